@@ -1,0 +1,54 @@
+"""The errors that users see. Each has a code, and prints without Python frames in a notebook."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+
+class TeloError(Exception):
+    """Anything that goes wrong in declaring or running a resource."""
+
+    #: What had arrived when a call failed, if anything had.
+    partial: Any = None
+
+    def __init__(self, code: str, message: str, data: Any = None) -> None:
+        super().__init__(code, message, data)
+        self.code = code
+        self.message = message
+        self.data = data
+
+    def __str__(self) -> str:
+        return self.message
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.code!r}, {self.message!r})"
+
+    def to_dict(self) -> dict[str, Any]:
+        """The error in Telo's wire shape."""
+        data = {} if self.data is None else {"data": self.data}
+        return {"code": self.code, "message": self.message, **data}
+
+    def _render_traceback_(self) -> list[str]:
+        return f"\x1b[31m{self.code}\x1b[0m {self.message}".split("\n")
+
+
+class InvokeError(TeloError):
+    """A failure while a resource runs. Controllers raise it to fail with a code."""
+
+
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    """A sentence that names the choice closest to `word`, with a leading space, or nothing."""
+    from difflib import get_close_matches
+
+    by_folded = {choice.casefold(): choice for choice in choices}
+    close = get_close_matches(word.casefold(), by_folded, n=1)
+    return f" Did you mean '{by_folded[close[0]]}'?" if close else ""
+
+
+def missing_extra(needed_by: str, extra: str) -> InvokeError:
+    return InvokeError(
+        "ERR_MISSING_EXTRA",
+        f"{needed_by} needs the '{extra}' extra of telo-jupyter.\n"
+        f"In the project's folder, run: pip install '.[{extra}]'",
+    )

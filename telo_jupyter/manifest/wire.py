@@ -1,0 +1,55 @@
+"""Values as Telo writes them: compact JSON, and text for interpolation."""
+
+from __future__ import annotations
+
+import base64
+import json
+import math
+from collections.abc import Mapping
+from decimal import Decimal
+from typing import Any
+
+
+def compact_json(value: Any) -> str:
+    """JSON with no spaces, and numbers as JavaScript spells them. Bytes become base64."""
+    if isinstance(value, str):
+        return well_formed(json.dumps(value, ensure_ascii=False))
+    if value is None or isinstance(value, bool):
+        return json.dumps(value)
+    if isinstance(value, int):
+        return int.__repr__(value)
+    if isinstance(value, float):
+        return _number(value) if math.isfinite(value) else "null"
+    if isinstance(value, Mapping):
+        members = (f"{compact_json(as_text(k))}:{compact_json(v)}" for k, v in value.items())
+        return "{" + ",".join(members) + "}"
+    if isinstance(value, list | tuple):
+        return "[" + ",".join(map(compact_json, value)) + "]"
+    if isinstance(value, bytes):
+        return f'"{base64.b64encode(value).decode()}"'
+    raise TypeError(f"a {type(value).__name__} has no JSON form")
+
+
+def as_text(value: Any) -> str:
+    """A value inside a string with `${{ }}`."""
+    if isinstance(value, str):
+        return value
+    if value is None:
+        return ""
+    if isinstance(value, list | tuple):
+        return ",".join(map(as_text, value))
+    if isinstance(value, float) and not math.isfinite(value):
+        return json.dumps(value)
+    return compact_json(value)
+
+
+def well_formed(text: str) -> str:
+    """`text` with any lone surrogate, which UTF-8 cannot hold, written as its escape."""
+    return text.encode("utf-8", "backslashreplace").decode()
+
+
+def _number(value: float) -> str:
+    if value == 0:
+        return "0"
+    shortest = Decimal(float.__repr__(value)).normalize()
+    return format(shortest, "f" if 1e-6 <= abs(value) < 1e21 else "e")

@@ -1,0 +1,163 @@
+"""What a module is made of, and what the runtime gives its controllers.
+
+A package publishes a `Module` under the entry-point group `telo_jupyter.modules`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Protocol, TypeVar
+
+from pydantic import BaseModel, ConfigDict, GetCoreSchemaHandler, GetJsonSchemaHandler
+from pydantic.alias_generators import to_camel
+from pydantic_core import CoreSchema, core_schema
+
+T = TypeVar("T")
+Json = dict[str, Any]
+
+#: A provider raises this code when a server rejects its key, so that a typed key is asked again.
+ERR_AUTHENTICATION = "ERR_AUTHENTICATION"
+
+
+class Config(BaseModel):
+    """Base of a kind's fields. They are camelCase in YAML, and unknown ones are mistakes."""
+
+    model_config = ConfigDict(
+        alias_generator=to_camel,
+        extra="forbid",
+        strict=True,
+        frozen=True,
+        defer_build=True,
+        use_attribute_docstrings=False,
+    )
+
+
+@dataclass(frozen=True)
+class RefersTo:
+    """Marks a reference field: `model: Annotated[Model, RefersTo("ai#Model")]`.
+
+    `kind` is `module#Kind`, or a capability such as `Telo.Invocable`.
+    """
+
+    kind: str
+
+    def __get_pydantic_core_schema__(self, _: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
+        def note(value: Any, info: core_schema.ValidationInfo) -> Any:
+            if info.context is not None:
+                info.context.append((value, self.kind))
+            return value
+
+        return core_schema.with_info_plain_validator_function(note)
+
+    def __get_pydantic_json_schema__(self, _: CoreSchema, handler: GetJsonSchemaHandler) -> Json:
+        return {"x-telo-ref": self.kind}
+
+
+@dataclass(frozen=True)
+class Progress:
+    """How far a long preparation, such as a download, has come."""
+
+    label: str
+    done: int = 0
+    total: int | None = None
+    #: "B" for bytes, otherwise a plural noun.
+    unit: str = "B"
+
+
+class Context(Protocol):
+    """The runtime, as the controller of one resource sees it."""
+
+    @property
+    def name(self) -> str:
+        """The resource's name."""
+
+    @property
+    def label(self) -> str:
+        """How messages name the resource: `Gpt4o (AiOpenai.OpenaiModel)`."""
+
+    @property
+    def directory(self) -> Path:
+        """Where the resource's relative paths start."""
+
+    def env(self, name: str) -> str | None:
+        """A variable of the environment or `.env`. The resource restarts when it changes."""
+
+    async def secret(self, name: str) -> str:
+        """As `env`, then a hidden prompt, then an error. The value is protected."""
+
+    def protect(self, value: str) -> None:
+        """Keep `value` out of every error, snapshot and answer from now on."""
+
+    def redact(self, text: str) -> str:
+        """`text` with each protected value replaced. Call it before shortening a text."""
+
+    def report(self, progress: Progress | None) -> None:
+        """Show progress to whoever waits for the current call. `None` removes the bar."""
+
+    async def on_caller(self, work: Callable[[], T]) -> T:
+        """Run `work` on the thread that waits for the current call."""
+
+
+class Lifecycle(Protocol):
+    """The runtime's side of a `Resource`. The controller is built on first use."""
+
+    name: str
+    label: str
+
+    def is_a(self, kind: str) -> bool: ...
+    async def settings(self) -> Json: ...
+    async def has(self, method: str) -> bool: ...
+    async def call(self, method: str, *arguments: Any) -> Any: ...
+    def iterate(self, method: str, *arguments: Any) -> AsyncGenerator[Any, None]: ...
+    def protected(self) -> Sequence[str]: ...
+
+
+class Resource:
+    """A live instance, as a reference field receives it. A contract's subclass adds checks."""
+
+    def __init__(self, lifecycle: Lifecycle) -> None:
+        self.lifecycle = lifecycle
+        self.name = lifecycle.name
+        self.label = lifecycle.label
+
+    def __repr__(self) -> str:
+        return f"<{self.label}>"
+
+    async def invoke(self, inputs: Json) -> Any:
+        return await self.lifecycle.call("invoke", inputs)
+
+    def stream(self, inputs: Json) -> AsyncGenerator[Any, None]:
+        return self.lifecycle.iterate("stream", inputs)
+
+    async def snapshot(self) -> Json:
+        has_one = await self.lifecycle.has("snapshot")
+        return dict(await self.lifecycle.call("snapshot")) if has_one else {}
+
+
+@dataclass(frozen=True, eq=False)
+class Kind:
+    """A kind of resource. Without a controller it is an abstract contract."""
+
+    name: str
+    description: str
+    #: Built as `controller(config, context)` on first use, on the event loop: keep it quick, and
+    #: start servers or import SDKs in the first call. Its `close()`, if any, ends what it started.
+    controller: Callable[[Any, Context], object] | None = None
+    config: type[Config] = Config
+    #: Inherited when the kind extends another.
+    capability: str | None = None
+    extends: Kind | None = None
+    #: What referrers receive. Inherited.
+    resource: type[Resource] | None = None
+    #: Fields evaluated on each call, as dotted paths with `*`, and the names they add to the scope.
+    per_call: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Module:
+    """The kinds that one import brings."""
+
+    name: str
+    kinds: Sequence[Kind]
