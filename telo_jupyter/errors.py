@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -30,11 +31,32 @@ class TeloError(Exception):
         return {"code": self.code, "message": self.message, **data}
 
     def _render_traceback_(self) -> list[str]:
-        return f"\x1b[31m{self.code}\x1b[0m {self.message}".split("\n")
+        return f"\x1b[31m{self.code}\x1b[0m {printable(str(self))}".split("\n")
 
 
 class InvokeError(TeloError):
     """A failure while a resource runs. Controllers raise it to fail with a code."""
+
+
+class UncodedError(InvokeError):
+    """An exception that has no code of its own, such as a bug in a controller."""
+
+    #: The resource and the line that raised it.
+    origin = ""
+
+    @classmethod
+    def of(cls, message: str, origin: str = "") -> UncodedError:
+        error = cls("ERR_EXECUTION_FAILED", message)
+        error.origin = origin
+        return error
+
+    def __str__(self) -> str:
+        return f"{self.message}\n{self.origin}".strip()
+
+
+def printable(text: str) -> str:
+    """`text` with nothing in it that a terminal would act on, or that UTF-8 cannot hold."""
+    return re.sub("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]", "\ufffd", text)
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:

@@ -1,0 +1,64 @@
+"""Mistakes in a manifest, shown with their line and a caret."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from telo_jupyter.errors import TeloError, printable
+from telo_jupyter.manifest.credentials import mask_credentials
+from telo_jupyter.manifest.source import Position
+
+_MOST_SHOWN = 20
+_EXCERPT_WIDTH = 100
+
+
+@dataclass(frozen=True)
+class Diagnostic:
+    code: str
+    message: str
+    position: Position
+
+    def __str__(self) -> str:
+        column = self.position.column - 1
+        start = max(0, column - _EXCERPT_WIDTH + 20)
+        line = mask_credentials(self.position.line_text).replace("\t", "→")
+        excerpt = printable(line[start : start + _EXCERPT_WIDTH])
+        message = printable(self.message)
+        return f"{self.position}: {message}\n    {excerpt}\n    {' ' * (column - start)}^"
+
+    def to_dict(self) -> dict[str, str | int]:
+        place = self.position
+        return {
+            "code": self.code,
+            "message": self.message,
+            "line": place.line,
+            "column": place.column,
+        }
+
+
+class ManifestError(TeloError):
+    """All the mistakes of one cell or file. `data` lists them, each with Telo's code."""
+
+    @classmethod
+    def of(cls, diagnostics: Iterable[Diagnostic]) -> ManifestError:
+        found = sorted(
+            dict.fromkeys(diagnostics), key=lambda d: (d.position.source.name, d.position.index)
+        )
+        lines = [f"{len(found)} mistake{'s' * (len(found) > 1)} in the manifest"]
+        lines += map(str, found[:_MOST_SHOWN])
+        if len(found) > _MOST_SHOWN:
+            lines.append(f"... and {len(found) - _MOST_SHOWN} more")
+        data = {"diagnostics": [diagnostic.to_dict() for diagnostic in found]}
+        return cls("ERR_MANIFEST_VALIDATION_FAILED", "\n".join(lines), data)
+
+
+class Mistakes(list[Diagnostic]):
+    """Collects diagnostics, so that all of them are reported together."""
+
+    def add(self, code: str, message: str, position: Position) -> None:
+        self.append(Diagnostic(code, message, position))
+
+    def raise_if_any(self) -> None:
+        if self:
+            raise ManifestError.of(self) from None

@@ -1,0 +1,81 @@
+"""`!cel` and `${{ }}` values: what they read, and what they give."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from telo_jupyter.errors import did_you_mean
+from telo_jupyter.manifest.markers import Code, split_markers
+from telo_jupyter.manifest.source import Position
+from telo_jupyter.manifest.wire import as_text
+
+#: A name in scope and the member taken from it, such as `("secrets", "key")`; `None` for all.
+Read = tuple[str, str | None]
+
+# Most expressions are paths, which need no CEL engine and so none of its import time.
+_PATH = re.compile(r"(?!(?:true|false|null)\b)[A-Za-z_]\w*(?:\.[A-Za-z_]\w*)+", re.ASCII)
+
+
+class ExpressionError(Exception):
+    def __init__(self, message: str, code: str = "CEL_TYPE_ERROR") -> None:
+        super().__init__(message)
+        self.code = code
+
+
+@dataclass(frozen=True)
+class Expression:
+    pieces: tuple[str | Code, ...]
+    position: Position = field(repr=False, compare=False)
+
+    @classmethod
+    def interpolating(cls, text: str, position: Position) -> Expression:
+        pieces = split_markers(text)
+        significant = [piece for piece in pieces if isinstance(piece, Code) or piece.strip()]
+        return cls(tuple(significant if len(significant) == 1 else pieces), position)
+
+    def __str__(self) -> str:
+        return "".join(p if isinstance(p, str) else f"${{{{ {p.text} }}}}" for p in self.pieces)
+
+    def reads(self) -> list[Read]:
+        """What the expression takes from its scope. Raises if it is not valid CEL."""
+        return [read for p in self.pieces if isinstance(p, Code) for read in _reads(p.text)]
+
+    def evaluate(self, scope: Mapping[str, Any]) -> Any:
+        values = [p if isinstance(p, str) else _evaluate(p.text, scope) for p in self.pieces]
+        if len(values) == 1:
+            return values[0]
+        try:
+            return "".join(map(as_text, values))
+        except TypeError as error:
+            raise ExpressionError(f"It cannot be put into a text: {error}.") from None
+
+
+def no_such_key(key: str, members: Mapping[str, Any]) -> str:
+    return f"There is no key '{key}'.{did_you_mean(key, map(str, members))}"
+
+
+def _reads(code: str) -> list[Read]:
+    if _PATH.fullmatch(code):
+        root, member, *_ = code.split(".")
+        return [(root, member)]
+    from telo_jupyter.manifest import cel
+
+    return cel.reads(code)
+
+
+def _evaluate(code: str, scope: Mapping[str, Any]) -> Any:
+    if not _PATH.fullmatch(code):
+        from telo_jupyter.manifest import cel
+
+        return cel.evaluate(code, scope)
+    value: Any = scope
+    for key in code.split("."):
+        if not isinstance(value, Mapping):
+            raise ExpressionError(f"'{key}' is read from a value that is not a map.")
+        if key not in value:
+            raise ExpressionError(no_such_key(key, value))
+        value = value[key]
+    return value

@@ -1,0 +1,70 @@
+"""What one YAML scalar means: the 1.2 core schema, and Telo's tags."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from telo_jupyter.errors import did_you_mean
+from telo_jupyter.manifest.expressions import Expression
+from telo_jupyter.manifest.markers import Code
+from telo_jupyter.manifest.nodes import Ref
+from telo_jupyter.manifest.source import Position
+
+CORE_TAG = "tag:yaml.org,2002:"
+TAGS = ("!ref", "!cel", "!literal")
+DECIMAL_COMMA = (
+    "A number cannot hold a comma. Write a decimal point and no thousands separator, "
+    "or put the value in quotes if it is text."
+)
+
+_WORDS: dict[str, Any] = {
+    **dict.fromkeys(["", "~", "null", "Null", "NULL"]),
+    **dict.fromkeys(["true", "True", "TRUE"], True),
+    **dict.fromkeys(["false", "False", "FALSE"], False),
+}
+_INTEGER = re.compile(r"[-+]?[0-9]{1,1000}")
+_BASED_INTEGER = re.compile(r"0o[0-7]{1,1000}|0x[0-9a-fA-F]{1,1000}")
+_FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
+_NOT_FINITE = re.compile(r"[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)")
+_WITH_COMMA = re.compile(r"[-+]?[0-9][0-9.]*(,[0-9]+)+(\.[0-9]+)?([eE][-+]?[0-9]+)?")
+
+
+def read_scalar(text: str, tag: str | None, plain: bool, position: Position) -> Any:
+    """The value of a scalar. Raises `ValueError` with a message for the author."""
+    if tag == "!literal":
+        return text
+    if tag in ("!ref", "!cel") and not text.strip():
+        raise ValueError(f"{tag} needs {'a name' if tag == '!ref' else 'an expression'} after it.")
+    if tag == "!ref":
+        return Ref(text.strip(), position)
+    if tag == "!cel":
+        return Expression((Code(text.strip()),), position)
+    if tag in [CORE_TAG + name for name in ("int", "float", "bool", "null")]:
+        return _unquoted(text)
+    if tag not in (None, CORE_TAG + "str"):
+        raise ValueError(unknown_tag(tag))
+    if "${{" in text:
+        return Expression.interpolating(text, position)
+    return _unquoted(text) if plain and tag is None else text
+
+
+def unknown_tag(tag: str) -> str:
+    hint = did_you_mean(tag, TAGS) or f" The tags are {', '.join(TAGS)}."
+    return f"Unknown tag '{tag.replace(CORE_TAG, '!!')}'.{hint} Quote a text that starts with '!'."
+
+
+def _unquoted(text: str) -> Any:
+    if text in _WORDS:
+        return _WORDS[text]
+    if _INTEGER.fullmatch(text):
+        return int(text)
+    if _BASED_INTEGER.fullmatch(text):
+        return int(text, 0)
+    if _FLOAT.fullmatch(text):
+        return float(text)
+    if _NOT_FINITE.fullmatch(text):
+        return float(text.replace(".", ""))
+    if _WITH_COMMA.fullmatch(text):
+        raise ValueError(DECIMAL_COMMA)
+    return text
