@@ -1,1 +1,1 @@
-"""Manifest text to documents with positions, and the expressions in them. Nothing here has state."""
+"""Manifest text to documents with positions, and the expressions in them. It keeps no state."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -17,6 +17,11 @@ Read = tuple[str, str | None]
 
 # Most expressions are paths, which need no CEL engine and so none of its import time.
 _PATH = re.compile(r"(?!(?:true|false|null)\b)[A-Za-z_]\w*(?:\.[A-Za-z_]\w*)+", re.ASCII)
+
+MAX_DEPTH = 100
+TOO_DEEP = f"A value is nested past the limit of {MAX_DEPTH} levels."
+#: What `look_up` gives for an absent key, since null is a value.
+MISSING: Any = object()
 
 
 class ExpressionError(Exception):
@@ -57,6 +62,28 @@ def no_such_key(key: str, members: Mapping[str, Any]) -> str:
     return f"There is no key '{key}'.{did_you_mean(key, map(str, members))}"
 
 
+def look_up(members: Mapping[Any, Any], key: Any) -> Any:
+    """The member, or `MISSING`. A lazy mapping is asked once, and a defaultdict does not grow."""
+    try:
+        return MISSING if isinstance(members, dict) and key not in members else members[key]
+    except KeyError:
+        return MISSING
+
+
+def plain(value: Any, prepare: Callable[[Any], Any] = lambda value: value, depth: int = 0) -> Any:
+    """`value` in dicts and lists, with whole doubles as ints. Other objects stay as they are."""
+    if depth > MAX_DEPTH:
+        raise ExpressionError(TOO_DEEP)
+    value = prepare(value)
+    if isinstance(value, float):
+        return int(value) if value.is_integer() and abs(value) <= 2**53 else float(value)
+    if isinstance(value, list | tuple):
+        return [plain(item, prepare, depth + 1) for item in value]
+    if isinstance(value, Mapping):
+        return {prepare(key): plain(item, prepare, depth + 1) for key, item in value.items()}
+    return value
+
+
 def _reads(code: str) -> list[Read]:
     if _PATH.fullmatch(code):
         root, member, *_ = code.split(".")
@@ -75,7 +102,7 @@ def _evaluate(code: str, scope: Mapping[str, Any]) -> Any:
     for key in code.split("."):
         if not isinstance(value, Mapping):
             raise ExpressionError(f"'{key}' is read from a value that is not a map.")
-        if key not in value:
-            raise ExpressionError(no_such_key(key, value))
-        value = value[key]
-    return value
+        members, value = value, look_up(value, key)
+        if value is MISSING:
+            raise ExpressionError(no_such_key(key, members))
+    return plain(value)

@@ -79,7 +79,9 @@ class _Reader:
                 documents.append(Document(root, text.strip("\n")))
                 start = end
             elif root is not None:
-                message = "A document is a mapping that starts with 'kind:', such as 'kind: Ai.Text'."
+                message = (
+                    "A document is a mapping that starts with 'kind:', such as 'kind: Ai.Text'."
+                )
                 self.mistakes.add("MISSING_KIND_OR_NAME", message, self.at(first))
         return documents
 
@@ -172,7 +174,9 @@ class _Reader:
         if key.style is None and any(space in key.value for space in syntax.WIDE_SPACES):
             raise syntax.refusal(syntax.WIDE_SPACE, self.at(key))
         if key.value == "kind" and "kind" in members:
-            raise syntax.refusal("A second 'kind'. Put a line '---' between documents.", self.at(key))
+            raise syntax.refusal(
+                "A second 'kind'. Put a line '---' between documents.", self.at(key)
+            )
         if key.tag is not None:
             self.mistake("A key takes no tag.", key)
         elif key.value == "<<" and key.style is None:
