@@ -1,0 +1,59 @@
+"""From the `model` field to a GGUF file on this machine."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable
+from importlib.util import find_spec
+from pathlib import Path
+
+from telo_jupyter.errors import InvokeError, missing_extra
+from telo_jupyter.modules.local.child import Child
+from telo_jupyter.modules.local.sources import HubModel, check_gguf, locate
+from telo_jupyter.plugin import Progress
+
+Report = Callable[[Progress | None], None]
+
+_EXTRA = (
+    *("filelock", "gguf", "huggingface_hub", "loky"),
+    *("ml_dtypes", "platformdirs", "safetensors", "xllamacpp"),
+)
+_NETWORK_SETTINGS = ("HF_*", "*_PROXY", "SSL_CERT_*", "*_CA_BUNDLE", "DO_NOT_TRACK")
+
+
+def require_extra(needed_by: str) -> None:
+    if not all(map(find_spec, _EXTRA)):
+        raise missing_extra(needed_by, "local")
+
+
+async def prepare(
+    model: str, directory: Path, report: Report, env: Callable[[str], str | None]
+) -> Path:
+    """The model's file, fetched first if the cache lacks it."""
+    source = await asyncio.to_thread(locate, model, directory)
+    if isinstance(source, HubModel):
+        while not (path := await asyncio.to_thread(source.cached_file)):
+            await _fetch(source, report, env("HF_TOKEN"))
+    else:
+        path = source
+    await asyncio.to_thread(check_gguf, path)
+    return path
+
+
+async def _fetch(model: HubModel, report: Report, token: str | None) -> None:
+    job = {**vars(model), "folder": str(model.folder), "token": token or None}
+    child = await Child.start("fetch", job, _NETWORK_SETTINGS)
+    try:
+        while message := await child.receive():
+            if "ready" in message:
+                return
+            report(Progress(**message["progress"]))
+        cause = "".join(f"{line}\n" for line in child.last_lines()[-1:])
+        raise InvokeError(
+            "ERR_MODEL_DOWNLOAD_FAILED",
+            f"the process that fetches {model.name} {child.how_it_ended()}.\n{cause}"
+            "Run this again: files that arrived whole are kept.",
+        )
+    finally:
+        await child.stop()
+        report(None)
