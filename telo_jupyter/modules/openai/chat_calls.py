@@ -1,0 +1,114 @@
+"""Putting tool calls together from the fragments that servers send."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from telo_jupyter.errors import printable
+from telo_jupyter.modules.remote.failures import ERR_PROVIDER, Failure
+from telo_jupyter.modules.remote.loose import as_map, as_text, mended
+from telo_jupyter.modules.remote.tools import USUAL_ID, ToolNames, new_id, parse_arguments
+from telo_jupyter.plugin import Json
+
+#: Members of a call or a message that hold state which the server wants back.
+STATE_FIELDS = ("extra_content", "provider_specific_fields")
+
+
+@dataclass
+class _Call:
+    id: str = ""
+    name: str = ""
+    pieces: list[str] = field(default_factory=list)
+    state: Json = field(default_factory=dict)
+
+    @property
+    def text(self) -> str:
+        return "".join(self.pieces)
+
+    @property
+    def is_whole(self) -> bool:
+        is_closed = bool(self.pieces) and self.pieces[-1].rstrip()[-1:] in ("}", "")
+        return is_closed and parse_arguments(self.text) is not None
+
+    def precedes(self, call_id: str, name: str, piece: str) -> bool:
+        """Whether a fragment in this call's place starts another call."""
+        if not name or not self.name:
+            return False
+        opens = piece.lstrip().startswith("{")
+        if call_id and self.id and call_id != self.id:
+            return name != self.name or opens or not piece or self.is_whole
+        if call_id and call_id == self.id and name == self.name:
+            return opens and self.is_whole and self.text not in (piece, "{}")
+        return name != self.name or (opens and self.is_whole)
+
+    def extend(self, piece: str) -> None:
+        # Some servers open with "{}", and some close by restating all of the arguments.
+        if piece.startswith("{") and self.is_whole and self.text in ("{}", piece):
+            self.pieces.clear()
+        if piece:
+            self.pieces.append(piece)
+
+
+class ToolCalls:
+    def __init__(self) -> None:
+        self._calls: list[_Call] = []
+        self._by_index: dict[int | str, _Call] = {}
+        self._by_id: dict[str, _Call] = {}
+        self._latest: _Call | None = None
+
+    def add(self, fragment: Json, is_whole: bool) -> int:
+        """Take in a fragment, or a whole call. Returns the characters that it brought."""
+        function = as_map(fragment.get("function"))
+        call_id, name = as_text(fragment.get("id")), as_text(function.get("name"))
+        piece = _arguments_text(function.get("arguments"))
+        index = fragment.get("index")
+        if isinstance(index, int | str):
+            call = self._by_index.get(index)
+        else:
+            call = self._by_id.get(call_id, self._latest)
+        size = len(piece)
+        if call is None or is_whole or call.precedes(call_id, name, piece):
+            self._calls.append(call := _Call())
+            size += 1 + len(name)
+        if isinstance(index, int | str):
+            self._by_index[index] = call
+        if call_id and not call.id:
+            call.id = call_id
+            self._by_id[call_id] = call
+        call.name = call.name or name
+        call.extend(piece)
+        call.state |= {key: fragment[key] for key in STATE_FIELDS if fragment.get(key)}
+        self._latest = call
+        return size
+
+    def finish(self, names: ToolNames, origin: str, was_cut: bool) -> Iterator[Json]:
+        taken = {""}
+        for call in self._calls:
+            text = mended(call.text)
+            if not call.name:
+                if text.strip() and not was_cut:
+                    raise Failure(ERR_PROVIDER, "{server} sent a tool call with no name", text)
+                continue
+            call_id = new_id() if call.id in taken else printable(call.id)
+            taken.add(call.id)
+            result: Json = {"id": call_id, "name": names.from_server(mended(call.name))}
+            is_blank = text.strip() in ("", "null")
+            arguments = {} if is_blank else parse_arguments(text)
+            # Servers repair the JSON of a call that was cut, so parsing it proves nothing.
+            if arguments is None or (was_cut and (is_blank or call is self._latest)):
+                result["invalidArguments"] = text
+            else:
+                result["arguments"] = arguments
+            # An unusual id may carry state too. The tag lets it go back to this server unchanged.
+            if call.state or not USUAL_ID.fullmatch(call_id):
+                result["providerData"] = {"origin": origin, "fields": call.state}
+            yield result
+
+
+def _arguments_text(arguments: Any) -> str:
+    if arguments is None or isinstance(arguments, str):
+        return arguments or ""
+    return json.dumps(arguments, ensure_ascii=False)

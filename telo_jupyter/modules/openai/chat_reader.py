@@ -1,0 +1,201 @@
+"""The events of a chat completion, buffered or streamed, as Telo's stream parts."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from telo_jupyter.modules.openai.chat_calls import STATE_FIELDS, ToolCalls
+from telo_jupyter.modules.remote.events import DONE, WHOLE, Event
+from telo_jupyter.modules.remote.failures import ERR_PROVIDER, Failure
+from telo_jupyter.modules.remote.loose import Deltas, as_count, as_map, as_maps, as_text, mended
+from telo_jupyter.modules.remote.tools import ToolNames
+from telo_jupyter.plugin import Json
+
+_REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_text")
+_FAILED = re.compile("error|malformed|fail|abort|cancel|time.?out|insufficient")
+_REASONS = {
+    "length": re.compile("length|max.*tokens|context.window"),
+    "content-filter": re.compile("filter|safety|refusal|recitation|prohibited|block|sensitive"),
+    "stop": re.compile("stop|end.turn|eos|tool.(call|use)|function.call"),
+}
+_CUT = ("length", "content-filter")
+
+
+class ChatReader:
+    def __init__(self, origin: str, names: ToolNames) -> None:
+        self.size = 0
+        self.is_complete = False
+        self.is_done = False
+        self._origin = origin
+        self._names = names
+        self._text = Deltas()
+        self._thoughts = Deltas()
+        self._calls = ToolCalls()
+        self._reason: str | None = None
+        self._usage: Json = {}
+        self._has_refused = False
+        self._has_streamed = False
+        self._reasoning: dict[str, list[str]] = {}
+        self._details: list[Json] = []
+        self._state: Json = {}
+
+    def read(self, event: Event) -> Iterator[Json]:
+        name, data = event
+        if name == "error":
+            raise Failure.reported(data)
+        for document in as_maps(data):
+            yield from self._document(document, is_whole=name == WHOLE)
+        if name in (DONE, WHOLE):
+            if not self.size and not self._reason:
+                fix = "Check the model, the length of the prompt, and the server's log."
+                empty = Failure(ERR_PROVIDER, "{server} sent an empty answer", fix=fix)
+                is_foreign = name == WHOLE and "choices" not in as_map(data)
+                raise Failure.unreadable(data) if is_foreign else empty
+            self.is_complete = self.is_done = True
+
+    def finish(self) -> Iterator[Json]:
+        reason = "content-filter" if self._has_refused else self._reason or "other"
+        calls = list(self._calls.finish(self._names, self._origin, was_cut=reason in _CUT))
+        for call in calls:
+            yield {"type": "tool-call", "toolCall": call}
+        finish: Json = {"type": "finish"}
+        if usage := _usage(self._usage):
+            finish["usage"] = usage
+        finish["finishReason"] = "tool-calls" if calls and reason not in _CUT else reason
+        state = dict(self._state)
+        if self._details:
+            state["reasoning_details"] = self._details
+        if calls:
+            # Servers need their reasoning back only to go on from a tool's result.
+            state |= {name: mended("".join(pieces)) for name, pieces in self._reasoning.items()}
+        if state:
+            finish["providerData"] = {"origin": self._origin, "fields": state}
+        yield finish
+
+    def _document(self, document: Json, is_whole: bool) -> Iterator[Json]:
+        if usage := document.get("usage"):
+            self._usage |= {name: count for name, count in as_map(usage).items() if count}
+        choices = as_maps(document.get("choices"))
+        # With `n` above 1, the chunks of the other choices come in between.
+        choice = next((c for c in choices if is_whole or c.get("index") in (0, None, "0")), {})
+        if delta := as_map(choice.get("delta")):
+            self._has_streamed = True
+            yield from self._message(delta, is_whole=False)
+        elif not self._has_streamed:
+            # After deltas, a whole message only repeats them.
+            yield from self._message(as_map(choice.get("message")), is_whole=True)
+        if document.get("error") or (not choices and _is_bare_error(document)):
+            raise Failure.reported(document)
+        if choice.get("error"):
+            raise Failure.reported(choice["error"])
+        if reason := choice.get("finish_reason"):
+            self._finished(as_text(reason), as_text(choice.get("native_finish_reason")))
+
+    def _message(self, message: Json, is_whole: bool) -> Iterator[Json]:
+        content = message.get("content")
+        if len(message) > 1 or content is None:
+            yield from self._reason_aloud(message)
+        if isinstance(content, str):
+            yield from self._delta("text-delta", content)
+        else:
+            for kind, text in _content_parts(content):
+                yield from self._delta(kind, text)
+        if refusal := as_text(message.get("refusal")):
+            self._has_refused = True
+            yield from self._delta("text-delta", refusal)
+        if fragments := message.get("tool_calls"):
+            for fragment in as_maps(fragments):
+                self.size += self._calls.add(fragment, is_whole)
+        elif function := message.get("function_call"):
+            self.size += self._calls.add({"function": function}, is_whole)
+
+    def _reason_aloud(self, message: Json) -> Iterator[Json]:
+        thought = ""
+        for name in _REASONING_FIELDS:
+            if piece := as_text(message.get(name)):
+                self._reasoning.setdefault(name, []).append(piece)
+                thought = thought or piece
+        details = as_maps(message.get("reasoning_details"))
+        for detail in details:
+            self._add_detail(detail)
+        if state := message.get(STATE_FIELDS[0]):
+            self._state[STATE_FIELDS[0]] = state
+        written = "".join(as_text(d.get("text")) or as_text(d.get("summary")) for d in details)
+        return self._delta("reasoning-delta", thought or written)
+
+    def _add_detail(self, detail: Json) -> None:
+        """A block of reasoning is streamed in pieces, and its signature is for the whole."""
+        last = self._details[-1] if self._details else {}
+        is_same = bool(last) and all(last.get(k) == detail.get(k) for k in ("type", "index"))
+        if not is_same or "data" in detail or last.get("signature"):
+            self._details.append(dict(detail))
+            return
+        for name, value in detail.items():
+            if name in ("text", "summary"):
+                last[name] = as_text(last.get(name)) + as_text(value)
+            elif value:
+                last[name] = value
+
+    def _delta(self, kind: str, piece: str) -> Iterator[Json]:
+        if piece:
+            self.size += len(piece)
+            if delta := (self._text if kind == "text-delta" else self._thoughts).mend(piece):
+                yield {"type": kind, "delta": delta}
+
+    def _finished(self, reason: str, native: str) -> None:
+        said = f"{reason} {native}".lower()
+        if reason.lower() in ("", "null", "none"):
+            return
+        if _FAILED.search(said):
+            quote = f"Finish reason: {reason}" + (f" ({native})" if native else "")
+            raise Failure(ERR_PROVIDER, "{server} failed to finish its answer", quote)
+        self.is_complete = True
+        if self._reason not in _CUT:
+            known = (ours for ours, theirs in _REASONS.items() if theirs.search(said))
+            self._reason = next(known, "other")
+
+
+def _is_bare_error(document: Json) -> bool:
+    if "error" in (document.get("object"), document.get("type")):
+        return True
+    is_chunk = "choices" in document or "usage" in document or document.get("type") == "ping"
+    return not is_chunk and "code" in document and bool(document.keys() & {"message", "msg"})
+
+
+def _content_parts(content: Any) -> Iterator[tuple[str, str]]:
+    for part in content if isinstance(content, list) else [content]:
+        if isinstance(part, str):
+            yield "text-delta", part
+        elif (kind := as_map(part).get("type")) in ("thinking", "reasoning"):
+            inner = part.get(kind) or part.get("summary") or part.get("text")
+            texts = (as_text(piece.get("text")) for piece in as_maps(inner))
+            yield "reasoning-delta", as_text(inner) or "".join(texts)
+        else:
+            yield "text-delta", as_text(as_map(part).get("text"))
+
+
+def _usage(usage: Json) -> Json | None:
+    """Counts of zero were left out, as servers send them in place of counts they do not have."""
+    prompt = as_count(usage.get("prompt_tokens", usage.get("input_tokens")))
+    completion = as_count(usage.get("completion_tokens", usage.get("output_tokens")))
+    total = as_count(usage.get("total_tokens"))
+    if prompt is None and completion is not None and total is not None:
+        prompt = as_count(total - completion)
+    if completion is None and prompt is not None and total is not None:
+        completion = as_count(total - prompt)
+    if prompt is None or completion is None:
+        return None
+    reasoning = as_count(as_map(usage.get("completion_tokens_details")).get("reasoning_tokens"))
+    if reasoning and total == prompt + completion + reasoning:
+        completion += reasoning
+    cached = as_map(usage.get("prompt_tokens_details")).get("cached_tokens")
+    cached = as_count(cached or usage.get("prompt_cache_hit_tokens"))
+    return {
+        "promptTokens": prompt,
+        "completionTokens": completion,
+        "totalTokens": total or prompt + completion,
+        **({"cachedTokens": cached} if cached else {}),
+        **({"reasoningTokens": reasoning} if reasoning else {}),
+    }

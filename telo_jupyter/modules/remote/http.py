@@ -1,0 +1,114 @@
+"""The HTTP client that an SDK is given. Importing this is slow, so do it on the first call."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from contextlib import aclosing, suppress
+from email.utils import parsedate_to_datetime
+from typing import cast
+
+import httpx2
+
+from telo_jupyter.modules.remote.endpoint import Endpoint, public_address
+from telo_jupyter.modules.remote.events import parse_or_text
+from telo_jupyter.modules.remote.failures import (
+    ERR_NETWORK_UNREACHABLE,
+    ERR_STREAM_CUT,
+    Failure,
+)
+
+#: Only connecting is timed here. A read timeout would start again at every keep-alive.
+TIMEOUT = httpx2.Timeout(None, connect=5)
+_LIMITS = httpx2.Limits(max_connections=1000, max_keepalive_connections=100)
+_MAX_ERROR_BYTES = 1 << 20
+
+
+def http_client(endpoint: Endpoint) -> httpx2.AsyncClient:
+    """A client that follows no redirect, and raises a `Failure` for any status but 2xx."""
+    is_direct = endpoint.is_loopback or not endpoint.use_proxies
+    try:
+        return httpx2.AsyncClient(
+            # A transport of our own turns off the environment's proxies, not its certificates.
+            transport=httpx2.AsyncHTTPTransport(limits=_LIMITS) if is_direct else None,
+            limits=_LIMITS,
+            timeout=TIMEOUT,
+            follow_redirects=False,
+            event_hooks={"response": [_check_status]},
+        )
+    except (ImportError, OSError, ValueError, httpx2.InvalidURL) as error:
+        cause = "the proxy or certificate settings for {server} cannot be used"
+        fix = "Check HTTPS_PROXY, ALL_PROXY and SSL_CERT_FILE."
+        raise Failure(ERR_NETWORK_UNREACHABLE, cause, str(error), fix) from None
+
+
+async def read_body(
+    send: Callable[[], Awaitable[httpx2.Response]], endpoint: Endpoint, sdk_error: type[Exception]
+) -> AsyncGenerator[bytes, None]:
+    """The body of a response. `sdk_error` is what the SDK wraps a network error in."""
+    try:
+        response = await send()
+    except sdk_error as error:
+        raise _unanswered(error.__cause__ or error, endpoint) from None
+    try:
+        async with aclosing(_chunks(response)) as chunks:
+            async for chunk in chunks:
+                yield chunk
+    except (httpx2.RequestError, OSError):
+        raise Failure.cut("The connection was lost.") from None
+    finally:
+        await response.aclose()
+
+
+def _chunks(response: httpx2.Response) -> AsyncGenerator[bytes, None]:
+    return cast("AsyncGenerator[bytes, None]", response.aiter_bytes())
+
+
+def _unanswered(error: BaseException, endpoint: Endpoint) -> Failure:
+    if isinstance(error, httpx2.RemoteProtocolError | httpx2.ReadError | httpx2.WriteError):
+        cause = "{server} closed the connection without answering"
+        return Failure(ERR_STREAM_CUT, cause, is_transient=True)
+    reason = "The connection timed out." if isinstance(error, httpx2.TimeoutException) else error
+    # Nothing on the way to this machine recovers by waiting.
+    is_transient = not endpoint.is_loopback
+    return Failure(
+        ERR_NETWORK_UNREACHABLE, "cannot reach {server}", str(reason), is_transient=is_transient
+    )
+
+
+async def _check_status(response: httpx2.Response) -> None:
+    """Runs before the SDK sees the response, as it would read an error's body without limit."""
+    if response.is_success:
+        return
+    if response.has_redirect_location:
+        raise _redirected(response)
+    body = bytearray()
+    with suppress(httpx2.RequestError):
+        async with aclosing(_chunks(response)) as chunks:
+            async for chunk in chunks:
+                body += chunk
+                if len(body) > _MAX_ERROR_BYTES:
+                    break
+    said = parse_or_text(body.decode("utf-8-sig", "replace").strip().removeprefix("data:"))
+    raise Failure.reported(said, response.status_code, retry_after(response.headers))
+
+
+def _redirected(response: httpx2.Response) -> Failure:
+    target = ""
+    with suppress(ValueError, httpx2.InvalidURL):
+        target = f"To {public_address(str(response.url.join(response.headers['location'])))}"
+    cause = "{server} redirects the request, and prompts and keys do not follow redirects"
+    fix = "If you trust the new address, set baseUrl to it."
+    return Failure(ERR_NETWORK_UNREACHABLE, cause, target, fix, response.status_code)
+
+
+def retry_after(headers: httpx2.Headers) -> float | None:
+    """The seconds that a response asks us to wait, if it says."""
+    for name, per_second in (("retry-after-ms", 1000), ("retry-after", 1)):
+        with suppress(KeyError, ValueError):
+            if 0 <= (seconds := float(headers[name]) / per_second) < math.inf:
+                return seconds
+    with suppress(KeyError, ValueError, OverflowError):
+        return max(0.0, parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time())
+    return None

@@ -1,0 +1,46 @@
+"""Reading JSON from a server, in which any member may be missing, null or of another type."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from telo_jupyter.plugin import Json
+
+
+def as_map(value: Any) -> Json:
+    return value if isinstance(value, dict) else {}
+
+
+def as_maps(value: Any) -> list[Json]:
+    """The maps in a list. A map on its own is a list of one."""
+    items = value if isinstance(value, list) else [value]
+    return [item for item in items if isinstance(item, dict)]
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else ""
+
+
+def as_count(value: Any) -> int | None:
+    is_count = type(value) in (int, float) and 0 <= value < 2**53 and value == int(value)
+    return int(value) if is_count else None
+
+
+def mended(text: str) -> str:
+    """`text` with its surrogate pairs joined, and any lone one replaced."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+class Deltas:
+    """Makes each piece of a text valid, where a server splits an emoji's two escapes."""
+
+    def __init__(self) -> None:
+        self._held = ""
+
+    def mend(self, piece: str) -> str:
+        if not self._held and piece.isascii():
+            return piece
+        piece, self._held = self._held + piece, ""
+        if "\ud800" <= piece[-1:] <= "\udbff":
+            piece, self._held = piece[:-1], piece[-1]
+        return mended(piece)

@@ -1,0 +1,62 @@
+"""Tool names, call ids and arguments, as servers accept and send them."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import math
+import re
+import secrets
+from collections.abc import Iterable
+
+from telo_jupyter.plugin import Json
+
+_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
+#: What nearly all servers accept as the id of a call.
+USUAL_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
+#: What the strictest accept.
+SHORT_ID = re.compile(r"[A-Za-z0-9]{9}")
+
+
+class ToolNames:
+    """Maps the tool names of one request onto letters, digits, `_` and `-`, and back."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        distinct = dict.fromkeys(names)
+        self._ours = {name: name for name in distinct if _NAME.fullmatch(name)}
+        for name in distinct:
+            if not _NAME.fullmatch(name):
+                plain = re.sub(r"[^A-Za-z0-9_-]", "_", name)
+                if plain in self._ours or not _NAME.fullmatch(plain):
+                    plain = f"{plain[:54]}_{short_id(name)}"
+                self._ours[plain] = name
+        self._theirs = {ours: theirs for theirs, ours in self._ours.items()}
+
+    def to_server(self, name: str) -> str:
+        return self._theirs.get(name, name)
+
+    def from_server(self, name: str) -> str:
+        return self._ours.get(name, name)
+
+
+def short_id(text: str) -> str:
+    return hashlib.sha256(text.encode("utf-8", "surrogatepass")).hexdigest()[:9]
+
+
+def new_id() -> str:
+    return secrets.token_hex(5)[:9]
+
+
+def parse_arguments(text: str) -> Json | None:
+    """The JSON object in `text`, if that is what it holds."""
+    try:
+        value = json.loads(text, strict=False, parse_float=_finite, parse_constant=_finite)
+    except (ValueError, RecursionError):
+        return None
+    return value if isinstance(value, dict) else None
+
+
+def _finite(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError(text)
+    return number
