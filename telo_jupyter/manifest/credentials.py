@@ -9,8 +9,10 @@ _FIELD = re.compile(rf"{_NAME}$", re.IGNORECASE)
 # A key is recognised by its field, by its place in an address, or by its looks, since the
 # mistake being reported may be the field's very name.
 _IN_TEXT = re.compile(
-    rf"""{_NAME}["']?[ \t]*[:=][ \t]*(?:"(?P<a>[^"\n]+)|'(?P<b>[^'\n]+)|(?P<c>[^\s"'!{{|>][^,}}\n]*))
-    | ://[^/\s:@]*:(?P<d>[^/\s@]+)(?=@)
+    rf"""{_NAME}["']?[ \t]*[:=][ \t]*(?:!(?:literal|!str)[ \t]+)?
+      (?:"(?P<a>(?:\\.|[^"\n])+) | '(?P<b>(?:''|[^'\n])+)
+      | (?P<c>[^\s"'!{{|>](?:[^,}}\n]|,(?=\S))*))
+    | ://[^/\s:@]*:(?P<d>[^/\s]+)(?=@)
     | [?&]key=(?P<e>[^&\s"']+)
     | (?<![\w-])(?P<f>(?:sk-|gsk_|hf_|xai-|AIza)[\w-]{{6,}}|(?=[a-z]*\d)[a-z\d]{{24,}})""",
     re.IGNORECASE | re.VERBOSE,
@@ -26,7 +28,7 @@ def mask_credentials(text: str) -> str:
 
     def mask(match: re.Match[str]) -> str:
         group = match.lastgroup or 0
-        if "${{" in match[0] or match[group].endswith("$"):
+        if "${{" in match[0]:
             return match[0]
         return match[0][: match.start(group) - match.start()] + "*" * len(match[group])
 

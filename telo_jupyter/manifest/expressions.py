@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -58,8 +58,8 @@ class Expression:
             raise ExpressionError(f"It cannot be put into a text: {error}.") from None
 
 
-def no_such_key(key: str, members: Mapping[str, Any]) -> str:
-    return f"There is no key '{key}'.{did_you_mean(key, map(str, members))}"
+def no_such_key(key: str, members: Iterable[Any], noun: str = "key") -> str:
+    return f"There is no {noun} '{key}'.{did_you_mean(key, map(str, members))}"
 
 
 def look_up(members: Mapping[Any, Any], key: Any) -> Any:
@@ -104,5 +104,5 @@ def _evaluate(code: str, scope: Mapping[str, Any]) -> Any:
             raise ExpressionError(f"'{key}' is read from a value that is not a map.")
         members, value = value, look_up(value, key)
         if value is MISSING:
-            raise ExpressionError(no_such_key(key, members))
+            raise ExpressionError(no_such_key(key, members, "name" if members is scope else "key"))
     return plain(value)

@@ -5,10 +5,14 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
+# An escape outside a string is skipped: if each \" could open a string that never closes, the
+# search would take quadratic time.
 _STRING_OR_BRACE = re.compile(
-    r'''"""(?:\\.|[^\\])*?"""|\'\'\'(?:\\.|[^\\])*?\'\'\''''
-    r"""|"(?:\\.|[^"\\\n])*+"|'(?:\\.|[^'\\\n])*+'|[{}]""",
-    re.DOTALL,
+    r"""  "{3} (?: \\. | [^\\] )*? "{3}  |  " (?: \\. | [^"\\\n] )*+ "
+        | '{3} (?: \\. | [^\\] )*? '{3}  |  ' (?: \\. | [^'\\\n] )*+ '
+        | \\ [\\"'] | [{}]
+    """,
+    re.DOTALL | re.VERBOSE,
 )
 
 

@@ -129,14 +129,22 @@ class _Reader:
             raise syntax.refusal(f"Aliases expand past the limit of {limit}.", self.at(event))
         return copy_of(anchor.value)
 
+    def text(self, event: Any) -> str:
+        text: str = event.value
+        self.characters += len(text)
+        try:
+            # A "\ud83d\ude00" escape, as JSON writes an emoji, arrives as two halves.
+            return text.encode("utf-16", "surrogatepass").decode("utf-16")
+        except UnicodeDecodeError:
+            message = "A \\u escape here is only half of a character."
+            raise syntax.refusal(message, self.at(event)) from None
+
     def scalar(self, event: Any) -> Any:
-        self.characters += len(event.value)
         plain = event.style is None
         if plain and event.value.startswith(tuple(syntax.WIDE_SPACES)):
             raise syntax.refusal(syntax.WIDE_SPACE, self.at(event))
+        text = self.text(event)
         try:
-            # A "\ud83d\ude00" escape, as JSON writes an emoji, arrives as two halves.
-            text = event.value.encode("utf-16", "surrogatepass").decode("utf-16")
             return read_scalar(text, event.tag, plain, self.at(event))
         except ValueError as error:
             self.mistake(str(error), event)
@@ -161,7 +169,9 @@ class _Reader:
             if not isinstance(key, yaml.ScalarEvent):
                 message = "A key must be a text. Quote a value that starts with '{' or '['."
                 raise syntax.refusal(message, self.at(key))
-            self.characters += len(key.value)
+            key.value = self.text(key)
+            if key.anchor:
+                self.anchors[key.anchor] = _Anchor(key.value, 1, len(key.value), 0)
             event = next(self.events)
             value = self.value(event, depth + 1)
             if self.key_is_usable(key, members):

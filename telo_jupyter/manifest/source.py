@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import re
+from bisect import bisect_right
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 
@@ -20,6 +22,10 @@ class Source:
     def __post_init__(self) -> None:
         object.__setattr__(self, "text", re.sub("\r\n?", "\n", self.text.removeprefix("\ufeff")))
 
+    @cached_property
+    def line_starts(self) -> list[int]:
+        return [0, *(newline.end() for newline in re.finditer("\n", self.text))]
+
 
 @dataclass(frozen=True, repr=False)
 class Position:
@@ -27,12 +33,16 @@ class Position:
     index: int
 
     @property
+    def _lines_above(self) -> int:
+        return bisect_right(self.source.line_starts, self.index) - 1
+
+    @property
     def line(self) -> int:
-        return self.source.text.count("\n", 0, self.index) + self.source.first_line
+        return self._lines_above + self.source.first_line
 
     @property
     def column(self) -> int:
-        return self.index - self.source.text.rfind("\n", 0, self.index)
+        return self.index - self.source.line_starts[self._lines_above] + 1
 
     @property
     def line_text(self) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from ruamel.yaml import YAML
@@ -29,9 +29,11 @@ class _TabScanner(Scanner):
         super().scan_to_next_token()
         while self.reader.peek() == "\t":
             width = self._blank_width()
-            indents = self.allow_simple_key and self.reader.peek(width) not in "#\n\0"
-            if indents:
-                return
+            if self.allow_simple_key and self.reader.peek(width) not in "#\n\0":
+                if not self._follows_a_dash():
+                    return
+                # A tab may separate an item from its dash, but not indent a mapping there.
+                self.allow_simple_key = False
             self.reader.forward(width)
             super().scan_to_next_token()
 
@@ -42,6 +44,27 @@ class _TabScanner(Scanner):
             if self.reader.peek() != "\n":
                 return [blank]
         return super().scan_plain_spaces(indent, start_mark)
+
+    def scan_tag(self) -> Any:
+        return self._with_tabs_as_spaces(super().scan_tag)
+
+    def scan_block_scalar_indicators(self, start_mark: Any) -> Any:
+        return self._with_tabs_as_spaces(super().scan_block_scalar_indicators, start_mark)
+
+    def scan_block_scalar_ignored_line(self, start_mark: Any) -> Any:
+        return self._with_tabs_as_spaces(super().scan_block_scalar_ignored_line, start_mark)
+
+    def _with_tabs_as_spaces(self, scan: Callable[..., Any], *arguments: Any) -> Any:
+        peek = self.reader.peek
+        self.reader.peek = lambda offset=0: peek(offset).replace("\t", " ")
+        try:
+            return scan(*arguments)
+        finally:
+            del self.reader.peek
+
+    def _follows_a_dash(self) -> bool:
+        before = self.reader.buffer[self.reader.pointer - self.reader.column : self.reader.pointer]
+        return bool(before.rstrip().endswith("-"))
 
     def _blank_width(self) -> int:
         width = 0

@@ -6,7 +6,7 @@ import base64
 import json
 import math
 from collections.abc import Mapping
-from decimal import Decimal
+from decimal import Context, Decimal
 from typing import Any
 
 
@@ -26,7 +26,7 @@ def compact_json(value: Any) -> str:
     if isinstance(value, list | tuple):
         return "[" + ",".join(map(compact_json, value)) + "]"
     if isinstance(value, bytes):
-        return f'"{base64.b64encode(value).decode()}"'
+        return f'"{as_text(value)}"'
     raise TypeError(f"a {type(value).__name__} has no JSON form")
 
 
@@ -38,6 +38,8 @@ def as_text(value: Any) -> str:
         return ""
     if isinstance(value, list | tuple):
         return ",".join(map(as_text, value))
+    if isinstance(value, bytes):
+        return base64.b64encode(value).decode()
     if isinstance(value, float) and not math.isfinite(value):
         return json.dumps(value)
     return compact_json(value)
@@ -51,5 +53,6 @@ def well_formed(text: str) -> str:
 def _number(value: float) -> str:
     if value == 0:
         return "0"
-    shortest = Decimal(float.__repr__(value)).normalize()
+    # A context of its own, since a notebook may have lowered the precision of the shared one.
+    shortest = Decimal(float.__repr__(value)).normalize(Context(prec=17))
     return format(shortest, "f" if 1e-6 <= abs(value) < 1e21 else "e")

@@ -9,7 +9,6 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from telo_jupyter.errors import did_you_mean
 from telo_jupyter.manifest.cel import budget, operators
 from telo_jupyter.manifest.cel.functions import FUNCTIONS
 from telo_jupyter.manifest.cel.tree import Node, parse
@@ -95,7 +94,7 @@ class _Evaluator:
             return self.read[name]
         if name in TYPE_NAMES:
             return Type(name)
-        raise _NoSuchName(name, self.scope, bound)
+        raise _NoSuchKey(name, [*self.scope, *bound], "name")
 
     def on_list(self, node: Node, bound: Bound) -> list[Any]:
         return [self.value(part, bound) for part in node.parts]
@@ -171,12 +170,6 @@ class _Evaluator:
             return [self.value(body, turn) for turn in kept]
         matching = [turn[variable] for turn in turns if self.condition(body, turn)]
         return matching if macro == "filter" else len(matching) == 1
-
-
-class _NoSuchName(Failure):
-    def __str__(self) -> str:
-        name, scope, bound = self.args
-        return f"There is no name '{name}'.{did_you_mean(name, map(str, [*scope, *bound]))}"
 
 
 def _key(value: Any) -> Any:
