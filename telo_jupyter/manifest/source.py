@@ -20,7 +20,9 @@ class Source:
     first_line: int = 1
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "text", re.sub("\r\n?", "\n", self.text.removeprefix("\ufeff")))
+        # Files that were joined keep their byte order marks, each at the start of a line.
+        text = re.sub("(?m)^\ufeff", "", re.sub("\r\n?", "\n", self.text))
+        object.__setattr__(self, "text", text)
 
     @cached_property
     def line_starts(self) -> list[int]:

@@ -8,7 +8,7 @@ from typing import Any
 
 from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError
-from ruamel.yaml.reader import ReaderError
+from ruamel.yaml.reader import Reader, ReaderError
 from ruamel.yaml.scanner import Scanner
 
 from telo_jupyter.manifest.diagnostics import Diagnostic, ManifestError
@@ -20,6 +20,14 @@ WIDE_SPACE = (
     "Retype it as an ordinary space."
 )
 WIDE_SPACES = "\u00a0\u2002\u2003\u2009\u200b\u202f\u3000"
+
+
+class _Reader(Reader):
+    """Hides three characters from the scanner, which takes them for YAML 1.1's line breaks."""
+
+    def peek(self, index: int = 0) -> str:
+        character = super().peek(index)
+        return "\ufffd" if character in "\x85\u2028\u2029" else character
 
 
 class _TabScanner(Scanner):
@@ -79,7 +87,7 @@ def refusal(message: str, position: Position) -> ManifestError:
 
 def events(source: Source) -> Iterator[Any]:
     yaml = YAML(typ="safe", pure=True)
-    yaml.Scanner = _TabScanner
+    yaml.Reader, yaml.Scanner = _Reader, _TabScanner
     try:
         yield from yaml.parse(source.text)
     except ReaderError as error:

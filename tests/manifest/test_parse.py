@@ -123,6 +123,20 @@ def test_a_tab_is_allowed_where_it_does_not_indent(text, expected):
     assert fields(text) == {"a": expected}
 
 
+@pytest.mark.parametrize("character", "\x85\u2028\u2029")
+@pytest.mark.parametrize("form", ["{}", "'{}'", '"{}"', "|-\n  {}", ">-\n  {}"])
+def test_a_unicode_line_separator_is_ordinary_text(form, character):
+    text = f"x {character} y{character}z"
+    assert fields(f"a: {form.format(text)}\nb: 1") == {"a": text, "b": 1}
+
+
+def test_joined_files_may_each_have_a_byte_order_mark():
+    assert [each.fields for each in documents("\ufeffa: 1\n---\n\ufeffb: 2")] == [
+        {"a": 1},
+        {"b": 2},
+    ]
+
+
 def test_an_alias_is_a_copy():
     found = fields("a: &x {b: [1]}\nc: *x\n&k d: *k")
     found["a"]["b"].append(2)
