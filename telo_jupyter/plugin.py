@@ -5,14 +5,17 @@ A package publishes a `Module` under the entry-point group `telo_jupyter.modules
 
 from __future__ import annotations
 
-from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
+from collections.abc import AsyncGenerator, Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
-from pydantic import BaseModel, ConfigDict, GetCoreSchemaHandler, GetJsonSchemaHandler
+from pydantic import BaseModel, ConfigDict, Field, GetCoreSchemaHandler, GetJsonSchemaHandler
 from pydantic.alias_generators import to_camel
 from pydantic_core import CoreSchema, core_schema
+
+from telo_jupyter.errors import InvokeError
 
 T = TypeVar("T")
 Json = dict[str, Any]
@@ -34,25 +37,64 @@ class Config(BaseModel):
     )
 
 
-@dataclass(frozen=True)
-class RefersTo:
-    """Marks a reference field: `model: Annotated[Model, RefersTo("ai#Model")]`.
+class TypedConfig(Config):
+    """Fields of a kind whose calls the runtime checks against declared types."""
 
-    `kind` is `module#Kind`, or a capability such as `Telo.Invocable`.
-    """
+    input_type: Any = Field(None, description="A type or JSON Schema that the inputs must fit.")
+    output_type: Any = Field(None, description="A type or JSON Schema that the result must fit.")
 
-    kind: str
+
+class _Marker:
+    """Tells the runtime, which passes a function as the validation context, of a field's value."""
 
     def __get_pydantic_core_schema__(self, _: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
         def note(value: Any, info: core_schema.ValidationInfo) -> Any:
             if info.context is not None:
-                info.context.append((value, self.kind))
+                info.context(self, value)
             return value
 
         return core_schema.with_info_plain_validator_function(note)
 
+
+@dataclass(frozen=True)
+class RefersTo(_Marker):
+    """Marks a reference field: `model: Annotated[Model, RefersTo("ai#Model")]`."""
+
+    #: `module#Kind`, a capability such as `Telo.Invocable`, or nothing for any resource.
+    kind: str = ""
+    #: The field declares a named resource that lives only inside `Context.scope`.
+    scoped: bool = False
+
     def __get_pydantic_json_schema__(self, _: CoreSchema, handler: GetJsonSchemaHandler) -> Json:
         return {"x-telo-ref": self.kind}
+
+
+@dataclass(frozen=True)
+class PerCall(_Marker):
+    """Marks a field whose expressions stay unevaluated, for `Context.evaluate`."""
+
+    #: What they may read besides the globals and the kind's `call_names`.
+    names: tuple[str, ...] = ()
+
+    def __get_pydantic_json_schema__(self, _: CoreSchema, handler: GetJsonSchemaHandler) -> Json:
+        return {}
+
+
+class Stream:
+    """A lazy sequence inside a value, such as `{output: <stream>}`. It can be read once."""
+
+    def __init__(self, items: AsyncGenerator[Any, None]) -> None:
+        self._items: AsyncGenerator[Any, None] | None = items
+
+    def __aiter__(self) -> AsyncGenerator[Any, None]:
+        """The items. Read them under `contextlib.aclosing`, so that leaving ends the source."""
+        items, self._items = self._items, None
+        if items is None:
+            raise InvokeError("ERR_INVALID_INPUT", "This stream was read already. Make a new one.")
+        return items
+
+    def __repr__(self) -> str:
+        return "<stream>"
 
 
 @dataclass(frozen=True)
@@ -99,6 +141,21 @@ class Context(Protocol):
     async def on_caller(self, work: Callable[[], T]) -> T:
         """Run `work` on the thread that waits for the current call."""
 
+    async def ask(self, question: str) -> str | None:
+        """A person's typed answer, or `None` where nobody can answer."""
+
+    async def evaluate(self, field: Any, names: Mapping[str, Any]) -> Any:
+        """The value of a `PerCall` field, with `names` in scope beside the globals."""
+
+    async def target(self, target: str) -> Any:
+        """The Python object that `name`, `package.module:name` or `./file.py:name` names now."""
+
+    def scope(self) -> AbstractAsyncContextManager[None]:
+        """Inside it, the resources of the `scoped` fields exist afresh."""
+
+    def shared(self, factory: Callable[[], T]) -> T:
+        """The one object that `factory` makes for all resources of this runtime."""
+
 
 class Lifecycle(Protocol):
     """The runtime's side of a `Resource`. The controller is built on first use."""
@@ -107,11 +164,19 @@ class Lifecycle(Protocol):
     label: str
 
     def is_a(self, kind: str) -> bool: ...
-    async def settings(self) -> Json: ...
     async def has(self, method: str) -> bool: ...
     async def call(self, method: str, *arguments: Any) -> Any: ...
     def iterate(self, method: str, *arguments: Any) -> AsyncGenerator[Any, None]: ...
-    def protected(self) -> Sequence[str]: ...
+    def shared(self, factory: Callable[[], T]) -> T: ...
+
+    async def settings(self) -> Json:
+        """The kind and its fields, with no credential in them. Starts nothing, needs no secret."""
+
+    async def input_schema(self) -> Json | None:
+        """The declared `inputType`, else what the controller's `input_schema()` gives."""
+
+    def protected(self) -> Sequence[str]:
+        """The values that must appear in no output."""
 
 
 class Resource:
@@ -151,8 +216,8 @@ class Kind:
     extends: Kind | None = None
     #: What referrers receive. Inherited.
     resource: type[Resource] | None = None
-    #: Fields evaluated on each call, as dotted paths with `*`, and the names they add to the scope.
-    per_call: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    #: Given a resource's fields, the names that all of its `PerCall` fields may read.
+    call_names: Callable[[Json], Iterable[str]] | None = None
 
 
 @dataclass(frozen=True)
@@ -161,3 +226,7 @@ class Module:
 
     name: str
     kinds: Sequence[Kind]
+    #: Ready-made resources, for `!ref Alias.name`. Their kinds have no required field.
+    resources: Mapping[str, Kind] = field(default_factory=dict)
+    #: Kinds that Telo's module has and this one lacks, each with a sentence on what to use.
+    unsupported: Mapping[str, str] = field(default_factory=dict)

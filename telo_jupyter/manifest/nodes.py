@@ -50,6 +50,15 @@ class Ref:
 
 
 @dataclass(frozen=True)
+class Include:
+    """`!include-text path` or `!include-bytes path`."""
+
+    path: str
+    binary: bool
+    position: Position = field(repr=False, compare=False)
+
+
+@dataclass(frozen=True, eq=False)
 class Document:
     fields: Map
     #: As it was typed, comments included.

@@ -8,11 +8,11 @@ from typing import Any
 from telo_jupyter.errors import did_you_mean
 from telo_jupyter.manifest.expressions import Expression
 from telo_jupyter.manifest.markers import Code
-from telo_jupyter.manifest.nodes import Ref
+from telo_jupyter.manifest.nodes import Include, Ref
 from telo_jupyter.manifest.source import Position
 
 CORE_TAG = "tag:yaml.org,2002:"
-TAGS = ("!ref", "!cel", "!literal")
+TAGS = ("!ref", "!cel", "!literal", "!include-text", "!include-bytes")
 DECIMAL_COMMA = (
     "A number cannot hold a comma. Write a decimal point and no thousands separator, "
     "or put the value in quotes if it is text."
@@ -36,6 +36,8 @@ def read_scalar(text: str, tag: str | None, plain: bool, position: Position) -> 
         return text
     if tag in ("!ref", "!cel") and not text.strip():
         raise ValueError(f"{tag} needs {'a name' if tag == '!ref' else 'an expression'} after it.")
+    if tag in ("!include-text", "!include-bytes"):
+        return Include(text.strip(), tag == "!include-bytes", position)
     if tag == "!ref":
         return Ref(text.strip(), position)
     if tag == "!cel":

@@ -1,0 +1,1 @@
+"""Declared resources, and running them. Nothing here names a module."""

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from telo_jupyter.errors import TeloError
 
 Json = dict[str, Any]
 State = Literal["running", "finished", "interrupted", "failed"]
+ToolState = Literal["queued", "waiting", "running", "done", "failed", "denied", "interrupted"]
 
 _COUNTS = {
     "prompt_tokens": "promptTokens",
@@ -33,24 +35,182 @@ class Usage:
     def from_dict(cls, wire: Json | None) -> Usage:
         return cls(**{name: (wire or {}).get(key) for name, key in _COUNTS.items()})
 
+    def to_dict(self) -> Json:
+        counts = {key: getattr(self, name) for name, key in _COUNTS.items()}
+        return {key: count for key, count in counts.items() if count is not None}
+
+    def __add__(self, other: Usage) -> Usage:
+        mine, theirs = self.to_dict(), other.to_dict()
+        return Usage.from_dict({key: mine.get(key, 0) + theirs.get(key, 0) for key in mine | theirs})
+
+
+@dataclass(frozen=True)
+class Table:
+    """The first rows and columns of a DataFrame, as text."""
+
+    headers: list[str]
+    rows: list[list[str]]
+    total_rows: int
+    total_columns: int
+
+
+@dataclass(eq=False)
+class ToolRun:
+    """One tool call, and what became of it."""
+
+    id: str
+    name: str
+    #: `None` when the model's text was not a JSON object; `invalid_arguments` then holds it.
+    arguments: Json | None
+    invalid_arguments: str | None = None
+    #: "waiting" is waiting for approval.
+    state: ToolState = "queued"
+    #: What the model is told: a text, or text and image parts with base64 `data`.
+    content: str | list[Json] = ""
+    #: Set when the tool returned a DataFrame.
+    table: Table | None = field(default=None, repr=False)
+    printed: str = ""
+    #: For a tool that raised: the exception's type, and the line. The model is not told.
+    origin: str = field(default="", repr=False)
+    seconds: float = field(default=0.0, repr=False)
+    #: The model calls that the tool made, such as another agent's run.
+    nested: list[Result] = field(default_factory=list, repr=False)
+
+    def to_call(self) -> Json:
+        if self.arguments is None:
+            return {"id": self.id, "name": self.name, "invalidArguments": self.invalid_arguments}
+        return {"id": self.id, "name": self.name, "arguments": self.arguments}
+
+    def to_result(self) -> Json:
+        error = {} if self.state == "done" else {"error": True}
+        return {"toolCallId": self.id, "name": self.name, "content": self.content, **error}
+
+
+@dataclass(eq=False)
+class Step:
+    """One turn of the model, and the tools that it called."""
+
+    text: str = ""
+    calls: list[ToolRun] = field(default_factory=list)
+    reasoning: str = field(default="", repr=False)
+    usage: Usage = field(default=Usage(), repr=False)
+    #: `None` while the model is still writing, and if it never finished.
+    finish_reason: str | None = field(default=None, repr=False)
+    #: Why this answer was sent back, when it did not fit the schema.
+    rejected: str | None = field(default=None, repr=False)
+    model_seconds: float = field(default=0.0, repr=False)
+    tool_seconds: float = field(default=0.0, repr=False)
+    #: The conversation up to the end of this step.
+    messages: list[Json] = field(default_factory=list, repr=False)
+
+    @property
+    def tool_calls(self) -> list[Json]:
+        return [call.to_call() for call in self.calls]
+
+    @property
+    def tool_results(self) -> list[Json]:
+        return [call.to_result() for call in self.calls]
+
+    def to_dict(self) -> Json:
+        return {"text": self.text, "toolCalls": self.tool_calls, "toolResults": self.tool_results}
+
+    def __getitem__(self, key: str) -> Any:
+        return self.to_dict()[key]
+
 
 @dataclass(eq=False, repr=False)
 class Result:
     """An answer, whole or as far as it came."""
+
+    #: Turns a result into MIME data. The notebook layer sets it.
+    render: ClassVar[Callable[[Result], Json] | None] = None
 
     #: The resource that was called.
     name: str
     #: The model's own name, such as `gpt-4o-mini`.
     model: str = ""
     state: State = "running"
+    #: Of the latest turn, like `reasoning`.
     text: str = ""
     reasoning: str = ""
+    #: Summed over its own turns. A nested agent's result has its own.
     usage: Usage = Usage()
     #: One of Telo's finish reasons, or `None` while there is none.
     finish_reason: str | None = None
     #: The conversation, the answer included.
     messages: list[Json] = field(default_factory=list)
     error: TeloError | None = None
+    #: The answer as data, when it was asked for with a schema.
+    value: Any = None
+    typed: bool = False
+    #: Every turn of the model, the last one included.
+    iterations: list[Step] = field(default_factory=list)
+    #: Set for an agent's run, and only for that.
+    max_steps: int | None = None
+    #: The limit, "maxSteps" or "maxTotalTokens", that ended an agent's run before its answer.
+    stopped_by: str | None = None
+    #: Whether every turn so far came from a recording.
+    replayed: bool = False
+    #: Recording is on, so the saved form must hold nothing that differs between runs.
+    stable: bool = False
+    #: The estimated price in US dollars, or `None` where it is unknown.
+    cost: float | None = None
+    #: How Telo's stream reports this failure, where it does so by a last part and not by raising.
+    error_part: Json | None = None
+    #: The usage's `unit` and `total`, where the model gave its own.
+    given_totals: Json = field(default_factory=dict)
+
+    @property
+    def steps(self) -> list[Step]:
+        """An agent's turns that called tools, as in Telo."""
+        return [step for step in self.iterations if step.calls] if self.max_steps else []
+
+    @property
+    def tool_calls(self) -> list[Json]:
+        """The calls that the last turn asked for."""
+        return self.iterations[-1].tool_calls if self.iterations else []
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether nothing has arrived from the model."""
+        return not any(s.text or s.reasoning or s.calls or s.finish_reason for s in self.iterations)
+
+    def ending(self) -> Json:
+        """The members of the `finish` part."""
+        usage = self.usage.to_dict()
+        if "totalTokens" in usage:
+            usage |= {"unit": "tokens", "total": usage["totalTokens"]} | self.given_totals
+        return {
+            **({"usage": usage} if usage else {}),
+            "finishReason": self.finish_reason,
+            **({"stoppedBy": self.stopped_by} if self.stopped_by else {}),
+        }
+
+    def to_dict(self) -> Json:
+        """Telo's wire shape."""
+        wire = {"text": self.text, **self.ending()}
+        if self.max_steps:
+            wire["steps"] = [step.to_dict() for step in self.steps]
+        elif self.tool_calls:
+            wire["toolCalls"] = self.tool_calls
+        if self.reasoning:
+            wire["reasoning"] = self.reasoning
+        if self.typed and self.state == "finished" and not self.stopped_by:
+            dump = getattr(self.value, "model_dump", None)
+            wire["value"] = dump(mode="json", by_alias=True) if dump else self.value
+        if self.error:
+            wire["error"] = self.error.to_dict()
+        return wire
+
+    def __getitem__(self, key: str) -> Any:
+        return self.to_dict()[key]
 
     def __str__(self) -> str:
         return self.text
+
+    def __repr__(self) -> str:
+        state = self.finish_reason if self.state == "finished" else self.state
+        return f"<Result of {self.name}, {state}: {self.text!r}>"
+
+    def _repr_mimebundle_(self, **_: Any) -> Json | None:
+        return Result.render(self) if Result.render else None

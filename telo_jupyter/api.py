@@ -1,0 +1,107 @@
+"""`Telo`: one application, to declare into and to take handles from."""
+
+from __future__ import annotations
+
+import os
+import sys
+import warnings
+import weakref
+from collections.abc import Iterator, Mapping
+from functools import cache
+from pathlib import Path
+from textwrap import dedent
+from typing import Any, Self
+
+from telo_jupyter.errors import TeloError
+from telo_jupyter.handles import Handle, outward
+from telo_jupyter.manifest.parse import read_source
+from telo_jupyter.manifest.source import Source
+from telo_jupyter.modules.ai.session import Session, calling_with
+from telo_jupyter.runtime import bridge
+from telo_jupyter.runtime.runtime import Declared, Report, Runtime
+
+
+class Telo:
+    """An application of its own. `current()` gives the one that a notebook's cells declare into.
+
+    Targets such as `functions: [population]` are looked up in `namespace`: by default, `__main__`.
+    """
+
+    def __init__(self, namespace: Mapping[str, Any] | None = None) -> None:
+        self.runtime = Runtime(vars(sys.modules["__main__"]) if namespace is None else namespace)
+        weakref.finalize(self, self.runtime.close_soon).atexit = False
+
+    def declare(self, text: str) -> list[Declared]:
+        """Apply Telo documents, all or none. A name that exists is replaced; nothing starts."""
+        return _warned(self.runtime.declare(Source(dedent(text), Path.cwd())))
+
+    def load(self, path: str | os.PathLike[str]) -> list[Declared]:
+        """Declare what a manifest file holds."""
+        return _warned(self.runtime.declare(read_manifest(path)))
+
+    def remove(self, name: str) -> None:
+        self.runtime.remove(name)
+
+    def run(self, name: str | None = None) -> Any:
+        """Run one resource, or the application's targets. Gives the steps' results, by name."""
+        if name is None:
+            return outward(bridge.run(self.runtime.run_targets), self)
+        instance = self.runtime.named(name)
+
+        async def run() -> Any:
+            can_run = await instance.has("run")
+            return await (instance.call("run") if can_run else instance.resource.invoke({}))
+
+        return outward(bridge.run(run), self)
+
+    def approving_all(self) -> Any:
+        """A context manager, inside which agents run their tool calls without asking."""
+        return calling_with(approve_all=True)
+
+    def close(self) -> None:
+        """Stop every model and server. The declarations stay, and start again when used."""
+        self.runtime.close()
+
+    def __getitem__(self, name: str) -> Handle:
+        self.runtime.named(name)
+        return Handle(self, name)
+
+    def __contains__(self, name: str) -> bool:
+        try:
+            self.runtime.named(name)
+        except TeloError:
+            return False
+        return True
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(list(self.runtime.program.unit.resources))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<Telo: {', '.join(self) or 'nothing declared'}>"
+
+
+@cache
+def current() -> Telo:
+    """The application that `%%telo` cells declare into."""
+    telo = Telo()
+    telo.runtime.shared(Session).asks_by_default = True
+    return telo
+
+
+def read_manifest(path: str | os.PathLike[str]) -> Source:
+    """A file, or a folder's `telo.yaml`."""
+    file = Path(path).expanduser()
+    return read_source(file / "telo.yaml" if file.is_dir() else file)
+
+
+def _warned(report: Report) -> list[Declared]:
+    for warning in report.warnings:
+        # `warn` would print the calling line, and the key that it may hold.
+        warnings.warn_explicit(warning, UserWarning, "<manifest>", 0)
+    return report.declared

@@ -1,0 +1,76 @@
+"""Telo's invoke step, which both a sequence's steps and an application's targets are."""
+
+from __future__ import annotations
+
+import asyncio
+import random
+import re
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from telo_jupyter.errors import InvokeError, TeloError
+from telo_jupyter.plugin import Config, Context, PerCall, Resource
+
+_NEVER_RETRIED = (
+    "ERR_INPUT_INVALID",
+    "ERR_OUTPUT_INVALID",
+    "ERR_INVALID_REFERENCE",
+    "ERR_INVOKE_CANCELLED",
+)
+_DURATION = r"^(\d+(?:\.\d+)?)\s*(ms|s|m|h)$"
+_MILLISECONDS = {"ms": 1, "s": 1000, "m": 60_000, "h": 3_600_000}
+
+
+class Retry(Config):
+    attempts: int = Field(0, ge=0, description="Tries after the first.")
+    initial_delay: float = Field(250, ge=0, description="Milliseconds before the second try.")
+    delay: str | None = Field(None, pattern=_DURATION, description="The same, written as `2s`.")
+    factor: float = Field(2, ge=1, description="What each delay is multiplied by.")
+    max_delay: float = Field(32_000, ge=0, description="The longest delay, in milliseconds.")
+    jitter: Literal["full", "none"] = Field("full", description="Wait a random share, or all.")
+    non_retryable: list[str] = Field([], description="Codes that end the tries.")
+
+
+class Invocation(Config):
+    inputs: Annotated[Any, PerCall()] = Field({}, description="The call's inputs.")
+    when: Annotated[Any, PerCall()] = Field(True, description="The step is skipped if false.")
+    retry: Retry | None = Field(None, description="When and how to try again.")
+    timeout: float | None = Field(None, gt=0, description="Milliseconds for each try.")
+
+
+def truthy(value: Any) -> bool:
+    """As in JavaScript: an empty list or map is true."""
+    return isinstance(value, list | dict | bytes) or (bool(value) and value == value)
+
+
+async def invoke_step(
+    step: Invocation, name: str, target: Resource, context: Context, names: Mapping[str, Any]
+) -> Any:
+    """The target's result. One that can only be run is run."""
+    inputs = await context.evaluate(step.inputs, names)
+    retry = step.retry or Retry()
+    written = re.match(_DURATION, retry.delay or "")
+    delay = float(written[1]) * _MILLISECONDS[written[2]] if written else retry.initial_delay
+    for _ in range(retry.attempts):
+        try:
+            return await _attempt(step, name, target, inputs)
+        except TeloError as error:
+            if error.code in (*_NEVER_RETRIED, *retry.non_retryable):
+                raise
+        delay = min(delay, retry.max_delay)
+        await asyncio.sleep(delay / 1000 * (random.random() if retry.jitter == "full" else 1))
+        delay *= retry.factor
+    return await _attempt(step, name, target, inputs)
+
+
+async def _attempt(step: Invocation, name: str, target: Resource, inputs: Any) -> Any:
+    try:
+        async with asyncio.timeout(step.timeout and step.timeout / 1000):
+            if target.lifecycle.is_a("Telo.Runnable") and not await target.lifecycle.has("invoke"):
+                return await target.lifecycle.call("run")
+            return await target.invoke({} if inputs is None else inputs)
+    except TimeoutError:
+        message = f'Step "{name}" took longer than its timeout of {step.timeout:g} ms.'
+        raise InvokeError("ERR_STEP_TIMEOUT", message) from None

@@ -1,0 +1,70 @@
+"""Figures and pictures as image parts. No library is imported for it."""
+
+from __future__ import annotations
+
+import base64
+import io
+from typing import Any
+
+from telo_jupyter.errors import InvokeError
+from telo_jupyter.plugin import Json
+
+#: Hosted models shrink larger pictures themselves, or refuse them.
+LONGEST_SIDE = 2048
+
+
+def as_part(value: Any) -> Json | None:
+    """For a matplotlib figure or axes, a PIL image or an IPython image."""
+    packages = {cls.__module__.partition(".")[0] for cls in type(value).__mro__}
+    if packages & {"matplotlib", "seaborn"} and (figure := _figure_of(value)):
+        return _part(_of_figure(figure), "image/png")
+    if "PIL" in packages and hasattr(value, "thumbnail"):
+        return _of_pil(value)
+    if "IPython" in packages and type(value).__name__ in ("Image", "SVG"):
+        return _of_ipython(value)
+    return None
+
+
+def _part(data: bytes, media_type: str) -> Json:
+    return {"type": "image", "data": base64.b64encode(data).decode(), "mediaType": media_type}
+
+
+def _figure_of(value: Any) -> Any:
+    figure = getattr(value, "figure", None)
+    figure = getattr(figure, "figure", figure)  # A subfigure's own figure.
+    return figure if hasattr(figure, "savefig") else None
+
+
+def _of_figure(figure: Any) -> bytes:
+    file = io.BytesIO()
+    dpi = min(100, LONGEST_SIDE / max(figure.get_size_inches()))
+    # Without the version stamp, the same figure gives the same bytes for a recording.
+    figure.savefig(file, format="png", dpi=dpi, bbox_inches="tight", metadata={"Software": None})
+    return file.getvalue()
+
+
+def _of_pil(image: Any) -> Json:
+    from PIL import ImageOps
+
+    is_photo = image.format in ("JPEG", "MPO")
+    upright = ImageOps.exif_transpose(image)
+    if upright.mode in ("F", "I") or upright.mode.startswith("I;"):
+        # Converting would clip every value above 255 to white.
+        upright = upright.convert("F")
+        low, high = upright.getextrema()
+        upright = upright.point(lambda level: (level - low) * (255 / ((high - low) or 1)))
+    upright = upright.convert("RGBA" if upright.has_transparency_data and not is_photo else "RGB")
+    upright.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
+    file = io.BytesIO()
+    upright.save(file, **({"format": "JPEG", "quality": 90} if is_photo else {"format": "PNG"}))
+    return _part(file.getvalue(), "image/jpeg" if is_photo else "image/png")
+
+
+def _of_ipython(image: Any) -> Json:
+    if type(image).__name__ == "SVG":
+        raise InvokeError("ERR_INVALID_INPUT", "Models do not read SVG. Convert it to a PNG first.")
+    if not image.data:
+        message = "This image is only an address. Load it first: Image(url=..., embed=True)."
+        raise InvokeError("ERR_INVALID_INPUT", message)
+    data = image.data if isinstance(image.data, bytes) else base64.b64decode(image.data)
+    return _part(data, f"image/{image.format}")

@@ -1,0 +1,61 @@
+"""Keeping secrets out of answers, even where a server echoes one across several deltas."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from telo_jupyter.manifest.nodes import map_leaves
+
+#: A shorter value, such as the placeholder key "ollama", is also a word that answers may use.
+SHORTEST_MASKED = 8
+# A secret's first characters stay, so that a delta that merely ends in "s" is not held back.
+_KEPT = 3
+
+
+def maskable(protected: Sequence[str]) -> list[str]:
+    return [secret for secret in protected if len(secret) >= SHORTEST_MASKED]
+
+
+def mask(text: str, secrets: Sequence[str]) -> str:
+    for secret in secrets:
+        text = text.replace(secret, f"{secret[:_KEPT]}[secret]")
+    return text
+
+
+def mask_values(node: Any, secrets: Sequence[str]) -> Any:
+    if not secrets:
+        return node
+    return map_leaves(node, lambda leaf: mask(leaf, secrets) if isinstance(leaf, str) else leaf)
+
+
+class DeltaMask:
+    """Passes deltas on as they are, and holds them back only while they may begin a secret."""
+
+    def __init__(self) -> None:
+        self._shown = ""
+        self._held: list[str] = []
+
+    def feed(self, delta: str, secrets: Sequence[str]) -> list[str]:
+        if not secrets and not self._held:
+            return [delta]
+        self._held.append(delta)
+        text = self._shown + "".join(self._held)
+        masked = mask(text, secrets)
+        if masked != text:
+            self._held = [masked[len(self._shown) :]]
+        return [] if any(_may_begin(masked, secret) for secret in secrets) else self.flush()
+
+    def flush(self) -> list[str]:
+        released, self._held = self._held, []
+        self._shown = (self._shown + "".join(released))[-_KEPT:]
+        return released
+
+
+def _may_begin(text: str, secret: str) -> bool:
+    start = max(0, len(text) - len(secret))
+    while (start := text.find(secret[: _KEPT + 1], start)) >= 0:
+        if secret.startswith(text[start:]):
+            return True
+        start += 1
+    return False

@@ -1,0 +1,44 @@
+"""What the AI resources of one runtime share, and what a caller sets for the calls it makes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
+from typing import Any
+
+from telo_jupyter.modules.ai.result import ToolRun
+
+
+@dataclass
+class Session:
+    #: In a notebook, a tool that may be destructive asks first, unless its entry says otherwise.
+    asks_by_default: bool = False
+
+
+@dataclass(frozen=True)
+class Calling:
+    """Holds for a call, and for the calls that its tools make."""
+
+    approve_all: bool = False
+    #: A widget shows what tools print, so it need not reach stdout too.
+    shows_prints: bool = False
+    #: The tool call that is running.
+    tool: ToolRun | None = None
+
+
+_calling: ContextVar[Calling] = ContextVar("telo_calling", default=Calling())  # noqa: B039
+
+
+def calling() -> Calling:
+    return _calling.get()
+
+
+@contextmanager
+def calling_with(**changes: Any) -> Iterator[None]:
+    token = _calling.set(replace(_calling.get(), **changes))
+    try:
+        yield
+    finally:
+        _calling.reset(token)

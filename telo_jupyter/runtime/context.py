@@ -1,0 +1,85 @@
+"""The runtime as one controller sees it: `plugin.Context`."""
+
+from __future__ import annotations
+
+from collections import ChainMap
+from collections.abc import Callable, Mapping
+from contextlib import AbstractAsyncContextManager
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from telo_jupyter.plugin import Progress
+from telo_jupyter.runtime import bridge
+from telo_jupyter.runtime.asking import ask
+from telo_jupyter.runtime.declaration import Declaration
+from telo_jupyter.runtime.evaluation import Evaluation
+from telo_jupyter.targets import find_target, is_in_notebook
+
+if TYPE_CHECKING:
+    from telo_jupyter.runtime.instance import Instance
+
+T = TypeVar("T")
+
+
+class ControllerContext:
+    def __init__(self, instance: Instance, fields_of: Declaration, names: Mapping[str, Any]) -> None:
+        self._instance = instance
+        self._runtime = instance.runtime
+        self._environment = instance.runtime.environment
+        # The resource's own declaration, or the `base` that its kind leads to, with its `self`.
+        self._fields_of = fields_of
+        self._names = names
+        self._variables: dict[str, str | None] = {}
+        self.secrets: dict[str, str] = {}
+        self.name = instance.name
+        self.label = instance.label
+        self.directory = fields_of.fields.position.source.directory
+
+    def still_holds(self) -> bool:
+        get, secret = self._environment.get, self._environment.known_secret
+        return all(get(k, self.directory) == v for k, v in self._variables.items()) and all(
+            secret(k, self.directory) == v for k, v in self.secrets.items()
+        )
+
+    def env(self, name: str) -> str | None:
+        value = self._variables[name] = self._environment.get(name, self.directory)
+        return value
+
+    async def secret(self, name: str) -> str:
+        while not (value := self._environment.known_secret(name, self.directory)):
+            await self._environment.ask_for(name, self.directory, self.label)
+        self.protect(value)
+        self.secrets[name] = value
+        return value
+
+    def protect(self, value: str) -> None:
+        self._environment.protect(value)
+
+    def redact(self, text: str) -> str:
+        return self._environment.redact(text)
+
+    def report(self, progress: Progress | None) -> None:
+        bridge.report(progress)
+
+    async def on_caller(self, work: Callable[[], T]) -> T:
+        return await bridge.on_caller(work)
+
+    async def ask(self, question: str) -> str | None:
+        return await bridge.on_caller(lambda: ask(question))
+
+    async def evaluate(self, field: Any, names: Mapping[str, Any]) -> Any:
+        # An unchanged resource keeps running when the header changes, and must see the new one.
+        declaration = self._runtime.program.declarations.get(self._fields_of.key, self._fields_of)
+        scope = ChainMap(names, self._names)  # type: ignore[arg-type]
+        return await Evaluation(self._runtime, self.label).value(field, declaration, scope)
+
+    async def target(self, target: str) -> Any:
+        def find() -> Any:
+            return find_target(target, self._runtime.namespace, self.directory)
+
+        return find() if is_in_notebook(target) and "." not in target else await self.on_caller(find)
+
+    def scope(self) -> AbstractAsyncContextManager[None]:
+        return self._instance.scope(self._fields_of.key)
+
+    def shared(self, factory: Callable[[], T]) -> T:
+        return self._runtime.shared(factory)

@@ -1,0 +1,222 @@
+"""One application: what is declared, and the instances that run."""
+
+from __future__ import annotations
+
+import atexit
+import threading
+import weakref
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, TypeVar
+
+from telo_jupyter.errors import TeloError, did_you_mean
+from telo_jupyter.manifest.diagnostics import ManifestError, Mistakes
+from telo_jupyter.manifest.nodes import dotted
+from telo_jupyter.manifest.source import Source
+from telo_jupyter.plugin import Json, Resource
+from telo_jupyter.runtime import bridge, controllers
+from telo_jupyter.runtime.application import TARGETS_KEY
+from telo_jupyter.runtime.environment import Environment
+from telo_jupyter.runtime.evaluation import Evaluation
+from telo_jupyter.runtime.instance import Instance
+from telo_jupyter.runtime.kinds import DefinedKind
+from telo_jupyter.runtime.linking import Program, link
+from telo_jupyter.runtime.names import written_name
+from telo_jupyter.runtime.scope import UnknownNameError
+from telo_jupyter.runtime.typed_keys import typed_keys
+from telo_jupyter.runtime.unit import APPLICATION, Unit, read_unit
+from telo_jupyter.targets import find_target
+
+T = TypeVar("T")
+
+_all: weakref.WeakSet[Runtime] = weakref.WeakSet()
+
+
+@atexit.register
+def _close_all() -> None:
+    for runtime in list(_all):
+        runtime.close()
+
+
+@dataclass(frozen=True)
+class Declared:
+    """What became of one document of a cell or file."""
+
+    name: str
+    kind: str
+    change: Literal["new", "replaced", "unchanged"]
+
+
+@dataclass(frozen=True)
+class Report:
+    declared: list[Declared]
+    warnings: list[str]
+
+
+class Runtime:
+    def __init__(self, namespace: Mapping[str, Any]) -> None:
+        self.namespace = namespace
+        self.environment = Environment()
+        self.program = Program()
+        self._instances: dict[str, Instance] = {}
+        self._shared: dict[Callable[[], Any], Any] = {}
+        self._declaring = threading.RLock()
+        _all.add(self)
+
+    def declare(self, source: Source) -> Report:
+        """Apply a cell or file, whole or not at all. Nothing starts."""
+        bridge.refuse_on_loop()
+        with self._declaring:
+            mistakes = Mistakes()
+            try:
+                added = read_unit(source, mistakes)
+                warnings = self._protect_typed_keys(added)
+                before, instances = self.program.unit, self._instances
+                self._apply(link(before.plus(added), self.program, mistakes))
+            except ManifestError as error:
+                failure = controllers.as_telo_error(error, "", self.environment)
+            else:
+                return Report(self._changes(added, before, instances), warnings)
+        raise failure
+
+    def remove(self, name: str) -> None:
+        bridge.refuse_on_loop()
+        with self._declaring:
+            unit = self.program.unit
+            if name not in unit.resources and name not in unit.definitions:
+                raise self._unknown(name)
+            if users := self.users_of(name):
+                message = f"'{name}' is in use. First remove or change: {', '.join(users)}."
+                raise TeloError("ERR_RESOURCE_IN_USE", message)
+            try:
+                program = link(unit.minus(name), self.program, Mistakes())
+            except ManifestError as error:
+                places = str(error).partition("\n")[2]
+                message = f"'{name}' is in use. Without it:\n{self.environment.redact(places)}"
+                raise TeloError("ERR_RESOURCE_IN_USE", message) from None
+            self._apply(program)
+
+    def users_of(self, name: str) -> list[str]:
+        """The declared names that refer to `name`, themselves or through an inline resource."""
+        owners = (key.partition("/")[0] for key, needs in self.program.needs.items() if name in needs)
+        return [owner or "the application's targets" for owner in dict.fromkeys(owners)]
+
+    def resource(self, key: str) -> Resource:
+        if key not in self._instances:
+            raise self._unknown(key)
+        return self._instances[key].resource
+
+    def named(self, name: str) -> Instance:
+        """By `Name`, or by `Alias.Name` for what a library exports."""
+        try:
+            key = self.program.scope.resource_key(name)
+        except UnknownNameError:
+            raise self._unknown(name) from None
+        if not isinstance(key, str):
+            raise self._unknown(name)
+        return self._instances[key]
+
+    def instances(self) -> list[Instance]:
+        """Each after all that it refers to."""
+        return list(self._instances.values())
+
+    def shared(self, factory: Callable[[], T]) -> T:
+        if factory not in self._shared:
+            self._shared.setdefault(factory, factory())
+        return self._shared[factory]  # type: ignore[no-any-return]
+
+    async def controller_class(self, kind: DefinedKind) -> Any:
+        target = kind.target or ""
+        return await bridge.on_caller(lambda: find_target(target, self.namespace, kind.directory))
+
+    async def run_targets(self) -> Json:
+        """Check every variable and secret, then run the targets in order."""
+        if TARGETS_KEY not in self._instances:
+            message = "There is nothing to run: list resources under a Telo.Application's 'targets'."
+            raise TeloError("ERR_NO_TARGETS", message)
+        evaluation, faults = Evaluation(self, "The application"), []
+        for section in ("variables", "secrets"):
+            for name in self.program.unit.section(section):
+                try:
+                    await evaluation.entry(self.program.scope, section, name)
+                except TeloError as error:
+                    # A secret that is missing may not be needed: a replayed call reads none.
+                    if not error.data:
+                        faults.append(error.message)
+        if faults:
+            raise TeloError("ERR_MANIFEST_VALIDATION_FAILED", "\n".join(faults))
+        return dict(await self._instances[TARGETS_KEY].call("run"))
+
+    def close(self) -> None:
+        """Stop all that runs. The declarations stay, and start again when they are used."""
+        self._stop(self.instances())
+
+    def close_soon(self) -> None:
+        if running := [each for each in self.instances() if each.is_running]:
+            bridge.run_unattended(lambda: _stop_all(running))
+
+    def _stop(self, instances: Iterable[Instance]) -> None:
+        if running := [each for each in instances if each.is_running]:
+            bridge.run(lambda: _stop_all(running))
+
+    def _apply(self, program: Program) -> None:
+        kept: dict[str, Instance] = {}
+        changed: set[str] = set()
+        for key in program.order:
+            declaration, old = program.declarations[key], self._instances.get(key)
+            same = old is not None and old.declaration.fingerprint == declaration.fingerprint
+            same = same and self.program.needs[key].keys() == program.needs[key].keys()
+            if old is None or not same or changed & program.needs[key].keys():
+                changed.add(key)
+                kept[key] = Instance(self, declaration)
+            else:
+                kept[key], old.declaration = old, declaration
+        gone = [old for key, old in self._instances.items() if kept.get(key) is not old]
+        self.program, self._instances = program, kept
+        for scope in program.scope.with_libraries()[:-1]:
+            self._protect_typed_keys(scope.unit)
+        for instance in gone:
+            instance.retired = True
+        self._stop(gone)
+
+    def _protect_typed_keys(self, unit: Unit) -> list[str]:
+        warnings = []
+        documents = [*unit.resources.values(), *unit.definitions.values()]
+        for fields in [unit.header, *(document.fields for document in documents)]:
+            for key in typed_keys(fields):
+                self.environment.protect(key.value)
+                warnings.append(
+                    f"{key.position}: {dotted(key.path)} holds a key, which is saved with this "
+                    'text. Put it in .env, declare it under secrets, and write "${{ secrets.name }}".'
+                )
+        return warnings
+
+    def _changes(self, added: Unit, before: Unit, instances: dict[str, Instance]) -> list[Declared]:
+        def declared(name: str, kind: str, existed: bool, same: bool) -> Declared:
+            return Declared(name, kind, "unchanged" if same else "replaced" if existed else "new")
+
+        rows = []
+        if added.header:
+            header = self.program.unit.header
+            name = str(written_name(header) or "")
+            rows.append(declared(name, APPLICATION, bool(before.header), header == before.header))
+        for name, document in added.definitions.items():
+            old = before.definitions.get(name)
+            same = old is not None and old.fields == document.fields
+            rows.append(declared(name, document.fields["kind"], old is not None, same))
+        for name, document in added.resources.items():
+            same = instances.get(name) is self._instances[name]
+            rows.append(declared(name, document.fields["kind"], name in instances, same))
+        return rows
+
+    def _unknown(self, name: str) -> TeloError:
+        names = list(self.program.unit.resources)
+        listed = f" Declared: {', '.join(names[:10])}{', ...' * (len(names) > 10)}."
+        nothing = " Nothing is declared yet: run a %%telo cell first."
+        hint = did_you_mean(name, names) or (listed if names else nothing)
+        return TeloError("ERR_RESOURCE_NOT_FOUND", f"No resource is named '{name}'.{hint}")
+
+
+async def _stop_all(instances: list[Instance]) -> None:
+    for instance in reversed(instances):
+        await instance.stop()
