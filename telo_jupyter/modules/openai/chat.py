@@ -32,7 +32,7 @@ class ChatClient:
         if endpoint.key:
             context.protect(endpoint.key)
         self._endpoint = endpoint
-        self._label = context.label
+        self._context = context
         self._retrier = Retrier(endpoint, context)
         self._dialect = Dialect.expected_of(endpoint)
         self._connection: Connection | None = None
@@ -53,7 +53,7 @@ class ChatClient:
         return self._retrier.run(lambda: self._attempt(request, stream))
 
     async def _attempt(self, inputs: Json, stream: bool) -> AsyncGenerator[Json, None]:
-        request = ChatRequest(inputs, self._endpoint, self._label, stream)
+        request = ChatRequest(inputs, self._endpoint, self._context.label, stream)
         connection = self._connection or await self._connect()
         first = dialect = self._dialect
         while True:
@@ -78,11 +78,13 @@ class ChatClient:
         async with self._connecting:
             if self._connection is None:
                 # On a thread, so that other streams flow and an interrupt is heard meanwhile.
-                self._connection = await asyncio.to_thread(_connection_to, self._endpoint)
+                self._connection = await asyncio.to_thread(
+                    _connection_to, self._endpoint, self._context
+                )
             return self._connection
 
 
-def _connection_to(endpoint: Endpoint) -> Connection:
+def _connection_to(endpoint: Endpoint, context: Context) -> Connection:
     from telo_jupyter.modules.openai.sdk import Connection
 
-    return Connection(endpoint)
+    return Connection(endpoint, context.redact)

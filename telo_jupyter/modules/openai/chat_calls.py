@@ -13,8 +13,8 @@ from telo_jupyter.modules.remote.loose import as_map, as_text, mended
 from telo_jupyter.modules.remote.tools import USUAL_ID, ToolNames, new_id, parse_arguments
 from telo_jupyter.plugin import Json
 
-#: Members of a call or a message that hold state which the server wants back.
-STATE_FIELDS = ("extra_content", "provider_specific_fields")
+#: Members of a call that hold state which the server wants back.
+_STATE_FIELDS = ("extra_content", "provider_specific_fields")
 
 
 @dataclass
@@ -80,7 +80,7 @@ class ToolCalls:
             self._by_id[call_id] = call
         call.name = call.name or name
         call.extend(piece)
-        call.state |= {key: fragment[key] for key in STATE_FIELDS if fragment.get(key)}
+        call.state |= {key: fragment[key] for key in _STATE_FIELDS if fragment.get(key)}
         self._latest = call
         return size
 
@@ -111,4 +111,7 @@ class ToolCalls:
 def _arguments_text(arguments: Any) -> str:
     if arguments is None or isinstance(arguments, str):
         return arguments or ""
-    return json.dumps(arguments, ensure_ascii=False)
+    try:
+        return json.dumps(arguments, ensure_ascii=False)
+    except RecursionError:
+        raise Failure.unreadable("") from None

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from telo_jupyter.modules.openai.chat_calls import STATE_FIELDS, ToolCalls
+from telo_jupyter.modules.openai.chat_calls import ToolCalls
 from telo_jupyter.modules.remote.events import DONE, WHOLE, Event
 from telo_jupyter.modules.remote.failures import ERR_PROVIDER, Failure
 from telo_jupyter.modules.remote.loose import Deltas, as_count, as_map, as_maps, as_text, mended
@@ -76,7 +76,8 @@ class ChatReader:
 
     def _document(self, document: Json, is_whole: bool) -> Iterator[Json]:
         if usage := document.get("usage"):
-            self._usage |= {name: count for name, count in as_map(usage).items() if count}
+            counts = as_map(usage).items()
+            self._usage |= {name: n for name, n in counts if n or name not in self._usage}
         choices = as_maps(document.get("choices"))
         # With `n` above 1, the chunks of the other choices come in between.
         choice = next((c for c in choices if is_whole or c.get("index") in (0, None, "0")), {})
@@ -96,7 +97,7 @@ class ChatReader:
     def _message(self, message: Json, is_whole: bool) -> Iterator[Json]:
         content = message.get("content")
         if len(message) > 1 or content is None:
-            yield from self._reason_aloud(message)
+            yield from self._thinking(message)
         if isinstance(content, str):
             yield from self._delta("text-delta", content)
         else:
@@ -111,7 +112,7 @@ class ChatReader:
         elif function := message.get("function_call"):
             self.size += self._calls.add({"function": function}, is_whole)
 
-    def _reason_aloud(self, message: Json) -> Iterator[Json]:
+    def _thinking(self, message: Json) -> Iterator[Json]:
         thought = ""
         for name in _REASONING_FIELDS:
             if piece := as_text(message.get(name)):
@@ -120,8 +121,8 @@ class ChatReader:
         details = as_maps(message.get("reasoning_details"))
         for detail in details:
             self._add_detail(detail)
-        if state := message.get(STATE_FIELDS[0]):
-            self._state[STATE_FIELDS[0]] = state
+        if state := message.get("extra_content"):
+            self._state["extra_content"] = state
         written = "".join(as_text(d.get("text")) or as_text(d.get("summary")) for d in details)
         return self._delta("reasoning-delta", thought or written)
 
@@ -160,8 +161,9 @@ class ChatReader:
 def _is_bare_error(document: Json) -> bool:
     if "error" in (document.get("object"), document.get("type")):
         return True
-    is_chunk = "choices" in document or "usage" in document or document.get("type") == "ping"
-    return not is_chunk and "code" in document and bool(document.keys() & {"message", "msg"})
+    names = document.keys()
+    has_complaint = "detail" in names or ("code" in names and bool(names & {"message", "msg"}))
+    return has_complaint and not names & {"choices", "usage"}
 
 
 def _content_parts(content: Any) -> Iterator[tuple[str, str]]:
@@ -177,7 +179,6 @@ def _content_parts(content: Any) -> Iterator[tuple[str, str]]:
 
 
 def _usage(usage: Json) -> Json | None:
-    """Counts of zero were left out, as servers send them in place of counts they do not have."""
     prompt = as_count(usage.get("prompt_tokens", usage.get("input_tokens")))
     completion = as_count(usage.get("completion_tokens", usage.get("output_tokens")))
     total = as_count(usage.get("total_tokens"))
@@ -185,7 +186,8 @@ def _usage(usage: Json) -> Json | None:
         prompt = as_count(total - completion)
     if completion is None and prompt is not None and total is not None:
         completion = as_count(total - prompt)
-    if prompt is None or completion is None:
+    # Servers send zeros in place of counts that they do not have.
+    if prompt is None or completion is None or prompt + completion == 0:
         return None
     reasoning = as_count(as_map(usage.get("completion_tokens_details")).get("reasoning_tokens"))
     if reasoning and total == prompt + completion + reasoning:

@@ -10,10 +10,11 @@ from itertools import groupby
 from typing import Any
 
 from telo_jupyter.errors import InvokeError
-from telo_jupyter.manifest.wire import compact_json, well_formed
+from telo_jupyter.manifest.wire import compact_json
 from telo_jupyter.modules.openai.dialect import Dialect
 from telo_jupyter.modules.openai.strict import is_strict
 from telo_jupyter.modules.remote.endpoint import Endpoint
+from telo_jupyter.modules.remote.loose import as_map, as_text, mended
 from telo_jupyter.modules.remote.tools import SHORT_ID, USUAL_ID, ToolNames, short_id
 from telo_jupyter.plugin import Json
 
@@ -53,7 +54,7 @@ class ChatRequest:
             text = json.dumps(body, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
         except (TypeError, ValueError, RecursionError) as error:
             raise self._invalid(f"options, tools and schema must be JSON. {error}.") from None
-        return well_formed(text).encode()
+        return mended(text).encode()
 
     def _options(self, dialect: Dialect) -> Json:
         options: Json = {}
@@ -63,10 +64,9 @@ class ChatRequest:
                 if name in _TOKEN_LIMITS:
                     options = {k: v for k, v in options.items() if k not in _TOKEN_LIMITS}
                 options[dialect.token_limit if name == "max_tokens" else name] = value
-        match options.get("tool_choice"):
-            case {"function": {"name": str(name)}} as choice:
-                function = {"name": self.names.to_server(name)}
-                options["tool_choice"] = {**choice, "function": function}
+        choice = as_map(options.get("tool_choice"))
+        if chosen := as_text(as_map(choice.get("function")).get("name")):
+            options["tool_choice"] = {**choice, "function": {"name": self.names.to_server(chosen)}}
         return options
 
     def _tool(self, tool: Json) -> Json:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
 from urllib.parse import parse_qsl, urlsplit
 
 import httpx2
@@ -11,11 +11,14 @@ import openai
 from telo_jupyter.modules.remote import http
 from telo_jupyter.modules.remote.endpoint import Endpoint, public_address
 
+http.redact_logs("openai._base_client")
+
 
 class Connection(openai.AsyncOpenAI):
     """Sends what the endpoint says, and nothing that the SDK finds in the environment."""
 
-    def __init__(self, endpoint: Endpoint) -> None:
+    def __init__(self, endpoint: Endpoint, redact: Callable[[str], str]) -> None:
+        self._redact = redact
         self._endpoint = endpoint
         super().__init__(
             api_key="unused",
@@ -44,5 +47,5 @@ class Connection(openai.AsyncOpenAI):
     def exchange(self, path: str, body: bytes) -> AsyncGenerator[bytes, None]:
         """Post `body` on the first read, and give the response's body. It raises `Failure`."""
         return http.read_body(
-            lambda: self._send(path, body), self._endpoint, openai.APIConnectionError
+            lambda: self._send(path, body), self._endpoint, openai.APIConnectionError, self._redact
         )

@@ -5,6 +5,7 @@ from __future__ import annotations
 import codecs
 import io
 import json
+import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -14,6 +15,7 @@ from telo_jupyter.modules.remote.failures import Failure
 _decode = json.JSONDecoder(strict=False, parse_constant=lambda _: None).decode
 _NOT_JSON = object()
 _MAX_STRAY_LINES = 200
+_KEEP_ALIVE = re.compile(r"\W*(ping|keep.?alive|heartbeat)\W*", re.IGNORECASE)
 
 #: The name of the event that stands for `data: [DONE]`.
 DONE = "[DONE]"
@@ -62,9 +64,7 @@ class EventDecoder:
             return
         if self._name == "error" or _parse("\n".join(self._data)) is not _NOT_JSON:
             yield from self._dispatch()
-        # A server that fails in mid-stream may write its error with no event around it.
-        if isinstance(document := _parse(self.stray), dict | list):
-            yield Event("error", document)
+        yield from self._stray_error()
 
     def _read(self, text: str) -> Iterator[Event]:
         if self._is_document is None:
@@ -83,12 +83,14 @@ class EventDecoder:
                 # A complete line goes out at once, as some servers omit the blank line after it.
                 if not self._data and (event := self._event(value)):
                     yield event
-                elif self._data or value.lstrip().startswith(("{", "[")):
+                elif self._data or not _is_keep_alive(self._name, value):
                     self._data.append(value)
-                elif value.strip()[:1] not in ("", ":"):
-                    self._keep_stray(value)
             elif not line:
-                yield from self._dispatch()
+                if self._data:
+                    yield from self._dispatch()
+                if self._stray:
+                    yield from self._stray_error()
+                self._name = ""
             elif field == "event":
                 self._name = value.strip()
             elif field == "error":
@@ -100,10 +102,8 @@ class EventDecoder:
         data = data.strip()
         if data == DONE:
             return Event(DONE, None)
-        if (document := _parse(data)) is not _NOT_JSON:
-            return Event(self._name, document)
-        is_plain_error = self._name == "error" and not data.startswith(("{", "["))
-        return Event("error", data) if is_plain_error else None
+        document = _parse(data)
+        return None if document is _NOT_JSON else Event(self._name, document)
 
     def _dispatch(self) -> Iterator[Event]:
         if self._data:
@@ -111,16 +111,25 @@ class EventDecoder:
             self._data = []
             if event := self._event(data):
                 yield event
-            elif self._name == "error":
+            elif self._name == "error" or not data.lstrip().startswith(("{", "[")):
                 yield Event("error", data)
             else:
                 # Skipping it would lose a piece of the answer.
                 raise Failure.unreadable(data)
-        self._name = ""
+
+    def _stray_error(self) -> Iterator[Event]:
+        """A server that fails in mid-stream may write its error with no event around it."""
+        if self._stray and self._stray[0].startswith(("{", "[")):
+            yield Event("error", parse_or_text(self.stray))
 
     def _keep_stray(self, line: str) -> None:
         if len(self._stray) < _MAX_STRAY_LINES:
             self._stray.append(line)
+
+
+def _is_keep_alive(name: str, data: str) -> bool:
+    data = data.strip()
+    return data[:1] in ("", ":") or any(map(_KEEP_ALIVE.fullmatch, (name, data)))
 
 
 def parse_or_text(text: str) -> Any:

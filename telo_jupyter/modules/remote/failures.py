@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import html
 import json
+import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -103,7 +104,7 @@ class Failure(Exception):
         if quote := _shorten(context.redact(self.quote)):
             lines.append(f"  {quote}")
         if self.retry_after:
-            lines.append(f"The server asks for a wait of {self.retry_after:.3g} s.")
+            lines.append(f"The server asks for a wait of {math.ceil(self.retry_after)} s.")
         lines.append(endpoint.fixes.get(self.code) or self.fix or _FIXES[self.code])
         facts = {"status": self.status, "retryAfter": self.retry_after}
         data = {name: value for name, value in facts.items() if value is not None}

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import logging
 import math
 import time
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing, suppress
+from contextvars import ContextVar
 from email.utils import parsedate_to_datetime
-from typing import cast
 
 import httpx2
 
@@ -23,10 +24,30 @@ from telo_jupyter.modules.remote.failures import (
 TIMEOUT = httpx2.Timeout(None, connect=5)
 _LIMITS = httpx2.Limits(max_connections=1000, max_keepalive_connections=100)
 _MAX_ERROR_BYTES = 1 << 20
+_redact: ContextVar[Callable[[str], str] | None] = ContextVar("redact", default=None)
+
+
+def _redacted(record: logging.LogRecord) -> bool:
+    if redact := _redact.get():
+        record.msg, record.args = redact(record.getMessage()), ()
+    return True
+
+
+def redact_logs(*loggers: str) -> None:
+    """Keep keys out of what these log of our responses, whose headers may echo one."""
+    for name in loggers:
+        logging.getLogger(name).addFilter(_redacted)
+
+
+redact_logs("httpx2", "httpcore2.http11")
 
 
 def http_client(endpoint: Endpoint) -> httpx2.AsyncClient:
     """A client that follows no redirect, and raises a `Failure` for any status but 2xx."""
+    try:
+        httpx2.URL(public_address(endpoint.base_url))
+    except httpx2.InvalidURL as error:
+        raise Failure(ERR_NETWORK_UNREACHABLE, "cannot reach {server}", str(error)) from None
     is_direct = endpoint.is_loopback or not endpoint.use_proxies
     try:
         return httpx2.AsyncClient(
@@ -44,25 +65,27 @@ def http_client(endpoint: Endpoint) -> httpx2.AsyncClient:
 
 
 async def read_body(
-    send: Callable[[], Awaitable[httpx2.Response]], endpoint: Endpoint, sdk_error: type[Exception]
+    send: Callable[[], Awaitable[httpx2.Response]],
+    endpoint: Endpoint,
+    sdk_error: type[Exception],
+    redact: Callable[[str], str],
 ) -> AsyncGenerator[bytes, None]:
     """The body of a response. `sdk_error` is what the SDK wraps a network error in."""
+    token = _redact.set(redact)
     try:
         response = await send()
-    except sdk_error as error:
+    except (sdk_error, OSError) as error:
         raise _unanswered(error.__cause__ or error, endpoint) from None
+    finally:
+        _redact.reset(token)
     try:
-        async with aclosing(_chunks(response)) as chunks:
+        async with aclosing(response.aiter_bytes()) as chunks:
             async for chunk in chunks:
                 yield chunk
     except (httpx2.RequestError, OSError):
         raise Failure.cut("The connection was lost.") from None
     finally:
         await response.aclose()
-
-
-def _chunks(response: httpx2.Response) -> AsyncGenerator[bytes, None]:
-    return cast("AsyncGenerator[bytes, None]", response.aiter_bytes())
 
 
 def _unanswered(error: BaseException, endpoint: Endpoint) -> Failure:
@@ -85,7 +108,7 @@ async def _check_status(response: httpx2.Response) -> None:
         raise _redirected(response)
     body = bytearray()
     with suppress(httpx2.RequestError):
-        async with aclosing(_chunks(response)) as chunks:
+        async with aclosing(response.aiter_bytes()) as chunks:
             async for chunk in chunks:
                 body += chunk
                 if len(body) > _MAX_ERROR_BYTES:

@@ -28,6 +28,8 @@ def as_count(value: Any) -> int | None:
 
 def mended(text: str) -> str:
     """`text` with its surrogate pairs joined, and any lone one replaced."""
+    if text.isascii():
+        return text
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import asyncio
 import math
 import random
+from asyncio import sleep
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from time import monotonic
@@ -59,11 +59,11 @@ class Retrier:
 
     async def _wait(self, seconds: float, reason: str) -> None:
         if round(seconds, 1) < REPORTED_SECONDS:
-            await asyncio.sleep(seconds)
+            await sleep(seconds)
             return
         self._context.report(Progress(f"{reason}; retrying in {math.ceil(seconds)} s"))
         try:
-            await asyncio.sleep(seconds)
+            await sleep(seconds)
         finally:
             self._context.report(None)
 

@@ -8,9 +8,12 @@ import math
 import re
 import secrets
 from collections.abc import Iterable
+from itertools import chain
+from typing import Any
 
 from telo_jupyter.plugin import Json
 
+MAX_ARGUMENT_DEPTH = 64
 _NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 #: What nearly all servers accept as the id of a call.
 USUAL_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
@@ -53,7 +56,17 @@ def parse_arguments(text: str) -> Json | None:
         value = json.loads(text, strict=False, parse_float=_finite, parse_constant=_finite)
     except (ValueError, RecursionError):
         return None
-    return value if isinstance(value, dict) else None
+    return value if isinstance(value, dict) and _is_shallow(value) else None
+
+
+def _is_shallow(value: Json) -> bool:
+    level: list[Any] = [value]
+    for _ in range(MAX_ARGUMENT_DEPTH):
+        members = (each.values() if isinstance(each, dict) else each for each in level)
+        level = [item for item in chain.from_iterable(members) if isinstance(item, dict | list)]
+        if not level:
+            return True
+    return False
 
 
 def _finite(text: str) -> float:
