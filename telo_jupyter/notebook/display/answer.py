@@ -1,0 +1,22 @@
+"""The saved form of a result: static HTML, and plain text. The same result gives the same bytes."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from telo_jupyter.notebook.display import reply, transcript
+from telo_jupyter.notebook.display.request import request_html, request_plain
+from telo_jupyter.notebook.display.style import standalone
+
+if TYPE_CHECKING:
+    from telo_jupyter.modules.ai.result import Result
+
+__all__ = ["html", "plain", "request_html", "request_plain"]
+
+
+def html(result: Result) -> str:
+    return standalone(reply.whole(result))
+
+
+def plain(result: Result) -> str:
+    return "".join(transcript.pieces(result))

@@ -1,0 +1,52 @@
+"""Small pieces of HTML. Text from a user, a model or a tool goes through `text` or `literal`."""
+
+from __future__ import annotations
+
+import html
+import re
+
+from telo_jupyter.errors import printable
+
+_STARTS_MATHS = re.compile(r"[$\\]")
+
+
+def clean(raw: str) -> str:
+    """`raw` with ordinary line ends, and nothing that a terminal would act on."""
+    return printable(raw.replace("\r\n", "\n"))
+
+
+def literal(raw: str) -> str:
+    """Text for an attribute, `<pre>` or `<code>`, where MathJax does not look."""
+    return html.escape(clean(raw), quote=False).replace('"', "&quot;")
+
+
+def text(raw: str) -> str:
+    """Text for anywhere else. MathJax finds no formula that spans two elements."""
+    return _STARTS_MATHS.sub(r"<span>\g<0></span>", literal(raw))
+
+
+def div(style: str, markup: str) -> str:
+    return f'<div class="telo-{style}">{markup}</div>' if markup else ""
+
+
+def span(style: str, markup: str) -> str:
+    return f'<span class="telo-{style}">{markup}</span>' if markup else ""
+
+
+def pre(raw: str) -> str:
+    return f'<pre class="telo-code">\n{literal(raw)}</pre>'
+
+
+def folded(label: str, markup: str) -> str:
+    return f'<details><summary class="telo-fold">{text(label)}</summary>{markup}</details>'
+
+
+def one_line(raw: str, limit: int) -> str:
+    """The start of `raw` on one line, with an ellipsis if there is more."""
+    start = " ".join(clean(raw[: limit * 8]).split())
+    whole = len(start) <= limit and len(raw) <= limit * 8
+    return start if whole else start[: limit - 1].rstrip() + "…"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

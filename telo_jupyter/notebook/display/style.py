@@ -1,0 +1,79 @@
+"""The look of every output, in one table.
+
+Markup names a style by its class, `telo-NAME`. A live view sends the table once, as a stylesheet.
+A saved output carries it inline, since an untrusted notebook drops stylesheets and CSS variables.
+For the same reason colours are translucent or mid-toned, so that they suit any theme.
+"""
+
+from __future__ import annotations
+
+import re
+
+_LINE = "1px solid rgba(128,128,128,.3)"
+_TINT = "rgba(128,128,128,.09)"
+_CODE = "margin:0;white-space:pre-wrap;background:transparent"
+_SIDES = f"border-left:{_LINE};border-right:{_LINE}"
+_NOTE = "margin:6px 0;padding:4px 10px;border-left:3px solid"
+_BLUE, _GREEN, _AMBER, _RED = "#2b88e0", "#2e9b4f", "#c27c0e", "#e5534b"
+
+STYLES = {
+    "root": "line-height:1.5;overflow-wrap:break-word",
+    "quiet": "opacity:.7;font-size:.9em",
+    "footer": "opacity:.7;font-size:.85em;margin-top:6px",
+    "fold": "cursor:pointer;opacity:.7;font-size:.9em",
+    "aside": f"margin:4px 0 8px 4px;padding-left:12px;border-left:{_LINE};opacity:.8",
+    "verbatim": "white-space:pre-wrap",
+    "warning": f"{_NOTE} {_AMBER};background:rgba(230,150,20,.12)",
+    "error": f"{_NOTE} {_RED};background:rgba(229,83,75,.1);white-space:pre-wrap",
+    "paragraph": "margin:0 0 8px",
+    "listing": f"margin:4px 0 8px;padding:6px 10px;border-radius:4px;background:{_TINT}",
+    "code": _CODE,
+    "literal": f"padding:1px 4px;border-radius:3px;background:{_TINT}",
+    "scroll": "overflow:auto;max-height:30em",
+    "wide": "overflow-x:auto",
+    "table": "margin:4px 0 8px;table-layout:auto",
+    "left": "text-align:left",
+    "center": "text-align:center",
+    "right": "text-align:right",
+    "track": "display:flex;width:240px;height:6px;background:rgba(128,128,128,.25)",
+    "row": "display:flex;align-items:center;gap:10px",
+    "blue": f"color:{_BLUE}",
+    "green": f"color:{_GREEN}",
+    "amber": f"color:{_AMBER}",
+    "red": f"color:{_RED}",
+    "model": f"background:{_BLUE}",
+}
+
+_LIVE_ONLY = (
+    ".telo-live,.telo-live .widget-vbox,.telo-live .widget-htmlmath"
+    "{display:block;margin:0;overflow:visible;font-size:inherit;color:inherit}"
+    ".telo-live .widget-htmlmath>.widget-htmlmath-content{line-height:1.5}"
+    ".telo-live{overflow-wrap:break-word}"
+    ".telo-pulse{animation:telo-pulse 1.2s ease-in-out infinite}"
+    "@keyframes telo-pulse{50%{opacity:.3}}"
+    "@media(prefers-reduced-motion){.telo-pulse{animation:none}}"
+)
+# Text is escaped, quotes included, so only our own markup can match.
+_CLASS = re.compile(r'class="telo-([a-z-]+)(?: ([^"]+))?"(?: style="([^"]*)")?')
+
+
+def stylesheet() -> str:
+    # The doubled class outranks the notebook's own rules for tables and code.
+    rules = "".join(f".telo-live.telo-live .telo-{name}{{{css}}}" for name, css in STYLES.items())
+    return f"<style>{rules}{_LIVE_ONLY}</style>"
+
+
+def inlined(markup: str) -> str:
+    """`markup` with each of our classes replaced by its style."""
+
+    def attributes(match: re.Match[str]) -> str:
+        name, others, own = match.groups()
+        style = ";".join(filter(None, [STYLES.get(name), own]))
+        return (f'class="{others}" ' if others else "") + f'style="{style}"'
+
+    return _CLASS.sub(attributes, markup)
+
+
+def standalone(markup: str) -> str:
+    """`markup` as a whole saved output."""
+    return inlined(f'<div class="telo-root telo-output">{markup}</div>')
