@@ -17,6 +17,7 @@ from telo_jupyter.modules.remote.endpoint import (
 from telo_jupyter.plugin import Config, Json
 
 _HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
+_SENSITIVE = re.compile(r"auth|key|token|secret|password|cookie|signature|\bsig\b", re.IGNORECASE)
 _FRAMING_HEADERS = ("content-length", "transfer-encoding")
 
 
@@ -48,7 +49,7 @@ def checked_headers(headers: dict[str, str]) -> dict[str, str]:
 
 def is_sensitive(name: str) -> bool:
     """Whether a header or a query parameter of this name holds a credential."""
-    return re.search("auth|key|token|secret|password|cookie|sig", name, re.IGNORECASE) is not None
+    return _SENSITIVE.search(name) is not None
 
 
 class RemoteConfig(Config):
