@@ -173,7 +173,9 @@ def _spoken(inputs: Json) -> Json:
     return continuing(given.pop("after"), given) if "after" in given else given
 
 
-async def _parts(speaker: Speaker, inputs: Json, results: list[Result]) -> AsyncGenerator[Any, None]:
+async def _parts(
+    speaker: Speaker, inputs: Json, results: list[Result]
+) -> AsyncGenerator[Any, None]:
     results.append(result := await speaker.new_result())
     async with aclosing(with_error_part(speaker.answer(inputs, result, True), result)) as parts:
         async for part in parts:

@@ -50,7 +50,7 @@ async def invoke_step(
 ) -> Any:
     """The target's result. One that can only be run is run."""
     inputs = await context.evaluate(step.inputs, names)
-    retry = step.retry or Retry()
+    retry = step.retry or Retry.model_construct()
     written = re.match(_DURATION, retry.delay or "")
     delay = float(written[1]) * _MILLISECONDS[written[2]] if written else retry.initial_delay
     for _ in range(retry.attempts):

@@ -122,7 +122,9 @@ def _misfits(error: Any) -> Iterator[Misfit]:
     for key in error.instance:
         if key not in known and not any(re.search(pattern, key) for pattern in patterns):
             hint = did_you_mean(str(key), known).removesuffix("?")
-            yield Misfit((*path, key), f"not expected.{hint}?" if hint else "not expected", None, True)
+            yield Misfit(
+                (*path, key), f"not expected.{hint}?" if hint else "not expected", None, True
+            )
 
 
 def _short(message: str) -> str:

@@ -96,7 +96,9 @@ def map_leaves(node: Any, change: Callable[[Any], Any]) -> Any:
     return change(node)
 
 
-def locate(root: Map, path: Sequence[str | int], *, key: bool = False) -> tuple[FieldPath, Position]:
+def locate(
+    root: Map, path: Sequence[str | int], *, key: bool = False
+) -> tuple[FieldPath, Position]:
     """The steps of `path` that exist under `root`, and the position of the last one."""
     node: Any = root
     found: list[str | int] = []
@@ -108,7 +110,7 @@ def locate(root: Map, path: Sequence[str | int], *, key: bool = False) -> tuple[
             position = node.value_at[step]
         else:
             continue
-        node = node[step]  # type: ignore[index]
+        node = node[step]
         found.append(step)
     return tuple(found), position
 

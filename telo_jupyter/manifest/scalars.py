@@ -23,7 +23,14 @@ _WORDS: dict[str, Any] = {
     **dict.fromkeys(["true", "True", "TRUE"], True),
     **dict.fromkeys(["false", "False", "FALSE"], False),
 }
-_INTEGER = re.compile(r"[-+]?[0-9]{1,1000}")
+_CORE_TYPES: dict[str, tuple[type, ...]] = {
+    "!!int": (int,),
+    "!!float": (int, float),
+    "!!bool": (bool,),
+    "!!null": (type(None),),
+}
+_INTEGER = re.compile(r"[-+]?[0-9]+")
+_MOST_DIGITS = 1000
 _BASED_INTEGER = re.compile(r"0o[0-7]{1,1000}|0x[0-9a-fA-F]{1,1000}")
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 _NOT_FINITE = re.compile(r"[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)")
@@ -42,8 +49,10 @@ def read_scalar(text: str, tag: str | None, plain: bool, position: Position) -> 
         return Ref(text.strip(), position)
     if tag == "!cel":
         return Expression((Code(text.strip()),), position)
-    if tag in [CORE_TAG + name for name in ("int", "float", "bool", "null")]:
-        return _unquoted(text)
+    if types := _CORE_TYPES.get((tag or "").replace(CORE_TAG, "!!")):
+        if type(value := _unquoted(text)) not in types:
+            raise ValueError("The value is not of the type that its tag names.")
+        return value
     if tag not in (None, CORE_TAG + "str"):
         raise ValueError(unknown_tag(tag))
     if "${{" in text:
@@ -53,13 +62,18 @@ def read_scalar(text: str, tag: str | None, plain: bool, position: Position) -> 
 
 def unknown_tag(tag: str) -> str:
     hint = did_you_mean(tag, TAGS) or f" The tags are {', '.join(TAGS)}."
-    return f"Unknown tag '{tag.replace(CORE_TAG, '!!')}'.{hint} Quote a text that starts with '!'."
+    # The excerpt shows the tag. It is not repeated here, since it may be a password.
+    return f"Unknown tag.{hint} Quote a text that starts with '!'."
 
 
 def _unquoted(text: str) -> Any:
     if text in _WORDS:
         return _WORDS[text]
     if _INTEGER.fullmatch(text):
+        if len(text) > _MOST_DIGITS:
+            raise ValueError(
+                f"A number is past the limit of {_MOST_DIGITS:,} digits. Quote a text."
+            )
         return int(text)
     if _BASED_INTEGER.fullmatch(text):
         return int(text, 0)

@@ -1,0 +1,1 @@
+"""The magics, and what they show. IPython and ipywidgets are imported here and nowhere else."""

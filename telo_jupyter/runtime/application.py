@@ -19,7 +19,9 @@ TARGETS_KEY = "/targets"
 
 
 class Target(Invocation):
-    ref: Annotated[Resource | None, RefersTo("Telo.Runnable")] = Field(None, description="Run this.")
+    ref: Annotated[Resource | None, RefersTo("Telo.Runnable")] = Field(
+        None, description="Run this."
+    )
     invoke: Annotated[Resource | None, RefersTo("Telo.Executable")] = Field(
         None, description="Call this with `inputs`."
     )
@@ -68,9 +70,13 @@ def declare_targets(scope: Scope, mistakes: Mistakes) -> Declaration | None:
     for index, (target, at) in enumerate(zip(targets, targets.value_at, strict=True)):
         if isinstance(target, str | Ref):
             targets[index] = Map(at)
-            targets[index].put("ref", Ref(target, at) if isinstance(target, str) else target, at, at)
+            targets[index].put(
+                "ref", Ref(target, at) if isinstance(target, str) else target, at, at
+            )
     fields = Map(targets.position)
     fields.put("targets", targets, header.key_at["targets"], targets.position)
-    declaration = Declaration(TARGETS_KEY, str(written_name(header)), APPLICATION, _KIND, scope, fields)
+    declaration = Declaration(
+        TARGETS_KEY, str(written_name(header)), APPLICATION, _KIND, scope, fields
+    )
     examine(declaration, mistakes)
     return declaration

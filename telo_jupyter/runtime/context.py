@@ -21,7 +21,9 @@ T = TypeVar("T")
 
 
 class ControllerContext:
-    def __init__(self, instance: Instance, fields_of: Declaration, names: Mapping[str, Any]) -> None:
+    def __init__(
+        self, instance: Instance, fields_of: Declaration, names: Mapping[str, Any]
+    ) -> None:
         self._instance = instance
         self._runtime = instance.runtime
         self._environment = instance.runtime.environment
@@ -69,14 +71,16 @@ class ControllerContext:
     async def evaluate(self, field: Any, names: Mapping[str, Any]) -> Any:
         # An unchanged resource keeps running when the header changes, and must see the new one.
         declaration = self._runtime.program.declarations.get(self._fields_of.key, self._fields_of)
-        scope = ChainMap(names, self._names)  # type: ignore[arg-type]
+        scope: Mapping[str, Any] = ChainMap(names, self._names)  # type: ignore[arg-type]
         return await Evaluation(self._runtime, self.label).value(field, declaration, scope)
 
     async def target(self, target: str) -> Any:
         def find() -> Any:
             return find_target(target, self._runtime.namespace, self.directory)
 
-        return find() if is_in_notebook(target) and "." not in target else await self.on_caller(find)
+        return (
+            find() if is_in_notebook(target) and "." not in target else await self.on_caller(find)
+        )
 
     def scope(self) -> AbstractAsyncContextManager[None]:
         return self._instance.scope(self._fields_of.key)

@@ -23,15 +23,8 @@ async def call(method: Callable[..., Any], *arguments: Any) -> Any:
     if inspect.iscoroutinefunction(method) or inspect.isasyncgenfunction(method):
         result = method(*arguments)
     else:
-        result = await bridge.on_caller(lambda: _guarded(method, arguments))
+        result = await bridge.on_caller(lambda: method(*arguments))
     return await result if inspect.isawaitable(result) else result
-
-
-def _guarded(method: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
-    try:
-        return method(*arguments)
-    except StopIteration as error:  # A coroutine cannot pass it on.
-        raise RuntimeError("StopIteration was raised") from error
 
 
 async def items_of(source: Any) -> AsyncGenerator[Any, None]:

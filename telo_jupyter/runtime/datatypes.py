@@ -54,7 +54,9 @@ class DataType:
             try:
                 holds = condition.evaluate({"this": value})
             except ExpressionError as error:
-                raise InvokeError(code, f"{subject}: the rule {condition} failed. {error}") from None
+                raise InvokeError(
+                    code, f"{subject}: the rule {condition} failed. {error}"
+                ) from None
             if not holds:
                 raise InvokeError(rule_code, message or f"{subject}: {condition} does not hold.")
 

@@ -109,7 +109,14 @@ def examine(declaration: Declaration, mistakes: Mistakes) -> None:
     types = declaration.input_type, declaration.output_type
     directory = fields.position.source.directory
     declaration.fingerprint = repr(
-        (kinds.fingerprint(kind), declaration.written_kind, declaration.name, plain, types, directory)
+        (
+            kinds.fingerprint(kind),
+            declaration.written_kind,
+            declaration.name,
+            plain,
+            types,
+            directory,
+        )
     )
 
 

@@ -77,7 +77,9 @@ def _define(name: str, written: Map, scope: Scope, mistakes: Mistakes) -> Define
         )
         mistakes.add("UNSUPPORTED_FEATURE", message, fields.key_at[template[0]])
         return None
-    survey(Abstract if written["kind"] == ABSTRACT else Definition, fields, written["kind"], mistakes)
+    survey(
+        Abstract if written["kind"] == ABSTRACT else Definition, fields, written["kind"], mistakes
+    )
     for path, node in walk(fields):
         if isinstance(node, Expression) and path[0] in ("capability", "extends", "controllers"):
             mistakes.add("CEL_IN_NON_EVAL_FIELD", f"{path[0]} takes no expression.", node.position)
@@ -88,10 +90,12 @@ def _define(name: str, written: Map, scope: Scope, mistakes: Mistakes) -> Define
         return None
     target = _target(fields, mistakes)
     base = _base(name, fields, parent, scope, mistakes) if "base" in fields else None
-    if written["kind"] == DEFINITION and not (fields.get("controllers") or "base" in fields):
-        if parent is None or not kinds.implementation(parent) or "schema" in fields:
-            message = "A definition needs a class, as in 'controllers: [python:MyClass]', or 'base'."
-            mistakes.add("SCHEMA_VIOLATION", message, fields.position)
+    is_alias = parent is not None and kinds.implementation(parent) and "schema" not in fields
+    if written["kind"] == DEFINITION and not (
+        fields.get("controllers") or "base" in fields or is_alias
+    ):
+        message = "A definition needs a class, as in 'controllers: [python:MyClass]', or 'base'."
+        mistakes.add("SCHEMA_VIOLATION", message, fields.position)
     schema: Json = {"type": "object"}
     if "schema" in fields:
         schema = checked_schema(fields["schema"], fields.value_at["schema"], mistakes)
@@ -163,7 +167,12 @@ def _base(
     name: str, fields: Map, parent: Kind | None, scope: Scope, mistakes: Mistakes
 ) -> Declaration | None:
     concrete = parent is not None and kinds.implementation(parent)
-    if parent is None or not concrete or fields.get("controllers") or not isinstance(fields["base"], Map):
+    if (
+        parent is None
+        or not concrete
+        or fields.get("controllers")
+        or not isinstance(fields["base"], Map)
+    ):
         message = "'base' is a mapping of the fields of a usable parent, in place of 'controllers'."
         mistakes.add("SCHEMA_VIOLATION", message, fields.key_at["base"])
         return None

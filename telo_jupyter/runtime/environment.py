@@ -40,7 +40,7 @@ class Environment:
 
     def known_secret(self, name: str, directory: Path) -> str | None:
         value = self.get(name, directory)
-        return self._typed.get(name, value) if not value else value
+        return value or self._typed.get(name, value)
 
     async def ask_for(self, name: str, directory: Path, needed_by: str) -> None:
         async with self._asking:
@@ -102,5 +102,5 @@ def _parse_dotenv(text: str, path: Path) -> dict[str, str | None]:
         if binding.error:
             raise TeloError("ERR_FILE", f"{path}, line {line}: write NAME=value, one a line.")
         if re.fullmatch("[“„‘].*[”“’]", binding.value or ""):
-            raise TeloError("ERR_FILE", f"{path}, line {line}: replace the curly quotes by \".")
+            raise TeloError("ERR_FILE", f'{path}, line {line}: replace the curly quotes by ".')
     return dotenv_values(stream=io.StringIO(text, newline=None))

@@ -93,7 +93,11 @@ class Evaluation:
             await fetch()
 
     def _evaluate(
-        self, node: Any, declaration: Declaration, names: Mapping[str, Any], waiting: Mapping[int, Any]
+        self,
+        node: Any,
+        declaration: Declaration,
+        names: Mapping[str, Any],
+        waiting: Mapping[int, Any],
     ) -> Any:
         def leaf(value: Any) -> Any:
             if isinstance(value, Ref):
@@ -106,7 +110,9 @@ class Evaluation:
         return map_leaves(node, leaf)
 
     def _expression(self, expression: Expression, scope: Mapping[str, Any]) -> Any:
-        if self.symbolic and any(root in ("secrets", "resources") for root, _ in expression.reads()):
+        if self.symbolic and any(
+            root in ("secrets", "resources") for root, _ in expression.reads()
+        ):
             return str(expression)
         try:
             return _plain(expression.evaluate(scope))
@@ -196,9 +202,10 @@ class Evaluation:
 
     def _from_importer(self, scope: Scope, importer: Scope, section: str, name: str) -> Any:
         entry, outer = scope.unit.section(section)[name], self._globals(importer, {})
-        given = (scope.supplied or {}).get(section, {}).get(name)
+        given = scope.supplied.get(section, {}).get(name) if scope.supplied else None
         value = map_leaves(
-            given, lambda leaf: self._expression(leaf, outer) if isinstance(leaf, Expression) else leaf
+            given,
+            lambda leaf: self._expression(leaf, outer) if isinstance(leaf, Expression) else leaf,
         )
         if value is None and "default" in entry:
             return _plain(entry["default"])

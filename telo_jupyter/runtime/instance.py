@@ -91,7 +91,9 @@ class Instance:
             if method == "invoke":
                 return await self._invoke(*arguments)
             result = await controllers.call(await self._method(method), *arguments)
-            return self.runtime.environment.redact_values(result) if method == "snapshot" else result
+            return (
+                self.runtime.environment.redact_values(result) if method == "snapshot" else result
+            )
         except (Exception, SystemExit) as error:
             failure = self._failure(error)
         raise failure
@@ -165,7 +167,10 @@ class Instance:
     async def _still_holds(self, live: _Live) -> bool:
         if live.pid != os.getpid() or not live.context.still_holds():
             return False
-        if live.target and await self.runtime.controller_class(live.target[0]) is not live.target[1]:
+        if (
+            live.target
+            and await self.runtime.controller_class(live.target[0]) is not live.target[1]
+        ):
             return False
         return not live.evaluation.seen or await live.evaluation.still_holds()
 

@@ -11,7 +11,7 @@ from typing import Any, Literal, TypeVar
 
 from telo_jupyter.errors import TeloError, did_you_mean
 from telo_jupyter.manifest.diagnostics import ManifestError, Mistakes
-from telo_jupyter.manifest.nodes import dotted
+from telo_jupyter.manifest.nodes import Document, dotted
 from telo_jupyter.manifest.source import Source
 from telo_jupyter.plugin import Json, Resource
 from telo_jupyter.runtime import bridge, controllers
@@ -83,8 +83,7 @@ class Runtime:
         bridge.refuse_on_loop()
         with self._declaring:
             unit = self.program.unit
-            if name not in unit.resources and name not in unit.definitions:
-                raise self._unknown(name)
+            self.document(name)
             if users := self.users_of(name):
                 message = f"'{name}' is in use. First remove or change: {', '.join(users)}."
                 raise TeloError("ERR_RESOURCE_IN_USE", message)
@@ -98,8 +97,26 @@ class Runtime:
 
     def users_of(self, name: str) -> list[str]:
         """The declared names that refer to `name`, themselves or through an inline resource."""
-        owners = (key.partition("/")[0] for key, needs in self.program.needs.items() if name in needs)
+        owners = (
+            key.partition("/")[0] for key, needs in self.program.needs.items() if name in needs
+        )
         return [owner or "the application's targets" for owner in dict.fromkeys(owners)]
+
+    def uses(self, name: str) -> list[str]:
+        """What `name` refers to. An inline resource goes by its kind."""
+        declarations = self.program.declarations
+        found = []
+        for each in declarations[name].with_inline() if name in declarations else ():
+            for needed in map(declarations.__getitem__, self.program.needs[each.key]):
+                if not needed.is_base:
+                    found.append(needed.written_kind if "/" in needed.key else needed.name)
+        return list(dict.fromkeys(found))
+
+    def document(self, name: str) -> Document:
+        unit = self.program.unit
+        if name not in unit.resources and name not in unit.definitions:
+            raise self._unknown(name)
+        return unit.resources.get(name) or unit.definitions[name]
 
     def resource(self, key: str) -> Resource:
         if key not in self._instances:
@@ -132,7 +149,9 @@ class Runtime:
     async def run_targets(self) -> Json:
         """Check every variable and secret, then run the targets in order."""
         if TARGETS_KEY not in self._instances:
-            message = "There is nothing to run: list resources under a Telo.Application's 'targets'."
+            message = (
+                "There is nothing to run: list resources under a Telo.Application's 'targets'."
+            )
             raise TeloError("ERR_NO_TARGETS", message)
         evaluation, faults = Evaluation(self, "The application"), []
         for section in ("variables", "secrets"):
@@ -187,7 +206,8 @@ class Runtime:
                 self.environment.protect(key.value)
                 warnings.append(
                     f"{key.position}: {dotted(key.path)} holds a key, which is saved with this "
-                    'text. Put it in .env, declare it under secrets, and write "${{ secrets.name }}".'
+                    "text. Put it in .env, declare it under secrets, and write "
+                    '"${{ secrets.name }}".'
                 )
         return warnings
 

@@ -53,7 +53,9 @@ class Scope:
         source = self.imports.get(alias, registry.usual_aliases().get(alias))
         if source is None:
             known = ["Telo", "Self", *self.imports, *registry.usual_aliases()]
-            hint = did_you_mean(alias, known) or f" The aliases are {', '.join(sorted(set(known)))}."
+            hint = (
+                did_you_mean(alias, known) or f" The aliases are {', '.join(sorted(set(known)))}."
+            )
             # An import that failed has been reported where it stands.
             code = "" if alias in self.imports else "UNDEFINED_KIND"
             raise UnknownNameError(code, f"Nothing is imported as '{alias}'.{hint}")
@@ -114,7 +116,9 @@ class Scope:
 
     def exported(self, what: str) -> dict[str, str]:
         """The names that importers use, each with how it is written in here."""
-        return {name.rpartition(".")[2]: name for name in self.unit.section("exports").get(what) or ()}
+        return {
+            name.rpartition(".")[2]: name for name in self.unit.section("exports").get(what) or ()
+        }
 
     def _exported_kinds(self) -> dict[str, Kind]:
         if self.unit.section("exports").get("kinds") is None:

@@ -74,7 +74,7 @@ def survey(shape: Shape, fields: Map, subject: str, mistakes: Mistakes) -> Surve
 
 
 def with_defaults_in_place(schema: Json, fields: Map) -> Json:
-    """The top-level defaults, beside the very nodes that were written, which keep their identity."""
+    """The top-level defaults, beside the written nodes, which must keep their identity."""
     return {**with_defaults(schema, {}), **fields}
 
 
@@ -132,7 +132,9 @@ def _model_mistakes(
         if not any(len(other) > len(path) and other[: len(path)] == path for other in by_path):
             form = here[0]["type"] == "reference_form"
             code = "INVALID_REFERENCE_FORM" if form else "SCHEMA_VIOLATION"
-            yield Diagnostic(code, _wrong_value(dotted(path) or subject, here), locate(fields, path)[1])
+            yield Diagnostic(
+                code, _wrong_value(dotted(path) or subject, here), locate(fields, path)[1]
+            )
 
 
 def _hint_for_unknown(model: type[Config], path: FieldPath) -> str:

@@ -36,7 +36,9 @@ def typed_keys(fields: Map) -> Iterator[TypedKey]:
         named = str(path[-1]) if isinstance(path[-1], str) else previous * previous.startswith("-")
         previous = value
         is_key = names_a_credential(named) or re.fullmatch("[A-Z_]+_KEY", named)
-        is_secret = "secrets" in (path[0], *path[2:3]) and (path[0] != "secrets" or "default" in path)
+        is_secret = "secrets" in (path[0], *path[2:3]) and (
+            path[0] != "secrets" or "default" in path
+        )
         if (is_key and not _DATA_FIELDS.intersection(path) and path[0] != "secrets") or is_secret:
             found = [re.sub(r"(?i)^(bearer|basic|token)\s+", "", value).strip()]
         else:

@@ -81,7 +81,9 @@ class Unit:
             header = self.header.without()
             header.position = newer.header.position
             _merge(header, newer.header)
-        definitions = self.definitions | newer.definitions if newer.definitions else self.definitions
+        definitions = (
+            self.definitions | newer.definitions if newer.definitions else self.definitions
+        )
         return Unit(header, definitions, self.resources | newer.resources)
 
     def minus(self, name: str) -> Unit:

@@ -31,7 +31,9 @@ def check_entry(entry: Any, position: Position, in_library: bool, mistakes: Mist
 
     if not isinstance(entry, Map):
         example = "{type: string}" if in_library else "{env: MY_VARIABLE, type: string}"
-        return mistake(f"An entry says what the value is and where it comes from: {example}", position)
+        return mistake(
+            f"An entry says what the value is and where it comes from: {example}", position
+        )
     for _, node in walk(entry):
         if isinstance(node, Expression | Ref):
             return mistake("An entry holds plain values only.", node.position)
@@ -83,7 +85,9 @@ def from_text(entry: Map, text: str) -> Any:
 def misfit(entry: Map, value: Any) -> str | None:
     wanted = str(entry.get("type"))
     if wanted in _TYPES:
-        if not isinstance(value, _TYPES[wanted]) or isinstance(value, bool) != (wanted == "boolean"):
+        if not isinstance(value, _TYPES[wanted]) or isinstance(value, bool) != (
+            wanted == "boolean"
+        ):
             spelling = {"boolean": " (true or false)", "number": " (such as 1.5)"}.get(wanted, "")
             return f"must be of type {wanted}{spelling}"
         if entry.keys() <= _PLAIN_KEYS:

@@ -31,7 +31,9 @@ class AgentConfig(TextConfig):
     max_result_characters: int = Field(
         16_000, ge=1, description="A longer tool result is cut, and the model is told so."
     )
-    tool_timeout: float = Field(300, gt=0, description="Seconds that an async or MCP tool may take.")
+    tool_timeout: float = Field(
+        300, gt=0, description="Seconds that an async or MCP tool may take."
+    )
 
 
 class Agent(Text):
@@ -55,7 +57,9 @@ class Agent(Text):
         limits = ToolLimits(
             config.max_result_characters, config.tool_timeout, config.on_tool_error == "throw"
         )
-        toolbox = Toolbox(tools, limits, self._approver, self.context, config.model.lifecycle.protected)
+        toolbox = Toolbox(
+            tools, limits, self._approver, self.context, config.model.lifecycle.protected
+        )
         returns = config.on_max_steps == "return"
         agency = Agency(toolbox, config.max_steps, returns, config.max_total_tokens)
         return Conversation(config.model, question, result, agency)

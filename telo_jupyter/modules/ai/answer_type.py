@@ -31,7 +31,9 @@ class AnswerType:
         if isinstance(schema, type) and issubclass(schema, BaseModel):
             return _of_model(schema)
         if not isinstance(schema, dict):
-            message = f"A schema is a pydantic model class or a JSON Schema dict, not {schema!r:.60}."
+            message = (
+                f"A schema is a pydantic model class or a JSON Schema dict, not {schema!r:.60}."
+            )
             raise InvokeError("ERR_INVALID_SCHEMA", message)
         try:
             return _of_json(json.dumps(schema))
@@ -53,12 +55,14 @@ class AnswerType:
         try:
             return self.checker.model_validate_json(text)
         except ValidationError as error:
-            raise ValueError(summary([Misfit(e["loc"], e["msg"]) for e in error.errors()])) from None
+            raise ValueError(
+                summary([Misfit(e["loc"], e["msg"]) for e in error.errors()])
+            ) from None
 
     def correction(self, fault: str) -> str:
         return (
             f"That answer does not fit: {fault}\n"
-            f"Answer again, with nothing but JSON that fits this schema: {compact_json(self.schema)}"
+            f"Answer again with only JSON that fits this schema: {compact_json(self.schema)}"
         )
 
 

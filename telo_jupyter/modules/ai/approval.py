@@ -8,7 +8,15 @@ from telo_jupyter.modules.ai.result import ToolRun
 from telo_jupyter.modules.ai.session import calling
 from telo_jupyter.plugin import Context
 
-_ANSWERS = {"y": "yes", "yes": "yes", "n": "no", "no": "no", "": "no", "a": "always", "always": "always"}
+_ANSWERS = {
+    "y": "yes",
+    "yes": "yes",
+    "n": "no",
+    "no": "no",
+    "": "no",
+    "a": "always",
+    "always": "always",
+}
 _MOST_TRIES = 3
 
 

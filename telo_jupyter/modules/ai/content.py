@@ -46,7 +46,7 @@ def of_prompt_value(value: Any) -> Content:
     if image := images.as_part(value):
         return [image]
     is_collection = isinstance(value, dict | list | tuple | set | frozenset | Iterator)
-    if is_collection or getattr(value, "ndim", 0) or hasattr(value, "__pydantic_serializer__"):
+    if is_collection or getattr(value, "ndim", None) or hasattr(value, "__pydantic_serializer__"):
         return _with_images(value)
     return str(value)
 
@@ -126,7 +126,7 @@ def _with_images(value: Any) -> Content:
         if isinstance(node, set | frozenset):
             # Their order differs between runs, and the request would then differ too.
             return sorted(map(plain, node), key=compact_json)
-        if hasattr(node, "_asdict") or type(node).__name__ == "Row" and hasattr(node, "keys"):
+        if hasattr(node, "_asdict") or (type(node).__name__ == "Row" and hasattr(node, "keys")):
             return plain(node._asdict() if hasattr(node, "_asdict") else dict(node))
         if isinstance(node, list | tuple | Iterator):
             return [plain(item) for item in _bounded(node)]

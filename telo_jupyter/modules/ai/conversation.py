@@ -1,4 +1,4 @@
-"""The one loop behind models, text kinds and agents. It fills a `Result` and yields Telo's parts."""
+"""The one loop behind models, text kinds and agents. It fills a `Result` and yields parts."""
 
 from __future__ import annotations
 
@@ -135,7 +135,9 @@ class Conversation:
                 call.state, call.content = "interrupted", _NOT_FINISHED
         if step.finish_reason and step.calls and result.messages[-1]["role"] == "assistant":
             for call in step.calls:
-                result.messages.append({"role": "tool", "content": call.content, "toolCallId": call.id})
+                result.messages.append(
+                    {"role": "tool", "content": call.content, "toolCallId": call.id}
+                )
             step.messages = list(result.messages)
 
     def _accepts(self, answer_type: AnswerType, step: Step) -> bool:
@@ -153,7 +155,9 @@ class Conversation:
             step.rejected = str(error)
         tries = sum(each.rejected is not None for each in self.result.iterations)
         if step.rejected and tries <= MAX_CORRECTIONS:
-            self.result.messages.append({"role": "user", "content": answer_type.correction(step.rejected)})
+            self.result.messages.append(
+                {"role": "user", "content": answer_type.correction(step.rejected)}
+            )
             return False
         self.result.finish_reason = step.finish_reason
         why = why_not_again or f"after {tries} tries, {step.rejected}"
@@ -168,7 +172,9 @@ class Conversation:
         result = self.result
         if agency.max_total_tokens is not None:
             if result.iterations[-1].usage.total_tokens is None:
-                message = f"{result.name} has maxTotalTokens, but {self.model.label} reports no usage."
+                message = (
+                    f"{result.name} has maxTotalTokens, but {self.model.label} reports no usage."
+                )
                 raise InvokeError("ERR_USAGE_UNKNOWN", message)
             if (result.usage.total_tokens or 0) >= agency.max_total_tokens:
                 result.stopped_by = "maxTotalTokens"

@@ -48,7 +48,8 @@ def describe(frame: Any) -> tuple[str, Table]:
     ]
     typed = [f"{name} ({dtype})" for name, dtype in zip(headers, types, strict=True)]
     text = [
-        f"A table of {_count(whole.total_rows, 'row')} and {_count(whole.total_columns, 'column')}.\n",
+        f"A table of {_count(whole.total_rows, 'row')} ",
+        f"and {_count(whole.total_columns, 'column')}.\n",
         f"Index: {', '.join(typed[:labels])}\n" * (labels > 0),
         f"Columns: {', '.join(typed[labels:])}\n",
         *lines,
@@ -60,12 +61,14 @@ def describe(frame: Any) -> tuple[str, Table]:
 
 def _of_pandas(frame: Any) -> tuple[Table, list[str], int]:
     """Not through narwhals, which knows no index and refuses repeated column names."""
-    import pandas as pd
-
-    frame = frame.to_frame("value" if frame.name is None else frame.name) if frame.ndim == 1 else frame
+    frame = (
+        frame.to_frame("value" if frame.name is None else frame.name) if frame.ndim == 1 else frame
+    )
     head = frame.iloc[:MAX_ROWS, :MAX_COLUMNS]
     index = head.index
-    counts_rows = index.name is None and index.equals(pd.RangeIndex(len(index)))
+    counts_rows = (
+        index.name is None and index.dtype.kind == "i" and [*index] == [*range(len(index))]
+    )
     labels = [] if counts_rows else [index.get_level_values(n) for n in range(index.nlevels)]
     columns = [*labels, *(head.iloc[:, n] for n in range(head.shape[1]))]
     names = ["index" if label.name is None else label.name for label in labels] + list(head.columns)

@@ -47,7 +47,7 @@ def _of_pil(image: Any) -> Json:
     from PIL import ImageOps
 
     is_photo = image.format in ("JPEG", "MPO")
-    upright = ImageOps.exif_transpose(image)
+    upright: Any = ImageOps.exif_transpose(image)
     if upright.mode in ("F", "I") or upright.mode.startswith("I;"):
         # Converting would clip every value above 255 to white.
         upright = upright.convert("F")

@@ -27,7 +27,9 @@ class Model(Speaker):
             async for part in parts:
                 yield part
 
-    def exchange(self, request: Json, result: Result, streaming: bool) -> AsyncGenerator[Json, None]:
+    def exchange(
+        self, request: Json, result: Result, streaming: bool
+    ) -> AsyncGenerator[Json, None]:
         """One request and its answer, made for `result`. Every call to a provider comes here."""
         return provider_parts(self.lifecycle, request, streaming)
 
@@ -35,7 +37,9 @@ class Model(Speaker):
         if await self.lifecycle.has("snapshot"):
             snapshot = await super().snapshot()
             return {key: value for key, value in snapshot.items() if key != "apiKey"}
-        return {key: value for key, value in (await self.lifecycle.settings()).items() if key != "kind"}
+        return {
+            key: value for key, value in (await self.lifecycle.settings()).items() if key != "kind"
+        }
 
     async def new_result(self) -> Result:
         name = (await self.lifecycle.settings()).get("model")
@@ -45,7 +49,9 @@ class Model(Speaker):
         self, inputs: Json, result: Result, streaming: bool
     ) -> AsyncGenerator[Json, None]:
         question = Question.of(inputs, self.label, shape=shapes.ModelInputs)
-        async with aclosing(Conversation(self, question, result, bare=True).parts(streaming)) as parts:
+        async with aclosing(
+            Conversation(self, question, result, bare=True).parts(streaming)
+        ) as parts:
             async for part in parts:
                 yield part
 

@@ -43,7 +43,9 @@ class Question:
         for index, message in enumerate(messages):
             if (message["role"] == "tool") != ("toolCallId" in message):
                 fault = f"'messages[{index}].toolCallId' goes with the role 'tool', and only there"
-                raise InvokeError("ERR_INPUT_INVALID", f"The inputs of {label} do not fit: {fault}.")
+                raise InvokeError(
+                    "ERR_INPUT_INVALID", f"The inputs of {label} do not fit: {fault}."
+                )
         if (system := inputs.get("system", system)) is not None:
             replaced = bool(messages) and messages[0]["role"] == "system"
             messages[: int(replaced)] = [{"role": "system", "content": system}]
@@ -82,7 +84,12 @@ def continuing(earlier: Any, inputs: Json) -> Json:
         return inputs  # `Question.of` says what is wrong with that.
     rest = {key: value for key, value in inputs.items() if key != "prompt"}
     asked = [{"role": "user", "content": inputs["prompt"]}] if "prompt" in inputs else []
-    if not asked and not inputs.get("messages") and history and history[-1].get("role") == "assistant":
+    if (
+        not asked
+        and not inputs.get("messages")
+        and history
+        and history[-1].get("role") == "assistant"
+    ):
         message = "That conversation ends with the model's answer. Add a prompt to continue it."
         raise InvokeError("ERR_INVALID_INPUT", message)
     return {**rest, "messages": [*history, *inputs.get("messages", ()), *asked]}

@@ -41,7 +41,9 @@ class Usage:
 
     def __add__(self, other: Usage) -> Usage:
         mine, theirs = self.to_dict(), other.to_dict()
-        return Usage.from_dict({key: mine.get(key, 0) + theirs.get(key, 0) for key in mine | theirs})
+        return Usage.from_dict(
+            {key: mine.get(key, 0) + theirs.get(key, 0) for key in mine | theirs}
+        )
 
 
 @dataclass(frozen=True)

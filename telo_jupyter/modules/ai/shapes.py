@@ -32,7 +32,9 @@ class ImagePart(_Closed):
 
 
 def _form_of(content: Any) -> str | None:
-    return "<text>" if isinstance(content, str) else "<parts>" if isinstance(content, list) else None
+    return (
+        "<text>" if isinstance(content, str) else "<parts>" if isinstance(content, list) else None
+    )
 
 
 ContentPart = Annotated[TextPart | ImagePart, Discriminator("type")]
@@ -165,7 +167,9 @@ def fault_in(shape: Any, value: Any) -> str | None:
     try:
         _adapter(shape).validate_python(value, strict=True)
     except ValidationError as error:
-        faults = (_describe(each["loc"], each["type"], each["msg"], value) for each in error.errors())
+        faults = (
+            _describe(each["loc"], each["type"], each["msg"], value) for each in error.errors()
+        )
         return "; ".join(list(dict.fromkeys(faults))[:3])
     return None
 
@@ -189,7 +193,9 @@ def _describe(location: tuple[Any, ...], kind: str, message: str, node: Any) -> 
         hint = did_you_mean(str(path[-1]), _MEMBERS - {path[-1]}).strip()
         return f"{name} is not expected" + f" ({hint[0:1].lower()}{hint[1:]})" * bool(hint)
     if message.startswith("Input should"):
-        return name + message.removeprefix("Input").replace("a valid ", "a ").replace("a int", "an int")
+        return name + message.removeprefix("Input").replace("a valid ", "a ").replace(
+            "a int", "an int"
+        )
     return f"{name}: {message}"
 
 

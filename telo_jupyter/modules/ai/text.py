@@ -88,7 +88,12 @@ class Text:
     def question(self, inputs: Json, **rules: Any) -> Question:
         config, label = self.config, self.context.label
         return Question.of(
-            inputs, label, system=config.system, options=config.options, schema=config.schema_, **rules
+            inputs,
+            label,
+            system=config.system,
+            options=config.options,
+            schema=config.schema_,
+            **rules,
         )
 
 
@@ -98,7 +103,13 @@ class TextStream(Text):
 
 
 TEXT = Kind(
-    "Text", "Asks a model and gives its whole answer.", Text, TextConfig, "Telo.Invocable", None, Speaker
+    "Text",
+    "Asks a model and gives its whole answer.",
+    Text,
+    TextConfig,
+    "Telo.Invocable",
+    None,
+    Speaker,
 )
 TEXT_STREAM = Kind(
     "TextStream",

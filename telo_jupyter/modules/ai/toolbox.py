@@ -46,7 +46,8 @@ class Toolbox:
             return call.name in self.tools and self.tools[call.name].parallel
 
         for together, neighbours in groupby(calls, is_parallel):
-            yield from [list(neighbours)] if together else ([call] for call in neighbours)
+            group = list(neighbours)
+            yield from [group] if together else ([call] for call in group)
 
     async def run(self, group: list[ToolRun]) -> None:
         admitted = [call for call in group if await self._admit(call)]
@@ -95,7 +96,9 @@ class Toolbox:
                     value = await tool.provider.call_tool(tool.own_name, copy_of(call.arguments))
                     told, table = await content.of_tool_result(value, self.context)
         except TimeoutError:
-            message = f'"{call.name}" gave no result within {self.limits.timeout:g} s (toolTimeout).'
+            message = (
+                f'"{call.name}" gave no result within {self.limits.timeout:g} s (toolTimeout).'
+            )
             self._fail(call, InvokeError("ERR_AGENT_TOOL_TIMEOUT", message))
         except TeloError as error:
             self._fail(call, error)

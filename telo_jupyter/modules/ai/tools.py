@@ -103,4 +103,6 @@ TOOL_PROVIDER = Kind(
     capability="Telo.Mount",
     resource=ToolProvider,
 )
-TOOLS = Kind("Tools", "Offers invocable resources as tools.", Tools, ToolsConfig, extends=TOOL_PROVIDER)
+TOOLS = Kind(
+    "Tools", "Offers invocable resources as tools.", Tools, ToolsConfig, extends=TOOL_PROVIDER
+)

@@ -48,16 +48,21 @@ async def gather_tools(entries: list[ProviderEntry], context: Context) -> dict[s
         _check_names(entry, [each["name"] for each in listed], context)
         for each in listed:
             own_name, name = each["name"], entry.prefix + each["name"]
-            if own_name in entry.exclude or not (entry.include is None or own_name in entry.include):
+            if own_name in entry.exclude or not (
+                entry.include is None or own_name in entry.include
+            ):
                 continue
             if name in tools:
                 raise InvokeError(
                     "ERR_AGENT_TOOL_COLLISION",
-                    f"{context.label} has two tools named '{name}', from {tools[name].provider.name} "
-                    f"and {entry.provider.name}. Give one a prefix, or exclude it.",
+                    f"{context.label} has two tools named '{name}', from "
+                    f"{tools[name].provider.name} and {entry.provider.name}. "
+                    "Give one a prefix, or exclude it.",
                 )
             hints = each.get("hints", {})
-            definition = {key: value for key, value in each.items() if key != "hints"} | {"name": name}
+            definition = {key: value for key, value in each.items() if key != "hints"} | {
+                "name": name
+            }
             tools[name] = Tool(
                 definition,
                 own_name,

@@ -1,0 +1,127 @@
+"""Python functions as resources and as tools."""
+
+from __future__ import annotations
+
+import dataclasses
+import inspect
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, Field
+
+from telo_jupyter.errors import InvokeError
+from telo_jupyter.modules.ai.tools import TOOL_PROVIDER
+from telo_jupyter.modules.python.signature import Signature
+from telo_jupyter.plugin import Config, Context, Json, Kind, Module, TypedConfig
+from telo_jupyter.targets import target_fault
+
+
+def _is_a_target(target: str) -> str:
+    if fault := target_fault(target):
+        raise ValueError(fault)
+    return target
+
+
+Target = Annotated[str, AfterValidator(_is_a_target)]
+_TARGET_FORMS = "`name` in the notebook, `package.module:name` or `./file.py:name`"
+
+
+class FunctionConfig(TypedConfig):
+    function: Target = Field(description=f"The function: {_TARGET_FORMS}.")
+
+
+class ToolsConfig(Config):
+    functions: list[Target] = Field(description=f"The functions, each {_TARGET_FORMS}.")
+
+
+class _Callee:
+    """A target, looked up at each call."""
+
+    def __init__(self, target: str, context: Context) -> None:
+        self.target = target
+        self.name = target.rpartition(":")[2].rpartition(".")[2]
+        self.context = context
+        self._signature: Signature | None = None
+
+    async def signature(self) -> Signature:
+        try:
+            function = await self.context.target(self.target)
+            known = self._signature
+            # Each look-up of a bound method gives a new object, equal to the last.
+            if known is None or not (callable(function) and known.function == function):
+                known = self._signature = Signature(function, self.name)
+        except InvokeError as error:
+            raise InvokeError(error.code, f"{self.context.label}: {error.message}") from None
+        return known
+
+    async def call(self, arguments: Json) -> Any:
+        signature = await self.signature()
+        function = signature.function
+        positional, named = signature.convert(arguments)
+        if inspect.iscoroutinefunction(function):
+            return await function(*positional, **named)
+        value = await self.context.on_caller(lambda: function(*positional, **named))
+        if inspect.isasyncgen(value):
+            return [item async for item in value]
+        return await value if inspect.iscoroutine(value) else value
+
+
+class Function:
+    def __init__(self, config: FunctionConfig, context: Context) -> None:
+        self._callee = _Callee(config.function, context)
+
+    async def invoke(self, inputs: Json) -> Any:
+        return _readable(await self._callee.call(inputs))
+
+    async def input_schema(self) -> Json:
+        signature = await self._callee.signature()
+        return signature.schema | signature.described
+
+
+class Tools:
+    def __init__(self, config: ToolsConfig, context: Context) -> None:
+        self._callees = [_Callee(target, context) for target in config.functions]
+
+    async def list_tools(self) -> list[Json]:
+        signatures = [await callee.signature() for callee in self._callees]
+        return [{"name": s.name, **s.described, "parameters": s.schema} for s in signatures]
+
+    async def call_tool(self, name: str, arguments: Json) -> Any:
+        for callee in self._callees:
+            if callee.name == name:
+                return await callee.call(arguments)
+        raise InvokeError("ERR_AGENT_UNKNOWN_TOOL", f'no such tool "{name}".')
+
+
+def _readable(value: Any) -> Any:
+    """Records and numpy numbers as the plain values that expressions can read."""
+    if isinstance(value, BaseModel):
+        return value.model_dump(mode="json")
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return {f.name: _readable(getattr(value, f.name)) for f in dataclasses.fields(value)}
+    if type(value) is dict:
+        return {key: _readable(member) for key, member in value.items()}
+    if type(value) in (list, tuple):
+        return [_readable(item) for item in value]
+    is_numpy = type(value).__module__ == "numpy"
+    return value.tolist() if is_numpy and getattr(value.dtype, "kind", "") in "biufU" else value
+
+
+module = Module(
+    "python",
+    [
+        Kind(
+            "Function",
+            "A Python function, called with its inputs as keyword arguments.",
+            Function,
+            FunctionConfig,
+            "Telo.Invocable",
+        ),
+        Kind(
+            "Tools",
+            "Python functions as tools, with schemas from their type hints and docstrings.",
+            Tools,
+            ToolsConfig,
+            extends=TOOL_PROVIDER,
+        ),
+    ],
+)

@@ -1,0 +1,107 @@
+"""`%ai_text`, `%ai_stream` and `%ai_agent`."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from IPython.display import display
+
+from telo_jupyter.handles import Handle
+from telo_jupyter.modules.ai.result import Result
+from telo_jupyter.modules.ai.session import calling, calling_with
+from telo_jupyter.notebook.display import answer, live
+from telo_jupyter.notebook.options import Line, Takes, read_line, variable_name
+from telo_jupyter.notebook.place import Place, Shown, hint, usage_error
+from telo_jupyter.notebook.prompts import Template, shared_inputs, typed_prompt
+from telo_jupyter.plugin import Json
+from telo_jupyter.runtime.watching import watching
+
+_SHARED: dict[str, Takes] = {
+    "--into": "text",
+    "--system": "text",
+    "-o": "code",
+    "--after": "code",
+    "--schema": "code",
+    "--raw": "nothing",
+    "--dry-run": "nothing",
+}
+OPTIONS: dict[str, dict[str, Takes]] = {
+    "ai_text": _SHARED,
+    "ai_stream": _SHARED,
+    "ai_agent": {**_SHARED, "--approve": "text"},
+}
+_TRAILING_OPTION = re.compile(
+    r"\s(--(?:into|after|schema|approve) \S+|--dry-run|--raw|-o \w+=\S+)$"
+)
+
+
+def ask(magic: str, text: str, cell: str | None, place: Place) -> Any:
+    line = read_line(text, magic, OPTIONS[magic])
+    if not line.positional:
+        raise usage_error(f"Name what to ask: %{magic} NAME [options] prompt")
+    handle = place.telo[line.positional[0]]
+    _check_kind(magic, handle)
+    into = variable_name(line.get("--into"))
+    approve_all = approves_all(line)
+    inputs = shared_inputs(line, place) | _prompt(magic, line, cell, place)
+    if "--dry-run" in line.options:
+        request = handle.preview(**inputs)
+        return Shown(answer.request_html(request), answer.request_plain(request))
+    result = handle.new_result()
+    try:
+        with calling_with(approve_all=approve_all, shows_prints=magic == "ai_agent"):
+            _fill(handle, result, inputs, magic != "ai_text", place)
+    finally:
+        if into and not result.is_empty:
+            place.shell.user_ns[into] = result
+    return result
+
+
+def approves_all(line: Line) -> bool:
+    if line.get("--approve") not in (None, "all"):
+        raise usage_error("--approve takes 'all'. To name tools, use 'approve' in toolProviders.")
+    return "--approve" in line.options or calling().approve_all
+
+
+def _check_kind(magic: str, handle: Handle) -> None:
+    resource = handle.speaker()
+    is_agent = resource.lifecycle.is_a("ai#Agent") or resource.lifecycle.is_a("ai#AgentStream")
+    if is_agent and magic != "ai_agent":
+        raise usage_error(f"{resource.label} is an agent. Run it with %ai_agent.")
+    if not is_agent and magic == "ai_agent":
+        raise usage_error(f"{resource.label} is not an agent. Ask it with %ai_text or %ai_stream.")
+
+
+def _prompt(magic: str, line: Line, cell: str | None, place: Place) -> Json:
+    prompt, raw = typed_prompt(line, cell), "--raw" in line.options
+    if not prompt:
+        if "--after" in line.options:
+            return {}
+        raise usage_error(
+            f"There is no prompt. Write it after the name, or below a first line %%{magic} NAME."
+        )
+    template = Template(prompt, place, raw=raw)
+    if not raw:
+        template.hint_at_braces()
+    if not line.ended and (late := _TRAILING_OPTION.search(line.prompt)):
+        hint(f"'{late[1]}' is sent as part of the prompt. Options go before the prompt.")
+    return {"prompt": template.fill()}
+
+
+def _fill(handle: Handle, result: Result, inputs: Json, streaming: bool, place: Place) -> None:
+    if calling().tool is not None:
+        # Inside a tool, the calling agent's card shows this answer.
+        handle.fill(result, inputs, streaming=streaming)
+        return place.statements.mark_shown(result)
+    view = live.open_view(result, streaming=streaming)
+    try:
+        with watching(view):
+            handle.fill(result, inputs, streaming=streaming)
+    finally:
+        view.close()
+        if streaming:
+            place.statements.mark_shown(result)
+        elif result.state != "finished" and result.text:
+            display(result)
+    return None

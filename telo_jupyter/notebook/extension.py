@@ -1,0 +1,36 @@
+"""`%load_ext` and `%unload_ext`. Loading imports nothing heavy and starts nothing."""
+
+from __future__ import annotations
+
+import sys
+from contextlib import ExitStack
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from telo_jupyter.notebook import typed_text
+from telo_jupyter.notebook.magics import TeloMagics
+
+_undo: WeakKeyDictionary[Any, ExitStack] = WeakKeyDictionary()
+
+
+def load(shell: Any) -> None:
+    unload(shell)
+    undo = _undo[shell] = ExitStack()
+    magics = TeloMagics(shell)
+    shell.register_magics(magics)
+    undo.callback(shell.magics_manager.registry.pop, TeloMagics.__name__, None)
+    for kind, names in magics.magics.items():
+        for name in names:
+            undo.callback(shell.magics_manager.magics[kind].pop, name, None)
+    undo.callback(shell.configurables.remove, magics)
+    shell.ast_transformers.append(magics.statements)
+    undo.callback(shell.ast_transformers.remove, magics.statements)
+    undo.enter_context(typed_text.kept_as_typed(shell.input_transformer_manager))
+
+
+def unload(shell: Any) -> None:
+    """Stops what runs. The declarations stay, so `%reload_ext` loses nothing."""
+    if undo := _undo.pop(shell, None):
+        undo.close()
+        if api := sys.modules.get("telo_jupyter.api"):
+            api.current().close()

@@ -1,0 +1,119 @@
+"""`%%telo`, and the commands of `%telo`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from telo_jupyter.api import read_manifest
+from telo_jupyter.errors import did_you_mean, printable
+from telo_jupyter.manifest.credentials import mask_credentials
+from telo_jupyter.manifest.source import Source
+from telo_jupyter.notebook.display import live, markdown, tables
+from telo_jupyter.notebook.place import Place, Shown, hint, usage_error
+from telo_jupyter.runtime.typed_keys import typed_keys
+from telo_jupyter.runtime.watching import watching
+
+
+def declare(line: str, cell: str, place: Place) -> Shown:
+    if line.strip() and not line.lstrip().startswith("#"):
+        raise usage_error(
+            "%%telo takes nothing on its line. For a command, write one %: %telo list"
+        )
+    return _declare(Source(cell, Path.cwd(), first_line=2), place)
+
+
+def command(line: str, place: Place) -> Any:
+    name, _, rest = re.sub(r"(^|\s)#\s.*", "", line).strip().partition(" ")
+    if name and name not in COMMANDS:
+        hint = did_you_mean(name, COMMANDS) or f" Its commands are {', '.join(COMMANDS)}."
+        raise usage_error(
+            f"%telo has no command '{name}'.{hint}\nTo declare, start a cell with %%telo."
+        )
+    return COMMANDS[name or "list"](rest.strip(), place)
+
+
+def table(headers: list[str], rows: list[list[str]]) -> Shown:
+    return Shown(tables.table_html(headers, rows), tables.table_plain(headers, rows))
+
+
+def path_in(text: str, usage: str) -> Path:
+    """A path as typed: with spaces, in quotes or not."""
+    unquoted = text[1:-1] if len(text) > 1 and text[0] == text[-1] and text[0] in "\"'" else text
+    if not unquoted:
+        raise usage_error(f"Name a file: %telo {usage}")
+    return Path(unquoted).expanduser()
+
+
+def _declare(source: Source, place: Place) -> Shown:
+    report = place.telo.runtime.declare(source)
+    for warning in report.warnings:
+        hint(f"Warning: {warning}")
+    if not report.declared:
+        raise usage_error(
+            "There is no document here. One starts with a line such as 'kind: Ai.Text'."
+        )
+    # Whether a name was new is left out: it would differ between a rerun cell and a fresh kernel.
+    return _overview([(each.name, each.kind) for each in report.declared], place)
+
+
+def _overview(declared: list[tuple[str, str]], place: Place) -> Shown:
+    uses = place.telo.runtime.uses
+    rows = [[name, kind, ", ".join(uses(name))] for name, kind in declared]
+    if any(row[2] for row in rows):
+        return table(["Name", "Kind", "Uses"], rows)
+    return table(["Name", "Kind"], [row[:2] for row in rows])
+
+
+def _list(rest: str, place: Place) -> Shown:
+    if rest:
+        raise usage_error("%telo list takes nothing more. For one resource: %telo show NAME")
+    unit = place.telo.runtime.program.unit
+    documents = [*unit.definitions.items(), *unit.resources.items()]
+    if not documents:
+        nothing = "Nothing is declared yet. Run a %%telo cell."
+        return Shown(nothing, nothing)
+    return _overview([(name, document.fields["kind"]) for name, document in documents], place)
+
+
+def _show(name: str, place: Place) -> Shown:
+    if not name:
+        raise usage_error("Name a resource: %telo show NAME")
+    runtime = place.telo.runtime
+    document = runtime.document(name)
+    text = document.text
+    if any(typed_keys(document.fields)):
+        text = mask_credentials(text)
+    text = printable(runtime.environment.redact(text))
+    return Shown(markdown.code_html(text, "yaml"), text)
+
+
+def _remove(name: str, place: Place) -> Shown:
+    if not name:
+        raise usage_error("Name a resource: %telo remove NAME")
+    place.telo.remove(name)
+    return Shown(f"Removed {name}.", f"Removed {name}.")
+
+
+def _load(rest: str, place: Place) -> Shown:
+    return _declare(read_manifest(path_in(rest, "load FILE")), place)
+
+
+def _run(name: str, place: Place) -> Any:
+    view = live.progress_view()
+    try:
+        with watching(view):
+            return place.telo.run(name or None)
+    finally:
+        view.close()
+
+
+COMMANDS: dict[str, Callable[[str, Place], Any]] = {
+    "list": _list,
+    "show": _show,
+    "remove": _remove,
+    "load": _load,
+    "run": _run,
+}

@@ -1,0 +1,76 @@
+"""Where a magic was called: its shell, its variables and its application."""
+
+from __future__ import annotations
+
+import sys
+from dataclasses import dataclass
+from typing import Any
+
+from telo_jupyter.api import Telo, current
+from telo_jupyter.errors import TeloError, did_you_mean, printable
+from telo_jupyter.modules.ai.result import Result
+from telo_jupyter.notebook.statements import Statements
+
+
+def usage_error(message: str) -> TeloError:
+    return TeloError("ERR_USAGE", message)
+
+
+def hint(message: str) -> None:
+    print(printable(message), file=sys.stderr)
+
+
+@dataclass(frozen=True)
+class Place:
+    shell: Any
+    local_names: dict[str, Any]
+    statements: Statements
+
+    @property
+    def telo(self) -> Telo:
+        telo = current()
+        telo.runtime.namespace = self.shell.user_ns
+        return telo
+
+    @property
+    def names(self) -> dict[str, Any]:
+        """One mapping, since a comprehension inside `eval` sees globals only."""
+        own: dict[str, Any] = self.shell.user_ns
+        return own if self.local_names is own or not self.local_names else own | self.local_names
+
+    def evaluate(self, code: str, written: str, **more: Any) -> Any:
+        """A Python expression's value. `written` is how the user wrote it, for messages."""
+        names = self.names | more if more else self.names
+        try:
+            return eval(f"({code}\n)" if code.strip() else code, names)
+        except NameError as error:
+            fault = f"{error}.{did_you_mean(error.name or '', names)}"
+        except SyntaxError as error:
+            fault = f"it is not a Python expression ({error.msg})."
+        except Exception as error:
+            fault = f"{type(error).__name__}: {error}"
+        message = self.telo.runtime.environment.redact(f"{written} failed: {fault}")
+        raise TeloError("ERR_PROMPT_EXPRESSION", message)
+
+
+@dataclass(frozen=True, repr=False)
+class Shown:
+    """Something to look at, in both of its forms."""
+
+    html: str
+    plain: str
+
+    def __repr__(self) -> str:
+        return self.plain
+
+    def _repr_html_(self) -> str:
+        return self.html
+
+
+def _bundle(result: Result) -> dict[str, str]:
+    from telo_jupyter.notebook.display import answer
+
+    return {"text/html": answer.html(result), "text/plain": answer.plain(result)}
+
+
+Result.render = _bundle
