@@ -1,0 +1,19 @@
+"""Models that run on this machine, through llama.cpp."""
+
+from telo_jupyter.modules.ai.model import MODEL
+from telo_jupyter.modules.local.config import LocalModelConfig
+from telo_jupyter.modules.local.model import LocalModel
+from telo_jupyter.plugin import Kind, Module
+
+module = Module(
+    "local",
+    [
+        Kind(
+            "Model",
+            "A model that runs on this machine, with no account and no key.",
+            LocalModel,
+            LocalModelConfig,
+            extends=MODEL,
+        )
+    ],
+)

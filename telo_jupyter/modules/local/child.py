@@ -20,8 +20,11 @@ _INHERITED = (
     *("PATH", "HOME", "LANG", "LC_*", "TMPDIR", "XDG_CACHE_HOME", "*LD_LIBRARY_PATH"),
     *("PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE", "PYTHONNOUSERSITE", "PYTHONUTF8"),
     *("SYSTEMROOT", "USERPROFILE", "APPDATA", "LOCALAPPDATA", "TEMP", "TMP"),
-    *("GGML_*", "OMP_*", "*_VISIBLE_DEVICES"),
+    *("GGML_*", "OMP_*", "GOMP_*", "*_VISIBLE_DEVICES"),
 )
+#: By default a thread that waits for another spins so long that, beside any other busy process,
+#: answers come twenty times slower.
+_SETTINGS = {"GOMP_SPINCOUNT": "3000"}
 _LOG_TAIL_BYTES = 8192
 
 
@@ -46,7 +49,7 @@ class Child:
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.PIPE,
             stderr=log,
-            env=environment,
+            env=_SETTINGS | environment,
             # Jupyter interrupts a kernel by signalling its whole process group.
             start_new_session=True,
         )

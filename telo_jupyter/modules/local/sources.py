@@ -11,6 +11,7 @@ from telo_jupyter.errors import InvokeError, did_you_mean
 
 DEFAULT_MODEL = "SmolLM2-360M-Instruct"
 SMOLLM_MODELS = ("SmolLM2-135M-Instruct", DEFAULT_MODEL, "SmolLM2-1.7B-Instruct")
+DEFAULT_CONTEXT_SIZE = 8192
 CACHE_VARIABLE = "TELO_CACHE_DIR"
 
 _SMOLLM_OWNER = "HuggingFaceTB"
@@ -49,16 +50,22 @@ def models_folder() -> Path:
     return Path(cache).expanduser().absolute() / "models"
 
 
+def smollm_named(model: str) -> HubModel | None:
+    short = model.strip().lower().removeprefix(f"{_SMOLLM_OWNER.lower()}/").removesuffix(":q8_0")
+    for name in SMOLLM_MODELS:
+        if short == name.lower():
+            return HubModel(f"{_SMOLLM_OWNER}/{name}")
+    return None
+
+
 def locate(model: str, directory: Path) -> Path | HubModel:
     """The file or the Hub model that `model` names."""
     model = model.strip()
     path = directory / Path(model).expanduser()
     if model.lower().endswith(".gguf") or path.is_file():
         return path
-    for name in SMOLLM_MODELS:
-        repository = f"{_SMOLLM_OWNER}/{name}"
-        if model.lower() in (name.lower(), repository.lower(), f"{repository}:q8_0".lower()):
-            return HubModel(repository)
+    if smollm := smollm_named(model):
+        return smollm
     if match := _REPOSITORY.fullmatch(model):
         source = HubModel(match[1], match[2] and match[2].upper())
         if not source.needs_conversion:

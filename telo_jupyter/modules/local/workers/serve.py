@@ -9,6 +9,8 @@ import urllib.request
 import xllamacpp
 from loky import cpu_count
 
+from telo_jupyter.errors import InvokeError
+from telo_jupyter.modules.local.sources import DEFAULT_CONTEXT_SIZE
 from telo_jupyter.modules.local.workers import Json, Send, run
 
 _ERRORS_ONLY = 1
@@ -19,6 +21,8 @@ _PROMPT_CACHE_MIB = 192
 
 
 def serve(job: Json, send: Send) -> None:
+    if job["context_size"] > DEFAULT_CONTEXT_SIZE:
+        _check_context_size(job["path"], job["context_size"])
     # loky counts what the CPU quota and the affinity allow. More threads than that crawl.
     threads = job["threads"] or cpu_count(only_physical_cores=True)
     params = xllamacpp.CommonParams()
@@ -28,7 +32,7 @@ def serve(job: Json, send: Send) -> None:
     params.ui = False
     params.endpoint_slots = False
     params.verbosity = _ERRORS_ONLY
-    params.n_ctx = job["contextSize"]
+    params.n_ctx = job["context_size"]
     params.n_batch = params.n_ubatch = _BATCH_TOKENS
     params.cache_ram_mib = _PROMPT_CACHE_MIB
     params.warmup = False
@@ -36,17 +40,27 @@ def serve(job: Json, send: Send) -> None:
         pool.n_threads = threads
     server = xllamacpp.Server(params)
 
-    properties = _properties(server.listening_address, job["key"])
-    capabilities = properties["chat_template_caps"]
-    send(
-        {
-            "address": server.listening_address,
-            "threads": threads,
-            "context_size": properties["default_generation_settings"]["n_ctx"],
-            "knows_tools": capabilities["supports_tools"] and capabilities["supports_tool_calls"],
-        }
-    )
+    template = _properties(server.listening_address, job["key"])["chat_template_caps"]
+    knows_tools = template["supports_tools"] and template["supports_tool_calls"]
+    send({"address": server.listening_address, "knows_tools": knows_tools})
     threading.Event().wait()
+
+
+def _check_context_size(path: str, wanted: int) -> None:
+    """llama.cpp would take the memory for all of it, and then use only what the model allows."""
+    from gguf import GGUFReader
+
+    try:
+        fields = GGUFReader(path).fields
+        limit = fields[f"{fields['general.architecture'].contents()}.context_length"].contents()
+    except (KeyError, ValueError, IndexError):
+        return  # Loading says what is wrong with the file.
+    if wanted > limit:
+        raise InvokeError(
+            "ERR_INVALID_INPUT",
+            f"contextSize is {wanted}, but the model allows {limit} tokens.\n"
+            f"Set it to {limit} or less.",
+        )
 
 
 def _properties(address: str, key: str) -> Json:

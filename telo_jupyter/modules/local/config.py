@@ -1,0 +1,36 @@
+"""The fields of `Local.Model`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from pydantic import Field
+
+from telo_jupyter.modules.local.sources import DEFAULT_CONTEXT_SIZE, DEFAULT_MODEL, SMOLLM_MODELS
+from telo_jupyter.plugin import Config
+
+
+class LocalModelConfig(Config):
+    model: str = Field(
+        DEFAULT_MODEL,
+        min_length=1,
+        description=f"One of {', '.join(SMOLLM_MODELS)}; the path of a GGUF file; or a Hugging "
+        "Face repository of GGUF files, as `owner/name` or `owner/name:Q4_K_M`.",
+    )
+    options: dict[str, Any] = Field(
+        default_factory=dict,
+        description="Sampling options for every call, such as `temperature`, `maxTokens` and "
+        "`seed`. A call's own options override them.",
+    )
+    context_size: int = Field(
+        DEFAULT_CONTEXT_SIZE,
+        ge=256,
+        description="How many tokens the prompt and the answer may take together. "
+        "Memory use grows with it.",
+    )
+    threads: int | None = Field(
+        None,
+        ge=1,
+        le=512,
+        description="CPU threads. By default, as many as the CPU quota and the cores allow.",
+    )

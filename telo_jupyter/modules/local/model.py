@@ -1,0 +1,102 @@
+"""The controller of `Local.Model`."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+
+from pydantic.alias_generators import to_snake
+
+from telo_jupyter.errors import InvokeError
+from telo_jupyter.modules.local.config import LocalModelConfig
+from telo_jupyter.modules.local.prepare import prepare, require_extra
+from telo_jupyter.modules.local.server import Server
+from telo_jupyter.modules.local.sources import smollm_named
+from telo_jupyter.plugin import Context, Json, Progress
+
+_SMOLLM_OPTIONS = {"temperature": 0.2, "top_p": 0.9, "max_tokens": 1024}
+#: Other models keep the sampling that their file or llama.cpp sets, and have room to reason.
+_OTHER_OPTIONS = {"max_tokens": 4096}
+
+
+class LocalModel:
+    def __init__(self, config: LocalModelConfig, context: Context) -> None:
+        self._config = config
+        self._context = context
+        self._server: Server | None = None
+        self._turn = asyncio.Lock()
+        self._calls: set[asyncio.Task[None]] = set()
+
+    def snapshot(self) -> Json:
+        return self._config.model_dump(by_alias=True, exclude_none=True)
+
+    async def stream(self, request: Json) -> AsyncGenerator[Json, None]:
+        self._refuse_images(request["messages"])
+        # A task of its own takes the turn, so that a reader who pauses holds up no other call.
+        parts: asyncio.Queue[Json | None] = asyncio.Queue()
+        call = asyncio.create_task(self._answer(request, parts))
+        self._calls.add(call)
+        call.add_done_callback(lambda _: parts.put_nowait(None))
+        try:
+            while part := await parts.get():
+                yield part
+            if call.cancelled():
+                message = f"{self._context.label} was closed during the call.\nRun it again."
+                raise InvokeError("ERR_STREAM_CUT", message)
+            call.result()
+        finally:
+            self._calls.discard(call)
+            call.cancel()
+            await asyncio.gather(call, return_exceptions=True)
+
+    async def close(self) -> None:
+        for call in self._calls:
+            call.cancel()
+        async with self._turn:
+            await self._stop_server()
+
+    async def _answer(self, request: Json, parts: asyncio.Queue[Json | None]) -> None:
+        request = {**request, "options": self._options(request)}
+        async with self._turn:
+            server = await self._running_server()
+            async with aclosing(server.stream(request)) as answer:
+                async for part in answer:
+                    parts.put_nowait(part)
+
+    def _options(self, request: Json) -> Json:
+        defaults = _SMOLLM_OPTIONS if smollm_named(self._config.model) else _OTHER_OPTIONS
+        layers = (defaults, self._config.options, request.get("options") or {})
+        return {to_snake(name): value for layer in layers for name, value in layer.items()}
+
+    async def _running_server(self) -> Server:
+        if self._server and self._server.is_running:
+            return self._server
+        await self._stop_server()
+        context = self._context
+        require_extra(context.label)
+        try:
+            path = await prepare(self._config.model, context.directory, context.report, context.env)
+            context.report(Progress(f"Loading {path.stem}"))
+            self._server = await Server.start(path, self._config, context)
+        except InvokeError as error:
+            raise InvokeError(error.code, context.redact(f"{context.label}: {error}")) from None
+        finally:
+            context.report(None)
+        return self._server
+
+    async def _stop_server(self) -> None:
+        server, self._server = self._server, None
+        if server:
+            await server.stop()
+
+    def _refuse_images(self, messages: list[Json]) -> None:
+        for message in messages:
+            content = message.get("content")
+            if isinstance(content, list) and any(part["type"] == "image" for part in content):
+                holder = "a tool's result" if message["role"] == "tool" else "the prompt"
+                raise InvokeError(
+                    "ERR_INVALID_INPUT",
+                    f"{self._context.label}: {holder} holds an image, and this model reads only "
+                    "text.\nSend text in its place, or use a model that takes images.",
+                )
