@@ -31,7 +31,8 @@ class TeloError(Exception):
         return {"code": self.code, "message": self.message, **data}
 
     def _render_traceback_(self) -> list[str]:
-        return f"\x1b[31m{self.code}\x1b[0m {printable(str(self))}".split("\n")
+        text = "\n".join([str(self), *getattr(self, "__notes__", ())])
+        return f"\x1b[31m{self.code}\x1b[0m {printable(text)}".split("\n")
 
 
 class InvokeError(TeloError):

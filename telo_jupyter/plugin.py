@@ -16,6 +16,8 @@ from pydantic.alias_generators import to_camel
 from pydantic_core import CoreSchema, core_schema
 
 from telo_jupyter.errors import InvokeError
+from telo_jupyter.manifest.diagnostics import Mistakes
+from telo_jupyter.manifest.nodes import Map
 
 T = TypeVar("T")
 Json = dict[str, Any]
@@ -92,6 +94,10 @@ class Stream:
         if items is None:
             raise InvokeError("ERR_INVALID_INPUT", "This stream was read already. Make a new one.")
         return items
+
+    @property
+    def is_unread(self) -> bool:
+        return self._items is not None
 
     def __repr__(self) -> str:
         return "<stream>"
@@ -218,6 +224,8 @@ class Kind:
     resource: type[Resource] | None = None
     #: Given a resource's fields, the names that all of its `PerCall` fields may read.
     call_names: Callable[[Json], Iterable[str]] | None = None
+    #: Adds the mistakes that `config` cannot see. The fields are as written, and may be faulty.
+    check: Callable[[Map, Mistakes], None] | None = None
 
 
 @dataclass(frozen=True)

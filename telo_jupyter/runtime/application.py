@@ -6,7 +6,16 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from telo_jupyter.invocation import Invocation, invoke_step, truthy
+from telo_jupyter.errors import TeloError
+from telo_jupyter.invocation import (
+    Invocation,
+    check_conditions,
+    check_step_name,
+    check_step_reads,
+    invoke_step,
+    note_step,
+    truthy,
+)
 from telo_jupyter.manifest.diagnostics import Mistakes
 from telo_jupyter.manifest.nodes import Map, Ref, Seq, copy_of
 from telo_jupyter.plugin import Config, Context, Json, Kind, RefersTo, Resource
@@ -36,7 +45,7 @@ class Target(Invocation):
 
 
 class Targets(Config):
-    targets: list[Target]
+    targets: list[Target] = Field(description="What `run` runs, in order.")
 
 
 class _Runner:
@@ -45,21 +54,47 @@ class _Runner:
         self.context = context
 
     async def run(self) -> Json:
+        """Each target's result, by name. Expressions see those of the invoke steps only."""
+        results: Json = {}
         steps: Json = {}
         names = {"steps": steps}
         for index, target in enumerate(self.targets):
             if not truthy(await self.context.evaluate(target.when, names)):
                 continue
+            name = target.name or f"Target{index}"
             if target.ref is not None:
-                await target.ref.lifecycle.call("run")
+                name = name if target.ref.name in results else target.ref.name
+                results[name] = {"result": await target.ref.lifecycle.call("run")}
             elif target.invoke is not None:
-                name = target.name or f"Target{index}"
-                result = await invoke_step(target, name, target.invoke, self.context, names)
-                steps[name] = {"result": result}
-        return steps
+                try:
+                    result = await invoke_step(target, name, target.invoke, self.context, names)
+                except TeloError as error:
+                    note_step(error, name, "the application's targets")
+                    raise
+                results[name] = steps[name] = {"result": result}
+        return results
 
 
-_KIND = Kind("Application", "", _Runner, Targets, "Telo.Runnable", call_names=lambda _: ["steps"])
+def _check(fields: Map, mistakes: Mistakes) -> None:
+    earlier: list[str] = []
+    for index, target in enumerate(fields["targets"]):
+        if isinstance(target, Map):
+            check_step_name(target, mistakes)
+            check_conditions(target, mistakes)
+            check_step_reads(target, earlier, mistakes)
+            if "ref" not in target:
+                earlier.append(str(target.get("name") or f"Target{index}"))
+
+
+_KIND = Kind(
+    "Application",
+    "",
+    _Runner,
+    Targets,
+    "Telo.Runnable",
+    call_names=lambda _: ["steps"],
+    check=_check,
+)
 
 
 def declare_targets(scope: Scope, mistakes: Mistakes) -> Declaration | None:

@@ -93,8 +93,12 @@ def examine(declaration: Declaration, mistakes: Mistakes) -> None:
                 declaration.per_call[id(node)] = call_names.union(marker.names)
     expected = {id(reference) for reference, _ in declaration.references}
     misplaced = {mistake.position for mistake in mistakes}
+    unknown_keys = {mistake.position for mistake in mistakes if " has no field " in mistake.message}
+    if behind.check:
+        behind.check(fields, mistakes)
     for path, node in walk(fields):
-        if isinstance(node, Expression):
+        # Under a misspelt key, what an expression may read is not known.
+        if isinstance(node, Expression) and not _is_unknown(fields, path, unknown_keys):
             try:
                 declaration.reads.append((node, node.reads()))
             except ExpressionError as error:

@@ -2,25 +2,17 @@
 
 from __future__ import annotations
 
-import re
 from typing import Any
 
 from telo_jupyter.manifest.diagnostics import Mistakes
+from telo_jupyter.manifest.identifiers import name_fault
 from telo_jupyter.manifest.nodes import Map
 from telo_jupyter.manifest.source import Position
 
-_RESERVED = re.compile(
-    "as|break|const|continue|else|false|for|function|if|import|in|let|loop|namespace|null"
-    "|package|return|true|var|void|while"
-)
-
 
 def check_name(name: Any, position: Position, mistakes: Mistakes, *, of_type: bool = False) -> bool:
-    if not isinstance(name, str) or not re.fullmatch("[A-Za-z_][A-Za-z0-9_]*", name):
-        message = "A name has ASCII letters, digits and '_' only, and starts with no digit."
-        mistakes.add("INVALID_NAME", message, position)
-    elif _RESERVED.fullmatch(name):
-        mistakes.add("INVALID_NAME", f"'{name}' is reserved in expressions.", position)
+    if fault := name_fault(name):
+        mistakes.add("INVALID_NAME", fault, position)
     elif of_type and not name[0].isupper():
         message = "The name of an alias, a kind or a type starts with a capital."
         mistakes.add("INVALID_TYPE_NAME", message, position)

@@ -63,13 +63,15 @@ class Runtime:
         self._declaring = threading.RLock()
         _all.add(self)
 
-    def declare(self, source: Source) -> Report:
+    def declare(
+        self, source: Source, mistakes: Mistakes | None = None, header_kind: str = APPLICATION
+    ) -> Report:
         """Apply a cell or file, whole or not at all. Nothing starts."""
         bridge.refuse_on_loop()
         with self._declaring:
-            mistakes = Mistakes()
+            mistakes = Mistakes() if mistakes is None else mistakes
             try:
-                added = read_unit(source, mistakes)
+                added = read_unit(source, mistakes, header_kind)
                 warnings = self._protect_typed_keys(added)
                 before, instances = self.program.unit, self._instances
                 self._apply(link(before.plus(added), self.program, mistakes))
