@@ -18,21 +18,15 @@ _WIDGET_BYTES = 1_800
 # A box resends its list of children to add one, so blocks are boxed in groups.
 _GROUP = 16
 
-# An output cannot be removed, only replaced. An empty bundle makes nbconvert warn.
-_NOTHING = {"text/plain": ""}
-# nbval compares text but skips PNG, so this stands in for an output that only some runs have.
-_PIXEL = (
-    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAAC0lEQVR4nGNgAAIAAAUAAXpeqz8AAAAASUVORK5CYII="
-)
-_NO_SIZE = {"image/png": {"width": 0, "height": 0, "alt": " "}}
-
 
 class Canvas:
     def __init__(self, *, every_run: bool) -> None:
         """Add the output to the running cell. `every_run` says that a rerun adds it too."""
         import ipywidgets
 
-        self._every_run = every_run
+        # An output cannot be removed, only emptied. nbconvert warns of one with no data at all,
+        # but nbval would miss even an empty text in a run that lacks the output.
+        self._nothing = {"text/plain": ""} if every_run else {}
         self._layout = ipywidgets.Layout()
         self._sheet = ipywidgets.HTMLMath(stylesheet(), layout=self._layout)
         self._blocks: list[Any] = []
@@ -40,7 +34,7 @@ class Canvas:
         self._root = ipywidgets.VBox(
             [self._sheet], layout=self._layout, _dom_classes=["telo-live", "jp-RenderedHTMLCommon"]
         )
-        bundle = {VIEW: self._root.get_view_spec(), **(_NOTHING if every_run else {})}
+        bundle = {VIEW: self._root.get_view_spec(), **self._nothing}
         self._output = display(bundle, raw=True, display_id=True)
 
     def show(self, blocks: Sequence[str]) -> int:
@@ -76,12 +70,7 @@ class Canvas:
 
     def hide(self) -> None:
         """Take the widgets out of the cell, and so out of the saved notebook."""
-        if self._output is None:
-            return
-        if self._every_run:
-            self._output.update(_NOTHING, raw=True)
-        else:
-            self._output.update({"image/png": _PIXEL}, metadata=_NO_SIZE, raw=True)
+        self._output.update(self._nothing, raw=True)
 
     def close(self) -> None:
         shared = [self._sheet, self._sheet.style, self._layout]

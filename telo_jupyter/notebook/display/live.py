@@ -140,7 +140,7 @@ class _AnswerView:
     def _paint(self) -> None:
         self._drawn = self._version()
         *settled, last = self._scene.blocks()
-        self._allowance.spend(self._canvas.show([*settled, _progress_bar(self._progress) + last]))
+        self._allowance.spend(self._canvas.show([*settled, last + _progress_bar(self._progress)]))
 
     def close(self) -> None:
         with self._lock:

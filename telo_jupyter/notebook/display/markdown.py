@@ -25,8 +25,8 @@ _SMALLEST_LIVE_PIECE = 500
 _LIVE_END = 600
 
 _LINK = re.compile(r"https?://|mailto:", re.IGNORECASE)
-# The parser pads each row to the header's width, which makes a few characters into many cells.
-_WIDE_TABLE = re.compile(r"(?:\|[ \t:]*+-++[ \t:]*+){40}")
+_TABLE_RULE = re.compile(r"^[ \t>|:-]+$", re.MULTILINE)
+_DEEPEST = 30
 
 
 def code_html(text: str, language: str) -> str:
@@ -91,7 +91,7 @@ def _cut(window: str) -> _Cut:
     """The last place to divide a text that starts with `window`, between blocks if possible."""
     starts = [0, *(match.end() for match in re.finditer("\n", window))]
     tokens: list[Token] = []
-    if not _WIDE_TABLE.search(window):
+    if not _has_hollow_table(window):
         # An unfinished line cannot say which block it belongs to, unless a blank one precedes it.
         complete = window[: starts[-1]]
         source = window if complete.endswith("\n\n") else complete
@@ -118,16 +118,31 @@ def _cut(window: str) -> _Cut:
 
 
 def _render(source: str) -> str:
-    if _WIDE_TABLE.search(source):
+    if _has_hollow_table(source):
         return listing(source)
-    return str(_parser().render(source))
+    parser = _parser()
+    tokens = parser.parse(source)
+    # The parser drops what lies deeper.
+    if any(token.level >= _DEEPEST - 1 for token in tokens):
+        return listing(source)
+    return str(parser.renderer.render(tokens, parser.options, {}))
+
+
+def _has_hollow_table(source: str) -> bool:
+    """Rows are padded to the header's width, which can make few characters into many cells."""
+    for block in source.split("\n\n"):
+        columns = max((rule.count("|") for rule in _TABLE_RULE.findall(block)), default=0)
+        if columns * block.count("\n") > len(block) + 200:
+            return True
+    return False
 
 
 @cache
 def _parser() -> MarkdownIt:
     from markdown_it import MarkdownIt
 
-    parser = MarkdownIt("commonmark", {"html": False, "breaks": True, "xhtmlOut": False})
+    options = {"html": False, "breaks": True, "xhtmlOut": False, "maxNesting": _DEEPEST}
+    parser = MarkdownIt("commonmark", options)
     # A reference would hide its line, and mean nothing to the other pieces of the text.
     parser.enable(["table", "strikethrough"]).disable("reference")
     parser.validateLink = lambda url: bool(_LINK.match(url))  # type: ignore[method-assign]

@@ -48,7 +48,7 @@ _LIVE_ONLY = (
     ".telo-live,.telo-live .widget-vbox,.telo-live .widget-htmlmath"
     "{display:block;margin:0;overflow:visible;font-size:inherit;color:inherit}"
     ".telo-live .widget-htmlmath>.widget-htmlmath-content{line-height:1.5}"
-    ".telo-live{overflow-wrap:break-word}"
+    ".telo-live.telo-live{overflow-wrap:break-word;font-size:var(--jp-content-font-size1)}"
     ".telo-pulse{animation:telo-pulse 1.2s ease-in-out infinite}"
     "@keyframes telo-pulse{50%{opacity:.3}}"
     "@media(prefers-reduced-motion){.telo-pulse{animation:none}}"
