@@ -17,6 +17,16 @@ _IN_TEXT = re.compile(
     | (?<![\w-])(?P<f>(?:sk-|gsk_|hf_|xai-|AIza)[\w-]{{6,}}|(?=[a-z]*\d)[a-z\d]{{24,}})""",
     re.IGNORECASE | re.VERBOSE,
 )
+# What the guides of keyless servers tell people to write. These are words that answers may use.
+_PLACEHOLDER = re.compile(
+    r"(sk-)?(ollama|lm-?studio|vllm|llama\.?cpp|local(ai)?|empty|none|dummy|unused|anything"
+    r"|placeholder|not?[-_]?(key[-_]?)?(needed|required|used|key))",
+    re.IGNORECASE,
+)
+
+
+def is_placeholder(key: str) -> bool:
+    return _PLACEHOLDER.fullmatch(key) is not None
 
 
 def names_a_credential(field: str) -> bool:

@@ -12,6 +12,7 @@ from typing import Any
 from urllib.parse import quote
 
 from telo_jupyter.errors import TeloError
+from telo_jupyter.manifest.credentials import is_placeholder
 from telo_jupyter.manifest.nodes import map_leaves
 from telo_jupyter.runtime import bridge
 from telo_jupyter.runtime.asking import ask
@@ -63,7 +64,8 @@ class Environment:
 
     def protect(self, value: str) -> None:
         value = value.strip()
-        if len(value) >= SHORTEST_PROTECTED and value not in self.protected:
+        is_new = len(value) >= SHORTEST_PROTECTED and value not in self.protected
+        if is_new and not is_placeholder(value):
             spellings = {value, json.dumps(value)[1:-1], repr(value)[1:-1]}
             spellings.add(quote(value, safe="", errors="replace"))
             self.protected = sorted({*self.protected, *spellings}, key=len, reverse=True)

@@ -89,7 +89,7 @@ class Scope:
             written_kinds = [f"{alias}.{other}" for other in kinds]
             close = did_you_mean(name, kinds).replace("'", f"'{alias}.", 1)
             listed = f" {alias} has {', '.join(written_kinds) or 'no kinds'}."
-            hint = close or self._kind_ending_in(name) or listed
+            hint = self._kind_ending_in(name) or close or listed
             raise UnknownNameError("UNDEFINED_KIND", f"Unknown kind '{written}'.{hint}")
         return kinds[name]
 

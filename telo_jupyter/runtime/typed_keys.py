@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from telo_jupyter.manifest.credentials import names_a_credential
+from telo_jupyter.manifest.credentials import is_placeholder, names_a_credential
 from telo_jupyter.manifest.nodes import FieldPath, Map, locate, walk
 from telo_jupyter.manifest.source import Position
 
@@ -44,4 +44,5 @@ def typed_keys(fields: Map) -> Iterator[TypedKey]:
         else:
             found = [match[match.lastindex or 0] for match in _INSIDE_A_VALUE.finditer(value)]
         for key in filter(None, found):
-            yield TypedKey(path, locate(fields, path)[1], key)
+            if not is_placeholder(key):
+                yield TypedKey(path, locate(fields, path)[1], key)

@@ -7,7 +7,7 @@ from typing import Any
 
 from telo_jupyter.manifest.nodes import map_leaves
 
-#: A shorter value, such as the placeholder key "ollama", is also a word that answers may use.
+#: A shorter value is likely to be a word that answers use too.
 SHORTEST_MASKED = 8
 # A secret's first characters stay, so that a delta that merely ends in "s" is not held back.
 _KEPT = 3

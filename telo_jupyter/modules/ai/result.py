@@ -17,6 +17,7 @@ _COUNTS = {
     "completion_tokens": "completionTokens",
     "total_tokens": "totalTokens",
     "cached_tokens": "cachedTokens",
+    "cache_write_tokens": "cacheWriteTokens",
     "reasoning_tokens": "reasoningTokens",
 }
 
@@ -30,6 +31,7 @@ class Usage:
     total_tokens: int | None = None
     cached_tokens: int | None = None
     reasoning_tokens: int | None = None
+    cache_write_tokens: int | None = None
 
     @classmethod
     def from_dict(cls, wire: Json | None) -> Usage:

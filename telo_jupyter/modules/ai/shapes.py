@@ -84,6 +84,7 @@ class Usage(_Closed):
     completionTokens: Count
     totalTokens: Count
     cachedTokens: NotRequired[Count]
+    cacheWriteTokens: NotRequired[Count]
     reasoningTokens: NotRequired[Count]
     unit: NotRequired[str]
     total: NotRequired[float]
