@@ -1,0 +1,179 @@
+"""`Mcp.StdioClient` and `Mcp.HttpClient`. Each connects at its first call, and after a loss."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+from abc import ABC, abstractmethod
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Literal, NotRequired
+from urllib.parse import urlsplit, urlunsplit
+
+from pydantic import ConfigDict
+from pydantic_core import to_jsonable_python
+from typing_extensions import TypedDict
+
+from telo_jupyter.errors import InvokeError, missing_extra
+from telo_jupyter.modules.ai import shapes
+from telo_jupyter.modules.mcp.config import ClientConfig, HttpConfig, StdioConfig
+from telo_jupyter.modules.mcp.contract import CLIENT, ERR_TRANSPORT
+from telo_jupyter.modules.mcp.credentials import protect_arguments, protect_values
+from telo_jupyter.plugin import Context, Json, Kind
+
+if TYPE_CHECKING:
+    from telo_jupyter.modules.mcp.connection import Connection
+    from telo_jupyter.modules.mcp.stdio import StdioConnection
+
+
+class _Closed(TypedDict):
+    __pydantic_config__ = ConfigDict(extra="forbid")  # type: ignore[misc]
+
+
+class _Request(_Closed):
+    method: Literal["tools/list", "tools/call"]
+    params: NotRequired[Json]
+
+
+class _ListParams(_Closed):
+    cursor: NotRequired[str | None]
+
+
+class CallParams(_Closed):
+    name: str
+    arguments: NotRequired[Json]
+
+
+class SessionExpiredError(InvokeError):
+    """The server turned a request away without running it, as it no longer knows the session."""
+
+
+class _Client(ABC):
+    def __init__(self, config: ClientConfig, context: Context) -> None:
+        self.context = context
+        self.protocol_version = config.protocol_version
+        #: The last is the current one. Earlier ones stay until their calls have ended.
+        self._connections: list[Connection] = []
+        self._closed = False
+
+    @abstractmethod
+    def connect(self) -> Connection: ...
+
+    async def invoke(self, inputs: Json) -> Json:
+        method, params = self._checked(inputs)
+        try:
+            return await self._connection().request(method, params)
+        except SessionExpiredError:
+            return await self._connection().request(method, params)
+
+    async def close(self) -> None:
+        self._closed = True
+        await asyncio.gather(*(connection.close() for connection in self._connections))
+
+    def _connection(self) -> Connection:
+        if self._closed:
+            raise closed_during_call(self.context)
+        if not (self._connections and self._connections[-1].is_usable):
+            if not (find_spec("mcp") and find_spec("psutil")):
+                raise missing_extra(self.context.label, "mcp")
+            for connection in self._connections:
+                connection.retire()
+            unfinished = [each for each in self._connections if not each.has_ended]
+            self._connections = [*unfinished, self.connect()]
+        return self._connections[-1]
+
+    def _checked(self, inputs: Json) -> tuple[str, Json]:
+        label = self.context.label
+        shapes.check_inputs(_Request, inputs, label)
+        method, params = inputs["method"], inputs.get("params", {})
+        shapes.check_inputs(CallParams if method == "tools/call" else _ListParams, params, label)
+        try:
+            # Found later, this would end the connection, and with it other people's calls.
+            params = to_jsonable_python(params, bytes_mode="base64")
+            json.dumps(params, allow_nan=False, ensure_ascii=False).encode()
+        except ValueError as error:
+            message = f"The inputs of {label} cannot be sent as JSON: {error}"
+            raise InvokeError("ERR_INPUT_INVALID", message) from None
+        return method, params
+
+
+class StdioClient(_Client):
+    def __init__(self, config: StdioConfig, context: Context) -> None:
+        super().__init__(config, context)
+        self._config = config
+        protect_values(config.env.items(), context)
+        protect_arguments(config.args, context)
+        self._command, *self._arguments = map(self._located, [config.command, *config.args])
+        self._current: StdioConnection | None = None
+
+    def connect(self) -> Connection:
+        from telo_jupyter.modules.mcp.stdio import StdioConnection
+
+        self._current = StdioConnection(self._command, self._arguments, self._config, self.context)
+        return self._current
+
+    async def snapshot(self) -> Json:
+        pid = self._current.pid if self._current else None
+        return {"command": self._command, "argv": self._arguments, "pid": pid}
+
+    def _located(self, word: str) -> str:
+        if not word.startswith(("./", "../")):
+            return word
+        # Not resolved: an environment's python is a link, and works only under its own name.
+        return f"{self.context.directory.absolute()}/{word.removeprefix('./')}"
+
+
+class HttpClient(_Client):
+    def __init__(self, config: HttpConfig, context: Context) -> None:
+        super().__init__(config, context)
+        self._config = config
+        protect_values([("", config.url), *config.headers.items()], context)
+        self._url = config.url.strip()
+        if not _is_http_address(self._url):
+            raise InvokeError(
+                ERR_TRANSPORT,
+                f"{context.label}: 'url' must be an http or https address, "
+                "such as http://localhost:8000/mcp.",
+            )
+
+    def connect(self) -> Connection:
+        from telo_jupyter.modules.mcp.http import HttpConnection
+
+        return HttpConnection(self._url, self._config, self.context)
+
+    async def snapshot(self) -> Json:
+        provider, parts = self._config.session_provider, urlsplit(self._url)
+        agreed = self._connections[-1].protocol_version if self._connections else None
+        return {
+            "url": urlunsplit(parts._replace(netloc=parts.netloc.rpartition("@")[2])),
+            "sessionProviderName": provider.name if provider else None,
+            "protocolVersion": agreed or self.protocol_version,
+        }
+
+
+def closed_during_call(context: Context) -> InvokeError:
+    return InvokeError("ERR_INVOKE_CANCELLED", f"{context.label} was closed during this call.")
+
+
+def _is_http_address(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        is_whole = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
+    return is_whole and url.isprintable() and " " not in url
+
+
+STDIO_CLIENT = Kind(
+    "StdioClient",
+    "Starts an MCP server as a program, and talks to it over its standard input and output.",
+    StdioClient,
+    StdioConfig,
+    extends=CLIENT,
+)
+HTTP_CLIENT = Kind(
+    "HttpClient",
+    "Talks to an MCP server over Streamable HTTP.",
+    HttpClient,
+    HttpConfig,
+    extends=CLIENT,
+)

@@ -1,0 +1,66 @@
+"""The fields of the two clients."""
+
+from __future__ import annotations
+
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, ConfigDict, Field
+
+from telo_jupyter.modules.mcp.contract import SessionProvider
+from telo_jupyter.modules.remote.config import checked_headers
+from telo_jupyter.plugin import Config, RefersTo
+
+ProtocolVersion = Literal["2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25", "2026-07-28"]
+
+
+class ClientInfo(Config):
+    name: str = Field(description="The client's name.")
+    version: str = Field(description="The client's version.")
+
+
+class ClientConfig(Config):
+    model_config = ConfigDict(hide_input_in_errors=True)
+
+    client_info: ClientInfo | None = Field(
+        None, description="How the client introduces itself. Default: `telo-mcp-client`, `0.1.0`."
+    )
+    protocol_version: ProtocolVersion | None = Field(
+        None, description="The revision of MCP to ask for. Default: one that the server speaks."
+    )
+    timeout: float = Field(
+        300,
+        gt=0,
+        allow_inf_nan=False,
+        description="Seconds to wait for the server to start, and for each reply.",
+    )
+
+
+class StdioConfig(ClientConfig):
+    command: str = Field(
+        min_length=1,
+        description="The server's program. `python` is the Python that runs the notebook.",
+    )
+    args: list[str] = Field(
+        [], repr=False, description="Its arguments. `./x` and `../x` start beside the manifest."
+    )
+    env: dict[str, str] = Field(
+        {}, repr=False, description="Its environment variables. It inherits no keys."
+    )
+    shutdown_grace_ms: float = Field(
+        5000,
+        ge=0,
+        allow_inf_nan=False,
+        description="Milliseconds between asking the server to terminate and killing it.",
+    )
+
+
+class HttpConfig(ClientConfig):
+    url: str = Field(
+        repr=False, description="The server's address, such as `http://localhost:8000/mcp`."
+    )
+    headers: Annotated[dict[str, str], AfterValidator(checked_headers)] = Field(
+        {}, repr=False, description="HTTP headers for each request, such as `Authorization`."
+    )
+    session_provider: Annotated[SessionProvider | None, RefersTo("mcp-client#SessionProvider")] = (
+        Field(None, description="Gives the session's id at each call, in place of a handshake.")
+    )

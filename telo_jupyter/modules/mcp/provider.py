@@ -1,0 +1,54 @@
+"""`AiMcp.ToolProvider`: the tools of an MCP server, for agents."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from telo_jupyter.modules.ai.tools import TOOL_PROVIDER
+from telo_jupyter.modules.mcp.results import for_a_model, raise_if_error
+from telo_jupyter.modules.mcp.tools import OverClient
+from telo_jupyter.plugin import Context, Json, Kind, Module
+
+
+class ToolProvider:
+    def __init__(self, config: OverClient, context: Context) -> None:
+        self._client = config.client
+        self._name = context.name
+
+    async def list_tools(self) -> list[Json]:
+        """Asked afresh, over the open connection: approval must not rest on hints gone stale."""
+        return [_definition(tool) for tool in await self._client.tools()]
+
+    async def call_tool(self, name: str, arguments: Json) -> Any:
+        result = await self._client.call(name, arguments)
+        raise_if_error(result, f'AiMcp.ToolProvider "{self._name}"', name)
+        return for_a_model(result)
+
+
+def _definition(tool: Json) -> Json:
+    marks = tool.get("annotations") or {}
+    read_only = marks.get("readOnlyHint") is True
+    description = tool.get("description") or tool.get("title") or marks.get("title")
+    return {
+        "name": tool["name"],
+        **({"description": description} if description else {}),
+        "parameters": tool.get("inputSchema") or {"type": "object", "additionalProperties": True},
+        "hints": {
+            "readOnly": read_only,
+            "destructive": not read_only and marks.get("destructiveHint") is not False,
+        },
+    }
+
+
+module = Module(
+    "ai-mcp",
+    [
+        Kind(
+            "ToolProvider",
+            "Offers the tools of an MCP server to agents.",
+            ToolProvider,
+            OverClient,
+            extends=TOOL_PROVIDER,
+        )
+    ],
+)

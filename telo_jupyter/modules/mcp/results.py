@@ -1,0 +1,63 @@
+"""A tool's result as a model reads it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from telo_jupyter.errors import InvokeError
+from telo_jupyter.manifest.nodes import map_leaves
+from telo_jupyter.manifest.wire import compact_json
+from telo_jupyter.modules.mcp.contract import ERR_TOOL
+from telo_jupyter.plugin import Json
+
+#: A model's server refuses a whole request over an image of another type.
+_IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
+
+
+def raise_if_error(result: Json, caller: str, tool: str) -> None:
+    if not result.get("isError"):
+        return
+    content = result.get("content", [])
+    said = "\n".join(part["text"] for part in map(_part, content) if part["type"] == "text")
+    if not said and result.get("structuredContent") is not None:
+        said = compact_json(result["structuredContent"])
+    message = f'{caller}: MCP tool "{tool}" returned an error. {said}'.strip()
+    raise InvokeError(ERR_TOOL, message, {"content": content})
+
+
+def for_a_model(result: Json) -> Any:
+    """The structured value, or content parts. Text beside a structured value only repeats it."""
+    blocks, structured = result.get("content"), result.get("structuredContent")
+    if structured is None or (blocks and structured == {}):
+        return result if blocks is None else [_part(block) for block in blocks]
+    others = [block for block in blocks or [] if block["type"] != "text"]
+    if not others:
+        return structured
+    # Some servers repeat a picture's bytes in the structured value, where they would be text.
+    payloads = [payload for block in others if (payload := _payload(block))]
+    brief = map_leaves(structured, lambda leaf: "[attached]" if leaf in payloads else leaf)
+    return [_text(compact_json(brief)), *map(_part, others)]
+
+
+def _part(block: Json) -> Json:
+    inner = block.get("resource", block)
+    media_type, payload = inner.get("mimeType"), _payload(block)
+    if block["type"] == "text":
+        return _text(block.get("text", ""))
+    if payload and media_type in _IMAGE_TYPES:
+        return {"type": "image", "data": payload, "mediaType": media_type}
+    facts = [inner.get(key) for key in ("uri", "name", "description", "mimeType")]
+    heading = f"{block['type']}: {', '.join(str(fact) for fact in facts if fact)}"
+    if "text" in inner:
+        return _text(f"[{heading}]\n{inner['text']}")
+    if payload:
+        return _text(f"[{heading}. Its data is left out, as a model cannot be given it.]")
+    return _text(f"[{heading}]" if any(facts) else compact_json(block))
+
+
+def _payload(block: Json) -> Any:
+    return block.get("data") or block.get("resource", {}).get("blob")
+
+
+def _text(text: str) -> Json:
+    return {"type": "text", "text": text}
