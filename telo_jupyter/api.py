@@ -16,6 +16,8 @@ from telo_jupyter.errors import TeloError
 from telo_jupyter.handles import Handle, outward
 from telo_jupyter.manifest.parse import read_source
 from telo_jupyter.manifest.source import Source
+from telo_jupyter.modules.ai.ledger import ModelUsage
+from telo_jupyter.modules.ai.recording.recorder import Recorder
 from telo_jupyter.modules.ai.session import Session, calling_with
 from telo_jupyter.runtime import bridge
 from telo_jupyter.runtime.runtime import Declared, Report, Runtime
@@ -53,6 +55,25 @@ class Telo:
             return await (instance.call("run") if can_run else instance.resource.invoke({}))
 
         return outward(bridge.run(run), self)
+
+    def export(self, path: str | os.PathLike[str], overwrite: bool = False) -> list[str]:
+        """Write one manifest, with no secret's value. Gives notes on what will not carry over."""
+        from telo_jupyter.export import write_manifest
+
+        return write_manifest(self.runtime, Path(path), overwrite)
+
+    def record(self, path: str | os.PathLike[str] | None, mode: str = "auto") -> None:
+        """Keep the models' answers in a file, and answer from it. `None` turns recording off.
+
+        `auto` replays what the file has and records the rest, `replay` never calls a model, and
+        `refresh` asks again. The environment variable TELO_RECORD_MODE overrides the mode.
+        """
+        recorder = None if path is None else Recorder(Path(path).expanduser().absolute(), mode)
+        self.runtime.shared(Session).recorder = recorder
+
+    def usage(self) -> list[ModelUsage]:
+        """The calls, tokens and estimated cost so far, by model."""
+        return list(self.runtime.shared(Session).ledger.values())
 
     def approving_all(self) -> Any:
         """A context manager, inside which agents run their tool calls without asking."""

@@ -1,0 +1,62 @@
+"""The command line: `jupyter telo` and `python -m telo_jupyter`."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib.metadata import version
+from pathlib import Path
+
+from telo_jupyter.errors import TeloError, printable
+
+INTERRUPTED = 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = _parser().parse_args(argv)
+    try:
+        # Imported here, so that `--help` is quick and Ctrl-C during the import is clean.
+        from telo_jupyter.cli import commands
+
+        status: int = getattr(commands, arguments.command)(arguments)
+        sys.stdout.flush()
+        return status
+    except TeloError as error:
+        lines = [f"{error.code} {error}", *getattr(error, "__notes__", ())]
+        print(printable("\n".join(lines)), file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        return INTERRUPTED
+    except BrokenPipeError:
+        # The reader has left, as `head` does. Python would flush once more on its way out.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="jupyter telo", description="Run, check and export Telo manifests."
+    )
+    parser.add_argument("--version", action="version", version=version("telo-jupyter"))
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, purpose: str) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=purpose, description=purpose)
+
+    run = command("run", "run a manifest's targets, and print their results")
+    run.add_argument("file", type=Path, metavar="FILE", help="a manifest, or its folder")
+    run.add_argument("--approve", choices=["all"], help="run tool calls without asking")
+
+    check = command("check", "report the mistakes in manifests and notebooks; nothing runs")
+    check.add_argument("files", type=Path, nargs="+", metavar="FILE")
+
+    export = command("export", "write a notebook's declarations as one manifest")
+    export.add_argument("notebook", type=Path, metavar="NOTEBOOK")
+    export.add_argument("-o", "--output", type=Path, metavar="FILE", help="default: print it")
+    export.add_argument("--force", action="store_true", help="overwrite FILE if it exists")
+
+    command("schema", "print a JSON Schema of manifests, for a YAML editor")
+    return parser

@@ -1,0 +1,91 @@
+"""What `run` prints: each target's result, and every stream that nothing has read."""
+
+from __future__ import annotations
+
+import json
+import sys
+from collections.abc import Callable
+from contextlib import closing
+from typing import Any
+
+from telo_jupyter.errors import InvokeError, printable
+from telo_jupyter.handles import Items
+from telo_jupyter.manifest.nodes import map_leaves, walk
+from telo_jupyter.plugin import Json, Stream
+from telo_jupyter.runtime import bridge
+
+Redact = Callable[[str], str]
+
+_UNSPOKEN_PARTS = ("reasoning-delta", "tool-call", "tool-result")
+
+
+def print_results(results: Json, redact: Redact) -> None:
+    for target in results.values():
+        for _, value in walk(target):
+            stream = value.stream if isinstance(value, Items) else value
+            if isinstance(stream, Stream) and stream.is_unread:
+                _print_stream(stream, redact)
+        outcome = _outcome(target["result"])
+        has_stream = any(isinstance(value, Items | Stream) for _, value in walk(outcome))
+        if outcome is not None and not has_stream:
+            _print_value(outcome, redact)
+
+
+def _outcome(result: Any) -> Any:
+    """Of a sequence's steps, the last that has something to say. A passed assertion has not."""
+    if isinstance(result, dict) and all(_is_step(step) for step in result.values()):
+        outcomes = (_outcome(step["result"]) for step in reversed(result.values()))
+        return next((outcome for outcome in outcomes if outcome is not None), None)
+    return None if result is True else result
+
+
+def _is_step(value: Any) -> bool:
+    return isinstance(value, dict) and value.keys() == {"result"}
+
+
+def _print_value(value: Any, redact: Redact) -> None:
+    if isinstance(value, dict) and (value.keys() == {"text"} or "finishReason" in value):
+        _warn_if_cut(value)
+        value = value.get("text", value)
+    if isinstance(value, bytes):
+        _write(value)
+        return
+    value = map_leaves(value, lambda leaf: redact(leaf) if isinstance(leaf, str) else leaf)
+    if not isinstance(value, str):
+        value = json.dumps(value, ensure_ascii=False, default=str, skipkeys=True)
+    _write(redact(value).removesuffix("\n") + "\n")
+
+
+def _print_stream(stream: Stream, redact: Redact) -> None:
+    last = "\n"
+    try:
+        with closing(bridge.iterate(aiter(stream))) as items:
+            for item in items:
+                kind = item.get("type") if isinstance(item, dict) else None
+                if kind == "error" and isinstance(error := item.get("error"), dict):
+                    code = error.get("code", "ERR_EXECUTION_FAILED")
+                    raise InvokeError(code, redact(str(error.get("message"))))
+                if kind == "text-delta" or isinstance(item, str):
+                    _write(text := redact(item["delta"] if kind else item))
+                    last = text[-1:] or last
+                elif kind == "finish":
+                    _warn_if_cut(item)
+                elif kind not in _UNSPOKEN_PARTS:
+                    _print_value(item, redact)
+    finally:
+        if last != "\n":
+            _write("\n")
+
+
+def _warn_if_cut(answer: Json) -> None:
+    if (reason := answer.get("finishReason")) in ("length", "content-filter", "error"):
+        print(f"Warning: the answer is cut short (finishReason: {reason}).", file=sys.stderr)
+
+
+def _write(data: str | bytes) -> None:
+    if isinstance(data, str):
+        data = (printable(data) if sys.stdout.isatty() else data).encode(errors="replace")
+    # What a tool has printed comes first.
+    sys.stdout.flush()
+    sys.stdout.buffer.write(data)
+    sys.stdout.buffer.flush()
