@@ -193,7 +193,7 @@ class Notebook:
 
     def answer(self, index, text):
         """Type into the cell's `input()` box."""
-        box = self.cell(index).locator("input.jp-Stdin-input")
+        box = self.cell(index).locator("input.jp-Stdin-input").last
         box.fill(text)
         box.press("Enter")
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from telo_jupyter.notebook.display import reply, transcript
 from telo_jupyter.notebook.display.request import request_html, request_plain
 from telo_jupyter.notebook.display.style import standalone
+from telo_jupyter.notebook.display.trace import Trace
 
 if TYPE_CHECKING:
     from telo_jupyter.modules.ai.result import Result
@@ -15,8 +16,10 @@ __all__ = ["html", "plain", "request_html", "request_plain"]
 
 
 def html(result: Result) -> str:
+    if result.max_steps:
+        return standalone(Trace(timed=not result.stable).whole(result))
     return standalone(reply.whole(result))
 
 
 def plain(result: Result) -> str:
-    return "".join(transcript.pieces(result))
+    return transcript.text(result)

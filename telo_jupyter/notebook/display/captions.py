@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from telo_jupyter.notebook.display.markup import counted, one_line
 
 if TYPE_CHECKING:
-    from telo_jupyter.modules.ai.result import Result, Usage
+    from telo_jupyter.modules.ai.result import Result, Step, Usage
     from telo_jupyter.plugin import Progress
 
 _CUT_SHORT = {
@@ -28,7 +28,20 @@ def notice(result: Result) -> str:
     if result.stopped_by:
         return f"The agent reached its {result.stopped_by} limit before it had an answer."
     empty = not result.text.strip() and result.finish_reason != "tool-calls"
-    return _CUT_SHORT.get(result.finish_reason or "", "The model gave no text." if empty else "")
+    return cut_short(result.finish_reason) or ("The model gave no text." if empty else "")
+
+
+def cut_short(finish_reason: str | None) -> str:
+    return _CUT_SHORT.get(finish_reason or "", "")
+
+
+def numbered(result: Result) -> list[tuple[int, Step]]:
+    """Each turn with its number. As for `maxSteps`, an answer that was sent back is no step."""
+    steps, number = [], 1
+    for step in list(result.iterations):
+        steps.append((number, step))
+        number += bool(step.calls)
+    return steps
 
 
 def footer(result: Result, *, live: bool = False) -> str:

@@ -12,8 +12,10 @@ from IPython.display import display
 
 from telo_jupyter.notebook.display import answer, captions, markup
 from telo_jupyter.notebook.display.canvas import Canvas
+from telo_jupyter.notebook.display.changes import awaits_approval, version
 from telo_jupyter.notebook.display.reply import BUSY, LiveAnswer
 from telo_jupyter.notebook.display.terminal import TerminalView
+from telo_jupyter.notebook.display.trace import LiveTrace
 
 if TYPE_CHECKING:
     from telo_jupyter.modules.ai.result import Result
@@ -24,6 +26,7 @@ _BURST_BYTES = 20_000
 _BYTES_PER_SECOND = 10_000
 _LONGEST_PAUSE = 2.0
 _SHORTEST_PAUSE = 0.08
+_DEPUTY_SECONDS = 0.2
 
 # A page that is reloaded during a call never gets the saved form, and goes on showing the
 # widgets. So those of the last few calls that lasted long enough are finished and left open.
@@ -78,10 +81,9 @@ class _Allowance:
         owed = max(0.0, self._paid_up_at - now) + sent / _BYTES_PER_SECOND
         self._paid_up_at = now + min(owed, _BURST_BYTES / _BYTES_PER_SECOND + _LONGEST_PAUSE)
 
-    def wait(self, *, urgent: bool) -> float:
-        """Seconds until the next draw is due."""
+    def permits(self, *, urgent: bool) -> bool:
         due = self._paid_up_at - _BURST_BYTES / _BYTES_PER_SECOND
-        return (due if urgent else max(due, self._last_draw + _SHORTEST_PAUSE)) - time.monotonic()
+        return time.monotonic() >= (due if urgent else max(due, self._last_draw + _SHORTEST_PAUSE))
 
 
 class _ProgressView:
@@ -92,7 +94,7 @@ class _ProgressView:
     def draw(self, progress: Progress | None = None, *, now: bool = False) -> None:
         if progress and self._canvas is None:
             self._canvas = Canvas(every_run=False)
-        if self._canvas and (now or self._allowance.wait(urgent=False) <= 0):
+        if self._canvas and (now or self._allowance.permits(urgent=False)):
             self._allowance.spend(self._canvas.show([_progress_bar(progress)]))
 
     def close(self) -> None:
@@ -105,37 +107,37 @@ class _ProgressView:
 class _AnswerView:
     def __init__(self, result: Result) -> None:
         self._result = result
-        self._scene = LiveAnswer(result)
+        self._scene = LiveTrace(result) if result.max_steps else LiveAnswer(result)
         self._canvas = Canvas(every_run=True)
         self._allowance = _Allowance()
         self._opened_at = time.monotonic()
         self._progress: Progress | None = None
         self._drawn: object = None
-        self._closed = False
-        self._lock = threading.RLock()
-        self._late_draw: threading.Timer | None = None
+        self._closed = threading.Event()
+        self._lock = threading.Lock()
+        self._deputy: threading.Thread | None = None
 
     def draw(self, progress: Progress | None = None, *, now: bool = False) -> None:
-        with self._lock:
-            self._progress = progress
-            if self._closed or self._version() == self._drawn:
-                return
-            wait = self._allowance.wait(urgent=now)
-            if wait <= 0:
-                self._paint()
-            elif now and self._late_draw is None:
-                # Quick tools have used up the allowance, and this one may block the caller.
-                self._late_draw = threading.Timer(wait, self._draw_late)
-                self._late_draw.daemon = True
-                self._late_draw.start()
+        self._progress = progress
+        self._refresh(urgent=now)
+        if now and self._result.max_steps and self._deputy is None:
+            self._deputy = threading.Thread(target=self._stand_in, name="telo-view", daemon=True)
+            self._deputy.start()
 
-    def _draw_late(self) -> None:
+    def _stand_in(self) -> None:
+        """Draws while a tool holds the caller's thread: its prints, and a draw that was put off."""
+        while not self._closed.wait(_DEPUTY_SECONDS):
+            self._refresh(urgent=False)
+
+    def _refresh(self, *, urgent: bool) -> None:
         with self._lock:
-            self._late_draw = None
-            self.draw(self._progress, now=True)
+            if self._closed.is_set() or self._version() == self._drawn:
+                return
+            if self._allowance.permits(urgent=urgent) or (urgent and awaits_approval(self._result)):
+                self._paint()
 
     def _version(self) -> object:
-        return self._progress, self._scene.version()
+        return self._progress, version(self._result)
 
     def _paint(self) -> None:
         self._drawn = self._version()
@@ -143,12 +145,12 @@ class _AnswerView:
         self._allowance.spend(self._canvas.show([*settled, last + _progress_bar(self._progress)]))
 
     def close(self) -> None:
-        with self._lock:
-            if self._closed:
-                return
-            self._closed, self._progress = True, None
-            if self._late_draw:
-                self._late_draw.cancel()
+        if self._closed.is_set():
+            return
+        self._closed.set()
+        if self._deputy:
+            self._deputy.join()
+        self._progress = None
         result = self._result
         saved = {"text/html": answer.html(result), "text/plain": answer.plain(result)}
         self._canvas.hide()

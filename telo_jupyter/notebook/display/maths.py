@@ -48,8 +48,9 @@ _LONGEST = 4000
 _INLINE = re.compile(
     r"""\$\$(?P<dollars>(?:\\.|[^$\\`]){1,4000})\$\$
     # As in Pandoc, no space inside the dollars and no digit after them, which leaves prices alone.
-    # The last look-ahead leaves `$HOME/$USER` alone too, and the first `US$7`.
-    | (?!(?<=\w)\$\d)\$(?P<dollar>(?!\s)(?:\\.|[^$\\`]){1,1000})(?<![\s(\[])\$(?!\d)(?!(?<=[/:,=-]\$)[\w{])
+    # The outer look-aheads do the same for `US$7` and `$HOME/$USER`.
+    | (?!(?<=\w)\$\d)\$(?P<dollar>(?!\s)(?:\\.|[^$\\`]){1,1000})
+      (?<![\s(\[])\$(?!\d)(?!(?<=[/:,=-]\$)[\w{])
     | \\\((?P<round>(?:\\[^()]|[^\\]){1,1000})\\\)
     # `\[1\]` is an escaped citation.
     | \\\[(?![\w,-]*\\\])(?P<square>(?:\\[^\[\]]|[^\\]){1,4000})\\\]""",

@@ -73,11 +73,6 @@ class LiveAnswer:
         self._result = result
         self._reply = GrowingReply()
 
-    def version(self) -> object:
-        """Differs whenever `blocks` would."""
-        result = self._result
-        return result.state, result.model, result.replayed, result.text, result.reasoning
-
     def blocks(self) -> list[str]:
         result = self._result
         *settled, last = self._reply.blocks(

@@ -12,9 +12,12 @@ import re
 _LINE = "1px solid rgba(128,128,128,.3)"
 _TINT = "rgba(128,128,128,.09)"
 _CODE = "margin:0;white-space:pre-wrap;background:transparent"
-_SIDES = f"border-left:{_LINE};border-right:{_LINE}"
 _NOTE = "margin:6px 0;padding:4px 10px;border-left:3px solid"
-_BLUE, _GREEN, _AMBER, _RED = "#2b88e0", "#2e9b4f", "#c27c0e", "#e5534b"
+_BLUE, _GREEN, _AMBER, _RED, _VIOLET = "#2b88e0", "#2e9b4f", "#c27c0e", "#e5534b", "#b877db"
+_ACTIVE = f"1px solid {_BLUE}"
+_SIDES = f"border-left:{_ACTIVE};border-right:{_ACTIVE}"
+_CARD = "margin:0 0 4px;border-radius:4px"
+_BAR = "display:flex;width:56px;height:6px"
 
 STYLES = {
     "root": "line-height:1.5;overflow-wrap:break-word",
@@ -41,7 +44,36 @@ STYLES = {
     "green": f"color:{_GREEN}",
     "amber": f"color:{_AMBER}",
     "red": f"color:{_RED}",
+    "violet": f"color:{_VIOLET}",
     "model": f"background:{_BLUE}",
+    "used": "background:#8b8b8b",
+    "bar": f"{_BAR};background:rgba(128,128,128,.25)",
+    "split": f"{_BAR};background:{_VIOLET}",
+    "header": "display:flex;align-items:center;gap:10px;margin:2px 0 6px",
+    "card": f"{_CARD};border:{_LINE}",
+    "card-failed": f"{_CARD};border:1px solid rgba(229,83,75,.6)",
+    "card-held": f"{_CARD};border:1px solid rgba(214,140,16,.6)",
+    "summary": "padding:4px 10px;cursor:pointer;white-space:nowrap",
+    "line": "display:inline-flex;align-items:center;gap:8px;width:97%",
+    "number": "opacity:.7;min-width:1.3em;text-align:right",
+    "grow": "flex:1;overflow:hidden;text-overflow:ellipsis",
+    "meta": "opacity:.75;font-size:.85em;white-space:nowrap",
+    "body": "padding:2px 12px 6px 28px",
+    "indent": "margin:0 0 4px 20px",
+    "call": "background:transparent;padding:0;white-space:inherit",
+    "call-line": "display:flex;align-items:baseline;gap:8px",
+    "wrapped": "flex:1;min-width:0;white-space:pre-wrap",
+    "state": "font-size:.85em;white-space:nowrap",
+    "faint": "opacity:.7",
+    "printed": f"margin:4px 0;padding-left:10px;border-left:{_LINE}",
+    "nested": f"margin:6px 0;padding:0 0 2px 12px;border-left:3px solid {_VIOLET}",
+    "image": "display:block;max-width:100%;max-height:28em;margin:6px 0;background:#fff",
+    "answer": f"margin:8px 0 4px;padding:8px 10px 4px 12px;border-radius:4px;"
+    f"border-left:3px solid {_BLUE};background:rgba(43,136,224,.09)",
+    "active": f"{_CARD};border:{_ACTIVE};padding:4px 10px",
+    "active-top": f"{_SIDES};border-top:{_ACTIVE};border-radius:4px 4px 0 0;padding:4px 10px 1px",
+    "active-middle": f"{_SIDES};padding:1px 10px",
+    "active-end": f"{_SIDES};border-bottom:{_ACTIVE};border-radius:0 0 4px 4px;padding:0 10px 4px",
 }
 
 _LIVE_ONLY = (

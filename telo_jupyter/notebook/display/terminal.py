@@ -7,6 +7,7 @@ import sys
 from typing import TYPE_CHECKING
 
 from telo_jupyter.notebook.display import captions, transcript
+from telo_jupyter.notebook.display.changes import version
 from telo_jupyter.notebook.display.markup import one_line
 
 if TYPE_CHECKING:
@@ -19,18 +20,14 @@ class TerminalView:
         self._result = result
         self._printed = ""
         self._status = ""
+        self._drawn: object = None
         # A tool's output is captured by replacing these, and ours is not the tool's.
         self._out, self._err = sys.stdout, sys.stderr
 
     def draw(self, progress: Progress | None = None, *, now: bool = False) -> None:
-        text = "".join(transcript.pieces(self._result)) if self._result else ""
-        if text != self._printed:
-            self._show_status(None)
-            # An answer that was sent back starts again.
-            continues = text.startswith(self._printed)
-            self._out.write(text[len(self._printed) :] if continues else f"\n\n{text}")
-            self._out.flush()
-            self._printed = text
+        if self._result and (latest := version(self._result)) != self._drawn:
+            self._drawn = latest
+            self._print(transcript.text(self._result))
         if not self._printed or self._printed.endswith("\n"):
             self._show_status(progress)
 
@@ -40,6 +37,16 @@ class TerminalView:
         if self._printed:
             print(file=self._out, flush=True)
         self._result, self._printed = None, ""
+
+    def _print(self, text: str) -> None:
+        if text == self._printed:
+            return
+        self._show_status(None)
+        # An answer that was sent back starts again.
+        continues = text.startswith(self._printed)
+        self._out.write(text[len(self._printed) :] if continues else f"\n\n{text}")
+        self._out.flush()
+        self._printed = text
 
     def _show_status(self, progress: Progress | None) -> None:
         in_place = self._err.isatty()
