@@ -17,7 +17,7 @@ options: {temperature: 0}
 kind: Ai.Text
 metadata: {name: Tutor}
 model: !ref Smol
-system: You teach Python. Answer in one sentence, then give one short example."""
+system: You teach Python. Be brief."""
 
 TOOLS = '''import pandas as pd
 
@@ -36,7 +36,7 @@ toolProviders:
 
 #: For each picture, the cells that run out of view and those that it shows.
 SCENES = {
-    "stream": ([], [TUTOR, "%ai_stream Tutor What is a list comprehension?"]),
+    "stream": ([], [TUTOR, "%ai_stream Tutor How do I reverse a string?"]),
     "agent": (
         [TUTOR, "%ai_text Smol -o maxTokens=1 Load the model."],
         [TOOLS, ANALYST, "%ai_agent Analyst How many people live in Porto, and how many in Braga?"],

@@ -11,7 +11,6 @@ import re
 
 _LINE = "1px solid rgba(128,128,128,.3)"
 _TINT = "rgba(128,128,128,.09)"
-_CODE = "margin:0;white-space:pre-wrap;background:transparent"
 _NOTE = "margin:6px 0;padding:4px 10px;border-left:3px solid"
 _BLUE, _GREEN, _AMBER, _RED, _VIOLET = "#2b88e0", "#2e9b4f", "#c27c0e", "#e5534b", "#b877db"
 _ACTIVE = f"1px solid {_BLUE}"
@@ -25,12 +24,12 @@ STYLES = {
     "footer": "opacity:.7;font-size:.85em;margin-top:6px",
     "fold": "cursor:pointer;opacity:.7;font-size:.9em",
     "aside": f"margin:4px 0 8px 4px;padding-left:12px;border-left:{_LINE};opacity:.8",
-    "verbatim": "white-space:pre-wrap",
     "warning": f"{_NOTE} {_AMBER};background:rgba(230,150,20,.12)",
     "error": f"{_NOTE} {_RED};background:rgba(229,83,75,.1);white-space:pre-wrap",
     "paragraph": "margin:0 0 8px",
     "listing": f"margin:4px 0 8px;padding:6px 10px;border-radius:4px;background:{_TINT}",
-    "code": _CODE,
+    # nbconvert's page gives <pre> the font of its parent.
+    "code": "margin:0;white-space:pre-wrap;background:transparent;font-family:Menlo,monospace",
     "literal": f"padding:1px 4px;border-radius:3px;background:{_TINT}",
     "scroll": "overflow:auto;max-height:30em",
     "wide": "overflow-x:auto",
