@@ -175,7 +175,10 @@ class _Reader:
             event = next(self.events)
             value = self.value(event, depth + 1)
             if self.key_is_usable(key, members):
-                members.put(key.value, value, self.at(key), self.at(event))
+                # A value that is left out has no place of its own; its mark is on the next line.
+                is_left_out = event.start_mark.index == event.end_mark.index and value is None
+                at = self.at(key if is_left_out else event)
+                members.put(key.value, value, self.at(key), at)
             if start.flow_style:
                 self.check_commas(key, event)
         return members
