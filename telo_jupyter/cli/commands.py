@@ -9,7 +9,7 @@ from contextlib import nullcontext
 from pathlib import Path
 
 from telo_jupyter.api import Telo, read_manifest
-from telo_jupyter.cli.printing import print_results
+from telo_jupyter.cli.printing import run_and_print
 from telo_jupyter.cli.reading import Reading, is_notebook
 from telo_jupyter.errors import TeloError, printable
 from telo_jupyter.export import exported, write_manifest
@@ -23,7 +23,7 @@ def run(arguments: Namespace) -> int:
     with Telo({}) as telo:
         _tell("Warning: ", telo.runtime.declare(read_manifest(arguments.file)).warnings)
         with telo.approving_all() if arguments.approve else nullcontext():
-            print_results(telo.run(), telo.runtime.environment.redact)
+            run_and_print(telo)
     return 0
 
 

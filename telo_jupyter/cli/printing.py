@@ -8,27 +8,51 @@ from collections.abc import Callable
 from contextlib import closing
 from typing import Any
 
+from telo_jupyter.api import Telo
 from telo_jupyter.errors import InvokeError, printable
-from telo_jupyter.handles import Items
 from telo_jupyter.manifest.nodes import map_leaves, walk
 from telo_jupyter.plugin import Json, Stream
 from telo_jupyter.runtime import bridge
+from telo_jupyter.runtime.application import on_result
 
 Redact = Callable[[str], str]
 
 _UNSPOKEN_PARTS = ("reasoning-delta", "tool-call", "tool-result")
 
 
-def print_results(results: Json, redact: Redact) -> None:
-    for target in results.values():
-        for _, value in walk(target):
-            stream = value.stream if isinstance(value, Items) else value
-            if isinstance(stream, Stream) and stream.is_unread:
-                _print_stream(stream, redact)
-        outcome = _outcome(target["result"])
-        has_stream = any(isinstance(value, Items | Stream) for _, value in walk(outcome))
-        if outcome is not None and not has_stream:
-            _print_value(outcome, redact)
+def run_and_print(telo: Telo) -> None:
+    """A stream waits until the run is over, since a later target may read it. Order is kept."""
+    redact = telo.runtime.environment.redact
+    waiting: list[Any] = []
+
+    def take(result: Any) -> None:
+        if waiting or _unread(result):
+            waiting.append(result)
+        else:
+            _print_result(result, redact)
+
+    token = on_result.set(take)
+    try:
+        telo.run()
+    finally:
+        on_result.reset(token)
+    for result in waiting:
+        _print_result(result, redact)
+
+
+def _unread(result: Any) -> list[Stream]:
+    streams = (value for _, value in walk(result) if isinstance(value, Stream))
+    return [stream for stream in dict.fromkeys(streams) if stream.is_unread]
+
+
+def _print_result(result: Any, redact: Redact) -> None:
+    for stream in _unread(result):
+        # Reading an earlier one may have read this one.
+        if stream.is_unread:
+            _print_stream(stream, redact)
+    outcome = _outcome(result)
+    if outcome is not None and not any(isinstance(value, Stream) for _, value in walk(outcome)):
+        _print_value(outcome, redact)
 
 
 def _outcome(result: Any) -> Any:

@@ -90,7 +90,9 @@ class Relocation:
             is_untouched = isinstance(value, str | bytes) and value == before[at]
             if is_untouched and (include := self._include_at(at, value)):
                 node[key] = self._included(include, value)
-            elif isinstance(value, str) and at in self._finders and self._moves(at.source.directory):
+            elif (
+                isinstance(value, str) and at in self._finders and self._moves(at.source.directory)
+            ):
                 path = self._finders[at](value, at.source.directory)
                 if path and not path.startswith("~") and not Path(path).is_absolute():
                     head, _, tail = value.rpartition(path)

@@ -98,9 +98,7 @@ def notes(program: Program) -> list[str]:
             found += _differences(declaration, _TELO[reference], declaration.label)
         elif not isinstance(behind, DefinedKind):
             lacking.setdefault(kinds.usual_name(behind), []).append(declaration.name)
-        if reference.startswith("python#"):
-            targets = (node for _, node in walk(declaration.fields) if isinstance(node, str))
-            in_notebook += filter(is_in_notebook, targets)
+        in_notebook += notebook_targets(declaration)
     found[:0] = [
         f"{_IN_TELO}, there is no {kind} (used by {', '.join(names)})."
         for kind, names in lacking.items()
@@ -109,6 +107,18 @@ def notes(program: Program) -> list[str]:
         f"'{target}' lives only in the notebook. Move it to a file, and write ./file.py:{target}."
         for target in dict.fromkeys(in_notebook)
     ] + found
+
+
+def notebook_targets(declaration: Declaration) -> list[str]:
+    """The Python objects of the notebook that a resource needs."""
+    behind = kinds.implementation(declaration.kind) or declaration.kind
+    if isinstance(behind, DefinedKind):
+        targets = [behind.target] if behind.target else []
+    elif kinds.fingerprint(behind).startswith("python#"):
+        targets = [node for _, node in walk(declaration.fields) if isinstance(node, str)]
+    else:
+        targets = []
+    return list(filter(is_in_notebook, targets))
 
 
 def _differences(declaration: Declaration, fields: Fields, label: str) -> list[str]:

@@ -25,11 +25,13 @@ from telo_jupyter.runtime.typed_keys import typed_keys
 from telo_jupyter.runtime.unit import APPLICATION, BUILT_IN_KINDS
 
 _CEL_TEXT = re.compile(r""""(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'""")
+#: These, and values under eight characters, are taken for secrets only where they were typed.
+_STOCK_PASSWORDS = {"postgres", "password"}
 _NEVER_EVALUATED = {"kind", "metadata", "inputType", "outputType"}
 
 
 def _is_distinctive(value: str) -> bool:
-    """A password such as `postgres` is also a word, and is a secret only where it was typed."""
+    """Whether it can be nothing but the secret. A password may also be an ordinary word."""
     return len(value) >= 16 or (len(value) >= 8 and not value.replace("-", "").isalpha())
 
 
@@ -47,7 +49,7 @@ class Secrets:
                 self._typed.setdefault(position, set()).add(value)
         typed = {value for values in self._typed.values() for value in values}
         self._known = {*self._names, *typed, *runtime.environment.protected}
-        self._anywhere = {*self._names, *filter(_is_distinctive, self._known)}
+        self._anywhere = {*self._names, *(v for v in self._known if len(v) >= 8)} - _STOCK_PASSWORDS
 
     def removed(self, fields: Map) -> Map:
         """A copy with no secret's value in it."""
@@ -64,7 +66,7 @@ class Secrets:
                         self.notes.append(
                             f"The default of secrets.{path[1]} is left out. Set {node['env']}."
                         )
-                elif is_header and place[0] == "secrets" and key != "description":
+                elif _is_a_name(place) or (is_header and place[0] == "secrets" and key == "env"):
                     continue
                 elif values := self._found_in(node[key], at):
                     where = dotted([owner, *place]).removeprefix(".")
@@ -73,18 +75,20 @@ class Secrets:
                     elif key == "default":
                         del node[key]
                         self.notes.append(f"{where} holds a key, and is left out.")
-                    elif key not in ("kind", "name") and isinstance(node[key], str):
-                        node[key] = _any_of(values).sub(REDACTED, node[key])
+                    elif isinstance(node[key], str):
+                        node[key] = self._pattern(values, node[key]).sub(REDACTED, node[key])
                         self.notes.append(f"{where} holds a key, which is replaced by {REDACTED}.")
         return copy
 
     def redacted(self, text: str) -> str:
-        found = {v for v in self._known if len(v) >= SHORTEST_PROTECTED and v in text}
-        return _any_of(found).sub(REDACTED, text) if found else text
+        found = {value for value in self._anywhere if value in text}
+        return self._pattern(found, text).sub(REDACTED, text) if found else text
 
     def scrubbed(self, comment: str) -> str:
         """A key that was commented out has never been declared, and is known by its looks."""
-        comment = self.redacted(comment)
+        for value in sorted(self._known, key=len, reverse=True):
+            if len(value) >= SHORTEST_PROTECTED:
+                comment = comment.replace(value, REDACTED)
 
         def unless_prose(stars: re.Match[str]) -> str:
             original = comment[stars.start() : stars.end()]
@@ -107,11 +111,19 @@ class Secrets:
         text = str(value)
         return {each for each in {*self._anywhere, *self._typed.get(at, ())} if each in text}
 
+    def _pattern(self, values: set[str], text: str) -> re.Pattern[str]:
+        def one(value: str) -> str:
+            # In postgres://postgres:postgres@host, only the third is the password.
+            is_password = value not in self._anywhere and f":{value}@" in text
+            return f"(?<=:){re.escape(value)}(?=@)" if is_password else re.escape(value)
+
+        return re.compile(f"({'|'.join(map(one, sorted(values, key=len, reverse=True)))})")
+
     def _referring(
         self, value: str | Expression, at: Position, found: set[str], owner: str, path: FieldPath
     ) -> Expression:
         def split(text: str) -> list[str | Code]:
-            parts = enumerate(_any_of(found).split(text))
+            parts = enumerate(self._pattern(found, str(value)).split(text))
             return [Code(self._reference(p, owner, path)) if i % 2 else p for i, p in parts if p]
 
         def in_code(literal: re.Match[str]) -> str:
@@ -151,8 +163,8 @@ class Secrets:
         return f"secrets.{self._names[value]}"
 
 
-def _any_of(values: set[str]) -> re.Pattern[str]:
-    return re.compile(f"({'|'.join(map(re.escape, sorted(values, key=len, reverse=True)))})")
+def _is_a_name(path: FieldPath) -> bool:
+    return path[-1] in ("kind", "name") and not {"inputs", "value", "env"} & set(path)
 
 
 def _takes_expressions(fields: Map, path: FieldPath) -> bool:
@@ -181,22 +193,28 @@ def _typed_values(fields: Map) -> Iterator[tuple[Position, str]]:
     for path, node in walk(fields):
         if isinstance(node, Expression):
             yield from ((node.position, value) for value in _typed_in(node, path))
-        elif path and path[-1] in ("env", "headers", "args") and isinstance(node, Map | Seq):
-            # What an MCP client would protect once it had started.
-            found: list[str] = []
-            context: Any = SimpleNamespace(protect=found.append)
-            if isinstance(node, Map):
-                protect_values([(k, v) for k, v in node.items() if isinstance(v, str)], context)
-            else:
-                protect_arguments([each if isinstance(each, str) else "" for each in node], context)
-            # Of `Bearer X`, only X is the key.
-            keys = {v for v in found if v and not any(v.endswith(f" {w}") for w in found)}
+        for key in _credentials_in(node, path):
             for inner, text in walk(node, path):
-                held = [key for key in keys if isinstance(text, str) and key in text]
-                for key in held:
-                    is_whole = key == text or len(key) >= SHORTEST_PROTECTED
-                    if is_whole and not is_placeholder(key):
-                        yield locate(fields, inner)[1], key
+                is_held = isinstance(text, str) and len(key) >= SHORTEST_PROTECTED and key in text
+                if (is_held or key == text) and not is_placeholder(key):
+                    yield locate(fields, inner)[1], key
+
+
+def _credentials_in(node: Any, path: FieldPath) -> set[str]:
+    """What an MCP client would protect once it had started, and the defaults of such fields."""
+    found: list[str] = []
+    context: Any = SimpleNamespace(protect=found.append)
+    match path, node:
+        case [*_, "env" | "headers"], Map():
+            protect_values([(k, v) for k, v in node.items() if isinstance(v, str)], context)
+        case [*_, "args"], Seq():
+            protect_arguments([each if isinstance(each, str) else "" for each in node], context)
+        case [*_, "url" | "baseUrl"], str():
+            protect_values([("", node)], context)
+        case [*_, str(name), "default"], str() if _is_distinctive(node):
+            protect_values([(name, node)], context)
+    # Of `Bearer X`, only X is the key.
+    return {key for key in found if key and not any(key.endswith(f" {word}") for word in found)}
 
 
 def _typed_in(expression: Expression, path: FieldPath) -> Iterator[str]:

@@ -12,6 +12,7 @@ from telo_jupyter.manifest import syntax
 from telo_jupyter.manifest.source import Position, Source
 
 _COMMENT = re.compile(r"(?<!\S)#.*")
+_LEAD = re.compile(r"(?:\s|[#%].*|---|\.\.\.)*")
 _TAG_AND_ANCHOR = re.compile(r"(?:[!&]\S*(?:\s+|$)(?:#.*\s+)*)*")
 _MARKER_LINE = re.compile(r"(?m)^(?:%.*\n|(?:---|\.\.\.)(?:[ \t]*(?:\n|\Z)|[ \t]+))")
 
@@ -30,6 +31,14 @@ class Passage:
     start: int
     end: int
     comments: list[Comment] = field(default_factory=list)
+
+    @property
+    def opening(self) -> list[Comment]:
+        """The comments that speak of a whole header. Those of a Telo.Import speak of one entry."""
+        text = self.source.text[self.start : self.end]
+        lead = _LEAD.match(text)
+        end = self.start + lead.end() if lead and "Telo.Import" not in text else 0
+        return [comment for comment in self.comments if comment.position.index < end]
 
     def text_with(self, comments: list[str]) -> str:
         """As it was typed, with these texts in the place of its comments."""

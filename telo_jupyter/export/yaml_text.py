@@ -62,6 +62,7 @@ class _Writer:
         self.root = root
         self.above: dict[Line, list[str]] = defaultdict(list)
         self.beside: dict[Line, str] = {}
+        self.opening: list[str] = []
         self.below: list[str] = []
         lines: dict[Passage, set[int]] = defaultdict(set)
         # Of a header cell that was run again, the first run has left only its sections' keys.
@@ -76,7 +77,9 @@ class _Writer:
         for passage in in_force:
             comments = [each for each in passage.comments if each.text not in placed]
             placed.update(each.text for each in comments)
-            self._place(comments, sorted(lines[passage]), scrub)
+            opening = [each for each in passage.opening if each in comments]
+            self.opening[:0] = [scrub(each.text) for each in opening]
+            self._place(comments[len(opening) :], sorted(lines[passage]), scrub)
 
     def _place(self, comments: list[Comment], lines: list[int], scrub: Scrub) -> None:
         """A comment stays with the entry on its line, or else with the next one."""
@@ -90,7 +93,7 @@ class _Writer:
                 self.above[comment.position.source, lines[following]].append(text)
 
     def text(self) -> str:
-        return "\n".join([*self._block(self.root, ""), *self.below]) + "\n"
+        return "\n".join([*self.opening, *self._block(self.root, ""), *self.below]) + "\n"
 
     def _block(self, node: Any, indent: str) -> list[str]:
         lines = []

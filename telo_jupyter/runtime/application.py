@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Self
+from collections.abc import Callable
+from contextvars import ContextVar
+from functools import partial
+from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
@@ -25,6 +28,9 @@ from telo_jupyter.runtime.scope import Scope
 from telo_jupyter.runtime.unit import APPLICATION
 
 TARGETS_KEY = "/targets"
+
+#: Given each target's result as soon as there is one, on the caller's thread.
+on_result: ContextVar[Callable[[Any], None] | None] = ContextVar("telo_on_result", default=None)
 
 
 class Target(Invocation):
@@ -72,6 +78,8 @@ class _Runner:
                     note_step(error, name, "the application's targets")
                     raise
                 results[name] = steps[name] = {"result": result}
+            if listener := on_result.get():
+                await self.context.on_caller(partial(listener, results[name]["result"]))
         return results
 
 
