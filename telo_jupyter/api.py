@@ -31,6 +31,7 @@ class Telo:
 
     def __init__(self, namespace: Mapping[str, Any] | None = None) -> None:
         self.runtime = Runtime(vars(sys.modules["__main__"]) if namespace is None else namespace)
+        self.identity = os.urandom(8).hex()
         weakref.finalize(self, self.runtime.close_soon).atexit = False
 
     def declare(self, text: str) -> list[Declared]:

@@ -2,18 +2,25 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Generator, Iterator
 from contextlib import aclosing
+from functools import partial
+from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self
 
-from telo_jupyter.errors import InvokeError
+from telo_jupyter.errors import InvokeError, TeloError
+from telo_jupyter.modules.ai.batch.rows import read_rows
+from telo_jupyter.modules.ai.batch.running import DEFAULT_CONCURRENCY, Batch
+from telo_jupyter.modules.ai.batch.sheet import Sheet
+from telo_jupyter.modules.ai.content import with_pictures
 from telo_jupyter.modules.ai.masking import mask_values, maskable
 from telo_jupyter.modules.ai.question import continuing
 from telo_jupyter.modules.ai.result import Result
 from telo_jupyter.modules.ai.speaker import Speaker, drain, with_error_part
 from telo_jupyter.plugin import Json, Resource, Stream
 from telo_jupyter.runtime import bridge
-from telo_jupyter.runtime.controllers import items_of
+from telo_jupyter.runtime.controllers import as_telo_error, items_of
 
 if TYPE_CHECKING:
     from telo_jupyter.api import Telo
@@ -93,6 +100,54 @@ class Handle:
 
     astream = stream
 
+    def map(
+        self,
+        rows: Any,
+        /,
+        *,
+        concurrency: int = DEFAULT_CONCURRENCY,
+        resume: Any = None,
+        maxTotalTokens: int | None = None,
+        **inputs: Any,
+    ) -> Any:
+        """One call for each row of a DataFrame or item of an iterable, as a DataFrame in order.
+
+        An input may be a function of the row: `prompt=lambda row: f"Label {row.text}"`. `resume`
+        takes an earlier result, and only the rows that it has not answered are run. After an
+        interrupt or an error, the exception's `.partial` holds the rows that were finished.
+        """
+        sheet = Sheet(read_rows(rows))
+        try:
+            self.fill_sheet(sheet, inputs, concurrency, maxTotalTokens, resume)
+        except (TeloError, KeyboardInterrupt) as error:
+            error.partial = sheet.frame() if sheet.answered or sheet.reused else None  # type: ignore[union-attr]
+            raise
+        if shortfall := sheet.shortfall():
+            # With no registry, a warning is shown each time, even for the same count.
+            warnings.warn_explicit(shortfall, UserWarning, f"<{self.name}.map>", 0)
+        return sheet.frame()
+
+    def fill_sheet(
+        self,
+        sheet: Sheet,
+        inputs: Json,
+        concurrency: int,
+        max_total_tokens: int | None,
+        resume: Any,
+    ) -> None:
+        speaker = self.speaker()
+        for name, count in (("concurrency", concurrency), ("maxTotalTokens", max_total_tokens)):
+            is_count = isinstance(count, Integral) and count >= 1
+            if not is_count and (name, count) != ("maxTotalTokens", None):
+                raise InvokeError("ERR_INVALID_INPUT", f"{name} is a whole number of 1 or more.")
+        per_row = [self._inputs_for(row, inputs) for row in sheet.rows.items]
+        if not per_row:
+            # An empty table still gets its columns, which Dask wants as `meta`.
+            blank = _spoken({"prompt": "", "schema": inputs.get("schema")})
+            return sheet.expect(bridge.run(speaker.keyer)(blank)[1].answer_type)
+        batch = Batch(speaker, sheet, per_row, concurrency, max_total_tokens, resume, bridge.report)
+        return bridge.run(batch.run)
+
     def snapshot(self) -> Json:
         """What expressions read as `resources.NAME`. It holds no secret."""
         return bridge.run(self.resource.snapshot)
@@ -100,7 +155,7 @@ class Handle:
     def preview(self, /, **inputs: Any) -> Json:
         """The request that these inputs would send. No model starts for it."""
         speaker = self.speaker()
-        request = bridge.run(lambda: speaker.preview(_spoken(inputs)))
+        request = bridge.run(partial(speaker.preview, _spoken(inputs)))
         return dict(mask_values(request, maskable(speaker.lifecycle.protected())))
 
     def list_tools(self) -> list[Json]:
@@ -117,8 +172,7 @@ class Handle:
         return bridge.run(self.speaker().new_result)
 
     def fill(self, result: Result, inputs: Json, *, streaming: bool) -> None:
-        speaker = self.speaker()
-        bridge.run(lambda: drain(speaker.answer(_spoken(inputs), result, streaming)))
+        bridge.run(partial(drain, self.speaker().answer(_spoken(inputs), result, streaming)))
 
     def speaker(self) -> Speaker:
         resource = self.resource
@@ -127,17 +181,32 @@ class Handle:
             raise InvokeError("ERR_INVALID_REFERENCE", message)
         return resource
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        from telo_jupyter.pickling import reduce_handle
+
+        return reduce_handle(self)
+
     def __repr__(self) -> str:
         return f"<Handle of {self.resource.label if self.name in self.telo else self.name}>"
 
+    def _inputs_for(self, row: Any, inputs: Json) -> Json | TeloError:
+        def value_of(name: str, given: Any) -> Any:
+            return given(row) if callable(given) and name != "schema" else given
+
+        try:
+            return _spoken({name: value_of(name, given) for name, given in inputs.items()})
+        except Exception as error:
+            return as_telo_error(error, f"the inputs of {self.name}", self.telo.runtime.environment)
+
     def _invocation(self, inputs: Json) -> Callable[[], Awaitable[Any]]:
         resource = self.resource
+        inputs = _spoken(inputs) if isinstance(resource, Speaker) else _inward(inputs)
 
         async def invoke() -> Any:
             if not isinstance(resource, Speaker):
-                return outward(await resource.invoke(_inward(inputs)), self.telo)
+                return outward(await resource.invoke(inputs), self.telo)
             result = await resource.new_result()
-            await drain(resource.answer(_spoken(inputs), result, False))
+            await drain(resource.answer(inputs, result, False))
             return result
 
         return invoke
@@ -170,6 +239,8 @@ async def _kept_alive(items: Items) -> AsyncGenerator[Any, None]:
 def _spoken(inputs: Json) -> Json:
     """In Python, `None` is how an optional argument is left out."""
     given = {key: value for key, value in inputs.items() if value is not None}
+    if "prompt" in given:
+        given["prompt"] = with_pictures(given["prompt"])
     return continuing(given.pop("after"), given) if "after" in given else given
 
 

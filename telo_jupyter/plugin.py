@@ -112,6 +112,8 @@ class Progress:
     total: int | None = None
     #: "B" for bytes, otherwise a plural noun.
     unit: str = "B"
+    #: Shown after the amount, such as a rate.
+    note: str = ""
 
 
 class Context(Protocol):

@@ -30,6 +30,13 @@ OPTIONS: dict[str, dict[str, Takes]] = {
     "ai_text": _SHARED,
     "ai_stream": _SHARED,
     "ai_agent": {**_SHARED, "--approve": "text"},
+    "ai_map": {
+        **_SHARED,
+        "--approve": "text",
+        "--resume": "code",
+        "--concurrency": "text",
+        "--max-total-tokens": "text",
+    },
 }
 _TRAILING_OPTION = re.compile(
     r"\s(--(?:into|after|schema|approve) \S+|--dry-run|--raw|-o \w+=\S+)$"
@@ -46,8 +53,7 @@ def ask(magic: str, text: str, cell: str | None, place: Place) -> Any:
     approve_all = approves_all(line)
     inputs = shared_inputs(line, place) | _prompt(magic, line, cell, place)
     if "--dry-run" in line.options:
-        request = handle.preview(**inputs)
-        return Shown(answer.request_html(request), answer.request_plain(request))
+        return dry_run(handle, inputs)
     result = handle.new_result()
     try:
         with calling_with(approve_all=approve_all, shows_prints=magic == "ai_agent"):
@@ -56,6 +62,11 @@ def ask(magic: str, text: str, cell: str | None, place: Place) -> Any:
         if into and not result.is_empty:
             place.shell.user_ns[into] = result
     return result
+
+
+def dry_run(handle: Handle, inputs: Json) -> Shown:
+    request = handle.preview(**inputs)
+    return Shown(answer.request_html(request), answer.request_plain(request))
 
 
 def approves_all(line: Line) -> bool:

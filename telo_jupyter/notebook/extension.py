@@ -25,7 +25,14 @@ def load(shell: Any) -> None:
     undo.callback(shell.configurables.remove, magics)
     shell.ast_transformers.append(magics.statements)
     undo.callback(shell.ast_transformers.remove, magics.statements)
+    shell.events.register("pre_run_cell", _start_a_cell)
+    undo.callback(shell.events.unregister, "pre_run_cell", _start_a_cell)
     undo.enter_context(typed_text.kept_as_typed(shell.input_transformer_manager))
+
+
+def _start_a_cell(*_: Any) -> None:
+    if recorder := sys.modules.get("telo_jupyter.modules.ai.recording.recorder"):
+        recorder.start_a_cell()
 
 
 def unload(shell: Any) -> None:

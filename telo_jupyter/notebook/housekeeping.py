@@ -11,8 +11,10 @@ from telo_jupyter.api import read_manifest
 from telo_jupyter.errors import did_you_mean, printable
 from telo_jupyter.manifest.credentials import mask_credentials
 from telo_jupyter.manifest.source import Source
+from telo_jupyter.modules.ai.recording.recorder import MODES
 from telo_jupyter.notebook.display import live, markdown, tables
 from telo_jupyter.notebook.place import Place, Shown, hint, usage_error
+from telo_jupyter.notebook.usage import usage_table
 from telo_jupyter.runtime.typed_keys import typed_keys
 from telo_jupyter.runtime.watching import watching
 
@@ -39,11 +41,15 @@ def table(headers: list[str], rows: list[list[str]]) -> Shown:
     return Shown(tables.table_html(headers, rows), tables.table_plain(headers, rows))
 
 
+def said(text: str) -> Shown:
+    return Shown(None, printable(text))
+
+
 def path_in(text: str, usage: str) -> Path:
     """A path as typed: with spaces, in quotes or not."""
     unquoted = text[1:-1] if len(text) > 1 and text[0] == text[-1] and text[0] in "\"'" else text
-    if not unquoted:
-        raise usage_error(f"Name a file: %telo {usage}")
+    if not unquoted or (unquoted == text and re.search(r"(^|\s)--", text)):
+        raise usage_error(f"Write %telo {usage}")
     return Path(unquoted).expanduser()
 
 
@@ -73,8 +79,7 @@ def _list(rest: str, place: Place) -> Shown:
     unit = place.telo.runtime.program.unit
     documents = [*unit.definitions.items(), *unit.resources.items()]
     if not documents:
-        nothing = "Nothing is declared yet. Run a %%telo cell."
-        return Shown(nothing, nothing)
+        return said("Nothing is declared yet. Run a %%telo cell.")
     return _overview([(name, document.fields["kind"]) for name, document in documents], place)
 
 
@@ -94,7 +99,7 @@ def _remove(name: str, place: Place) -> Shown:
     if not name:
         raise usage_error("Name a resource: %telo remove NAME")
     place.telo.remove(name)
-    return Shown(f"Removed {name}.", f"Removed {name}.")
+    return said(f"Removed {name}.")
 
 
 def _load(rest: str, place: Place) -> Shown:
@@ -110,10 +115,40 @@ def _run(name: str, place: Place) -> Any:
         view.close()
 
 
+def _export(rest: str, place: Place) -> Shown:
+    rest, force = _without_option(rest, r"(--force|-f|--overwrite)")
+    path = path_in(rest, "export FILE [--force]")
+    notes = place.telo.export(path, overwrite=force is not None)
+    return said("\n".join([f"Wrote {path}.", *notes]))
+
+
+def _record(rest: str, place: Place) -> None:
+    rest, mode = _without_option(rest, r"--mode(?:=|\s+)(\S+)")
+    usage = "record FILE [--mode auto|replay|refresh], or %telo record off"
+    if rest.lower() in (*MODES, "on"):
+        raise usage_error(f"'{rest}' is not taken for a file's name. Write %telo {usage}")
+    place.telo.record(None if rest.lower() == "off" else path_in(rest, usage), mode or "auto")
+
+
+def _usage(rest: str, place: Place) -> Shown:
+    if rest:
+        raise usage_error("%telo usage takes nothing more.")
+    lines = place.telo.usage()
+    return table(*usage_table(lines)) if lines else said("No model has been called yet.")
+
+
+def _without_option(text: str, pattern: str) -> tuple[str, str | None]:
+    match = re.search(rf"(?:^|\s){pattern}(?=\s|$)", text)
+    return (text.replace(match[0], "", 1).strip(), match[1]) if match else (text, None)
+
+
 COMMANDS: dict[str, Callable[[str, Place], Any]] = {
     "list": _list,
     "show": _show,
     "remove": _remove,
     "load": _load,
     "run": _run,
+    "export": _export,
+    "record": _record,
+    "usage": _usage,
 }

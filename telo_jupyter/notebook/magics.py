@@ -39,6 +39,11 @@ class TeloMagics(Magics):
         %telo remove NAME   forget a resource, and stop it
         %telo load FILE     declare what a manifest file holds
         %telo run [NAME]    run a sequence, or the application's targets
+        %telo export FILE [--force]
+                            write the application as one manifest, with no secret in it
+        %telo record FILE [--mode auto|replay|refresh]
+                            keep answers in a file and answer from it; `%telo record off` ends it
+        %telo usage         calls, tokens and estimated cost so far, by model
         """
         from telo_jupyter.notebook import housekeeping
 
@@ -99,6 +104,30 @@ class TeloMagics(Magics):
         The result also has .steps, one for each turn that called tools.
         """
         return self._ask("ai_agent", line, cell, local_ns)
+
+    @no_var_expand
+    @needs_local_scope
+    @line_cell_magic
+    def ai_map(self, line: str, cell: str | None = None, local_ns: Names = None) -> Any:
+        """Ask once for each row of a DataFrame or item of an iterable, which is visible as `row`.
+
+        %%ai_map NAME EXPR [options]
+        Is this review positive? ${{ row.review }}
+
+        It gives a DataFrame on the input's index: text, finish_reason, error (null on a good
+        row), token counts, a column for each field of the schema, and request_key.
+
+        --into VAR             also bind the table to VAR; after an interrupt, the finished rows
+        --resume EXPR          reuse the good rows of an earlier table whose request is the same
+        --concurrency N        rows at a time (8)
+        --max-total-tokens N   start no further row once this many tokens are used
+
+        --system, -o, --after, --schema, --approve, --raw and --dry-run are as in %ai_text.
+        """
+        from telo_jupyter.notebook.mapping import ask_each
+
+        with self._place(local_ns) as place:
+            return ask_each(line, cell, place)
 
     def _ask(self, magic: str, line: str, cell: str | None, local_ns: Names) -> Any:
         from telo_jupyter.notebook.asking import ask

@@ -4,12 +4,16 @@ from __future__ import annotations
 
 import sys
 from dataclasses import dataclass
+from functools import lru_cache
+from types import CodeType
 from typing import Any
 
 from telo_jupyter.api import Telo, current
 from telo_jupyter.errors import TeloError, did_you_mean, printable
 from telo_jupyter.modules.ai.result import Result
+from telo_jupyter.notebook.display import answer, live
 from telo_jupyter.notebook.statements import Statements
+from telo_jupyter.runtime.watching import Watch
 
 
 def usage_error(message: str) -> TeloError:
@@ -18,6 +22,16 @@ def usage_error(message: str) -> TeloError:
 
 def hint(message: str) -> None:
     print(printable(message), file=sys.stderr)
+
+
+@lru_cache(maxsize=256)
+def _compiled(code: str, *parameters: str) -> CodeType:
+    """As a function of `parameters`, so that a comprehension sees them too."""
+    if not code.strip():
+        raise SyntaxError("it is empty")
+    return compile(
+        f"lambda {', '.join(parameters)}: ({code}\n)", "<prompt>", "eval", dont_inherit=True
+    )
 
 
 @dataclass(frozen=True)
@@ -40,11 +54,10 @@ class Place:
 
     def evaluate(self, code: str, written: str, **more: Any) -> Any:
         """A Python expression's value. `written` is how the user wrote it, for messages."""
-        names = self.names | more if more else self.names
         try:
-            return eval(f"({code}\n)" if code.strip() else code, names)
+            return eval(_compiled(code, *more), self.names)(*more.values())
         except NameError as error:
-            fault = f"{error}.{did_you_mean(error.name or '', names)}"
+            fault = f"{error}.{did_you_mean(error.name or '', [*self.names, *more])}"
         except SyntaxError as error:
             fault = f"it is not a Python expression ({error.msg})."
         except Exception as error:
@@ -57,20 +70,19 @@ class Place:
 class Shown:
     """Something to look at, in both of its forms."""
 
-    html: str
+    html: str | None
     plain: str
 
     def __repr__(self) -> str:
         return self.plain
 
-    def _repr_html_(self) -> str:
+    def _repr_html_(self) -> str | None:
         return self.html
 
 
 def _bundle(result: Result) -> dict[str, str]:
-    from telo_jupyter.notebook.display import answer
-
     return {"text/html": answer.html(result), "text/plain": answer.plain(result)}
 
 
 Result.render = _bundle
+Watch.default_view = live.progress_view

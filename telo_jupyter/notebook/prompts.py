@@ -57,19 +57,19 @@ class Template:
             raise TeloError("ERR_PROMPT_EXPRESSION", f"{written} cannot be sent: {error}") from None
 
 
-def shared_inputs(line: Line, place: Place) -> Json:
-    """What the options say: every input but the prompt."""
+def shared_inputs(line: Line, place: Place, **more: Any) -> Json:
+    """What the options say: every input but the prompt. `more` are further names in scope."""
     inputs: Json = {}
     if (system := line.get("--system")) is not None:
-        inputs["system"] = Template(system, place, raw="--raw" in line.options).fill()
+        inputs["system"] = Template(system, place, raw="--raw" in line.options).fill(**more)
         if not isinstance(inputs["system"], str):
             raise usage_error("--system takes text only. Put the image in the prompt.")
     if "-o" in line.options:
-        inputs["options"] = dict(_option(pair, place) for pair in line.options["-o"])
+        inputs["options"] = dict(_option(pair, place, more) for pair in line.options["-o"])
     for name in ("after", "schema"):
         if (code := line.get(f"--{name}")) is not None:
             written = f"--{name} {code}"
-            inputs[name] = place.evaluate(_without_marker(code), written)
+            inputs[name] = place.evaluate(_without_marker(code), written, **more)
             if inputs[name] is None:
                 raise usage_error(f"{written}: that is None.")
     return inputs
@@ -79,12 +79,12 @@ def _without_marker(code: str) -> str:
     return code[3:-2] if code.startswith("${{") and code.endswith("}}") else code
 
 
-def _option(pair: str, place: Place) -> tuple[str, Any]:
+def _option(pair: str, place: Place, more: Json) -> tuple[str, Any]:
     key, _, text = pair.partition("=")
     if not (key and text):
         raise usage_error("-o takes KEY=VALUE with no space in it, such as -o temperature=0.2")
     if _without_marker(text) != text:
-        value = place.evaluate(_without_marker(text), text)
+        value = place.evaluate(_without_marker(text), text, **more)
         return key, value.tolist() if hasattr(value, "tolist") else value
     value = option_value(key, text)
-    return key, Template(value, place).fill() if isinstance(value, str) else value
+    return key, Template(value, place).fill(**more) if isinstance(value, str) else value

@@ -11,9 +11,10 @@ import os
 import queue
 import threading
 import time
-from collections.abc import AsyncGenerator, Awaitable, Callable, Generator
+from collections import deque
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Generator
 from concurrent.futures import Future
-from contextlib import aclosing, suppress
+from contextlib import aclosing, asynccontextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -32,6 +33,7 @@ _lock = threading.Lock()
 _loop: asyncio.AbstractEventLoop | None = None
 _tasks: set[asyncio.Task[Any]] = set()
 _current_call: contextvars.ContextVar[_Call] = contextvars.ContextVar("telo_call")
+_is_locked = contextvars.ContextVar("telo_locked", default=False)
 
 
 def _forget_loop() -> None:
@@ -106,6 +108,13 @@ class _Call:
         self.demand = asyncio.Event()
         self.loop = _the_loop()
         self.context = contextvars.copy_context()
+        # A sync tool that makes a call keeps its thread from the outer mailbox. Jobs that others
+        # wait for behind a lock are therefore shared with the calls nested on that thread.
+        outer = _current_call.get(None)
+        self.thread = threading.get_ident()
+        is_nested = outer is not None and outer.thread == self.thread
+        self.urgent: deque[_Job] = outer.urgent if outer and is_nested else deque()
+        self.context.run(_is_locked.set, False)
         self.watch = current_watch.get() or Watch()
         self.context.run(_current_call.set, self)
         self.context.run(current_watch.set, self.watch)
@@ -149,7 +158,7 @@ class _Call:
     def serve(self, timeout: float) -> _Item | None:
         """Handle one message, waiting at most `timeout` for it."""
         try:
-            message = self.mailbox.get(timeout=timeout)
+            message = self.urgent.popleft() if self.urgent else self.mailbox.get(timeout=timeout)
         except queue.Empty:
             message = None
         if isinstance(message, _Job):
@@ -167,7 +176,7 @@ class _Call:
                 loop.call_soon_threadsafe(woken.set)
 
         self.wake = wake
-        if self.mailbox.empty():
+        if self.mailbox.empty() and not self.urgent:
             timer = loop.call_later(TICK_SECONDS, woken.set)
             await woken.wait()
             timer.cancel()
@@ -260,13 +269,26 @@ def _keep(work: Callable[[], Awaitable[Any]]) -> None:
     task.add_done_callback(_tasks.discard)
 
 
+@asynccontextmanager
+async def holding(lock: asyncio.Lock) -> AsyncIterator[None]:
+    """For a lock under which work may be handed to the caller's thread."""
+    async with lock:
+        token = _is_locked.set(True)
+        try:
+            yield
+        finally:
+            _is_locked.reset(token)
+
+
 async def on_caller(work: Callable[[], T]) -> T:
     """Run `work` on the thread that waits for this call, or here if none does any more."""
     call = _current_call.get(None)
     if call is None or call.finished:
         return work()
     job = _Job(work, contextvars.copy_context(), Future())
-    call.post(job)
+    if _is_locked.get():
+        call.urgent.append(job)
+    call.post(None if _is_locked.get() else job)
     with timeouts_paused():
         value, error = await asyncio.wrap_future(job.outcome)
     if error is not None:

@@ -12,7 +12,6 @@ from telo_jupyter.runtime import bridge
 from telo_jupyter.runtime.asking import ask
 from telo_jupyter.runtime.declaration import Declaration
 from telo_jupyter.runtime.evaluation import Evaluation
-from telo_jupyter.targets import find_target, is_in_notebook
 
 if TYPE_CHECKING:
     from telo_jupyter.runtime.instance import Instance
@@ -75,12 +74,7 @@ class ControllerContext:
         return await Evaluation(self._runtime, self.label).value(field, declaration, scope)
 
     async def target(self, target: str) -> Any:
-        def find() -> Any:
-            return find_target(target, self._runtime.namespace, self.directory)
-
-        return (
-            find() if is_in_notebook(target) and "." not in target else await self.on_caller(find)
-        )
+        return await self._runtime.target(target, self.directory)
 
     def scope(self) -> AbstractAsyncContextManager[None]:
         return self._instance.scope(self._fields_of.key)

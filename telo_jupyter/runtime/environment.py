@@ -44,7 +44,7 @@ class Environment:
         return value or self._typed.get(name, value)
 
     async def ask_for(self, name: str, directory: Path, needed_by: str) -> None:
-        async with self._asking:
+        async with bridge.holding(self._asking):
             if name in self._typed:
                 return
             question = f"{needed_by} needs {name} (hidden, and never saved): "

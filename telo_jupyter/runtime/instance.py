@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from telo_jupyter.errors import InvokeError, TeloError
 from telo_jupyter.manifest.nodes import map_leaves
 from telo_jupyter.plugin import ERR_AUTHENTICATION, Json, Kind, Resource, Stream
-from telo_jupyter.runtime import controllers, kinds
+from telo_jupyter.runtime import bridge, controllers, kinds
 from telo_jupyter.runtime.context import ControllerContext
 from telo_jupyter.runtime.declaration import Declaration
 from telo_jupyter.runtime.evaluation import Evaluation
@@ -153,7 +153,7 @@ class Instance:
         if slot is None:
             message = f"{self.label} lives only while the steps beside its 'with' run."
             raise InvokeError("ERR_INVALID_REFERENCE", message)
-        async with slot.lock:
+        async with bridge.holding(slot.lock):
             if slot.live and not await self._still_holds(slot.live):
                 await self._stop(slot)
             if slot.live is None and not self.retired:

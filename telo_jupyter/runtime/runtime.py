@@ -7,6 +7,8 @@ import threading
 import weakref
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 from telo_jupyter.errors import TeloError, did_you_mean
@@ -144,9 +146,13 @@ class Runtime:
             self._shared.setdefault(factory, factory())
         return self._shared[factory]  # type: ignore[no-any-return]
 
+    async def target(self, target: str, directory: Path) -> Any:
+        find = partial(find_target, target, self.namespace, directory)
+        # A plain name is only looked up; anything else runs the user's code.
+        return find() if target.isidentifier() else await bridge.on_caller(find)
+
     async def controller_class(self, kind: DefinedKind) -> Any:
-        target = kind.target or ""
-        return await bridge.on_caller(lambda: find_target(target, self.namespace, kind.directory))
+        return await self.target(kind.target or "", kind.directory)
 
     async def run_targets(self) -> Json:
         """Check every variable and secret, then run the targets in order."""

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, Protocol
+from typing import Any, ClassVar, Protocol
 
 from telo_jupyter.plugin import Progress
 
@@ -14,36 +15,61 @@ class Drawable(Protocol):
     def draw(self, progress: Progress | None, *, now: bool = False) -> None: ...
 
 
+class View(Drawable, Protocol):
+    def close(self) -> None: ...
+
+
 class Watch:
-    """The latest progress of a call, and the view that draws it. Without a view, a text bar."""
+    """The latest progress of a call, and the view that draws it."""
+
+    #: Makes the view for a call that has none. The notebook layer sets it.
+    default_view: ClassVar[Callable[[], View] | None] = None
 
     def __init__(self, view: Drawable | None = None) -> None:
         self.progress: Progress | None = None
         self._view = view
-        self._bar: Any = None
-        self._label = ""
+        self._own: View | None = None
 
     def tick(self, *, now: bool = False) -> None:
         progress = self.progress
         if self._view is not None:
             self._view.draw(progress, now=now)
             return
-        if progress is None or progress.label != self._label:
-            self.leave()
-        if progress is not None:
-            self._bar = self._bar if self._bar is not None else _text_bar(progress)
-            self._label = progress.label
-            self._bar.total, self._bar.n = progress.total, progress.done
-            self._bar.refresh()
+        if self._own is None and progress is not None:
+            is_main = threading.current_thread() is threading.main_thread()
+            self._own = Watch.default_view() if Watch.default_view and is_main else _TextBar()
+        if self._own is not None:
+            self._own.draw(progress, now=now)
 
     def leave(self) -> None:
+        own, self._own = self._own, None
+        if own is not None:
+            own.close()
+
+
+class _TextBar:
+    def __init__(self) -> None:
+        self._bar: Any = None
+        self._label = ""
+
+    def draw(self, progress: Progress | None, *, now: bool = False) -> None:
+        if progress is None or progress.label != self._label:
+            self.close()
+        if progress is not None:
+            self._bar = self._bar if self._bar is not None else _tqdm(progress)
+            self._label = progress.label
+            self._bar.total, self._bar.n = progress.total, progress.done
+            self._bar.set_postfix_str(progress.note)
+
+    def close(self) -> None:
         if self._bar is not None:
             self._bar.close()
             self._bar = None
 
 
-def _text_bar(progress: Progress) -> Any:
-    from tqdm import tqdm
+def _tqdm(progress: Progress) -> Any:
+    """In a terminal or a notebook. A log file gets nothing."""
+    from tqdm.auto import tqdm
 
     in_bytes = progress.unit == "B"
     return tqdm(
@@ -53,6 +79,7 @@ def _text_bar(progress: Progress) -> Any:
         unit_scale=in_bytes,
         bar_format=None if progress.total or progress.done else "{desc}",
         leave=False,
+        disable=None,
     )
 
 

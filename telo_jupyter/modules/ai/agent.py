@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Literal
 
 from pydantic import Field
 
 from telo_jupyter.modules.ai.approval import Approver
 from telo_jupyter.modules.ai.conversation import Agency, Conversation
+from telo_jupyter.modules.ai.question import Question
 from telo_jupyter.modules.ai.result import Result
-from telo_jupyter.modules.ai.speaker import Speaker
+from telo_jupyter.modules.ai.speaker import Keyer, Speaker
 from telo_jupyter.modules.ai.text import Text, TextConfig, TextStream
 from telo_jupyter.modules.ai.toolbox import Toolbox, ToolLimits
-from telo_jupyter.modules.ai.toolset import ProviderEntry, gather_tools
+from telo_jupyter.modules.ai.toolset import ProviderEntry, Tool, gather_tools
 from telo_jupyter.plugin import Context, Json, Kind
 
 
@@ -48,12 +50,20 @@ class Agent(Text):
         result.max_steps = self.config.max_steps
         return result
 
+    async def keyer(self) -> Keyer:
+        tools = await gather_tools(self.config.tool_providers, self.context)
+        return await self.config.model.keyer_for(partial(self._question, tools))
+
+    def _question(self, tools: dict[str, Tool], inputs: Json) -> Question:
+        question = self.question(inputs, may_be_empty=True)
+        question.tools = [tool.definition for tool in tools.values()]
+        return question
+
     async def conversation(self, inputs: Json, result: Result) -> Conversation:
         config = self.config
-        question = self.question(inputs, may_be_empty=True)
         # Listed for every run, so that a redefined function or a changed server takes effect.
         tools = await gather_tools(config.tool_providers, self.context)
-        question.tools = [tool.definition for tool in tools.values()]
+        question = self._question(tools, inputs)
         limits = ToolLimits(
             config.max_result_characters, config.tool_timeout, config.on_tool_error == "throw"
         )

@@ -46,9 +46,19 @@ def of_prompt_value(value: Any) -> Content:
     if image := images.as_part(value):
         return [image]
     is_collection = isinstance(value, dict | list | tuple | set | frozenset | Iterator)
-    if is_collection or getattr(value, "ndim", None) or hasattr(value, "__pydantic_serializer__"):
+    is_record = hasattr(value, "__pydantic_serializer__") or hasattr(value, "_asdict")
+    if is_collection or getattr(value, "ndim", None) or is_record:
         return _with_images(value)
     return str(value)
+
+
+def with_pictures(prompt: Any) -> Any:
+    """From Python, a prompt may also be a list of texts, pictures and content parts."""
+    if not isinstance(prompt, list):
+        return prompt
+    return [
+        _text(each) if isinstance(each, str) else images.as_part(each) or each for each in prompt
+    ]
 
 
 def joined(pieces: list[Content]) -> Content:

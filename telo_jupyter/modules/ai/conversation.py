@@ -62,6 +62,9 @@ class Conversation:
             if result.state == "running":
                 result.state = "interrupted"
             self._settle_calls()
+            for call in (call for step in result.iterations for call in step.calls):
+                for nested in call.nested:
+                    result.bill.update(nested.bill)
 
     async def _loop(self, streaming: bool) -> AsyncGenerator[Json, None]:
         result, agency, answer_type = self.result, self.agency, self.question.answer_type

@@ -26,10 +26,24 @@ def is_frame(value: Any) -> bool:
     )
 
 
+def is_pandas(frame: Any) -> bool:
+    return any(cls.__module__.startswith("pandas") for cls in type(frame).__mro__)
+
+
+def eager(native: Any) -> Any:
+    """A table or a series, through narwhals."""
+    import narwhals as nw
+
+    frame: Any = nw.from_native(native, allow_series=True, pass_through=True)
+    if not isinstance(frame, nw.DataFrame | nw.Series):
+        message = "A lazy table has no rows yet. Call .collect() or .compute() on it first."
+        raise InvokeError("ERR_INVALID_INPUT", message)
+    return frame
+
+
 def describe(frame: Any) -> tuple[str, Table]:
     """The text for a model, and the same rows for a person."""
-    is_pandas = any(cls.__module__.startswith("pandas") for cls in type(frame).__mro__)
-    whole, types, labels = _of_pandas(frame) if is_pandas else _of_other(frame)
+    whole, types, labels = _of_pandas(frame) if is_pandas(frame) else _of_other(frame)
     headers = [_shortened(name) for name in whole.headers]
     rows: list[list[str]] = []
     lines = [_csv_line(headers)]
@@ -82,13 +96,8 @@ def _of_pandas(frame: Any) -> tuple[Table, list[str], int]:
 
 
 def _of_other(native: Any) -> tuple[Table, list[str], int]:
-    import narwhals as nw
-
-    frame: Any = nw.from_native(native, allow_series=True, pass_through=True)
-    frame = frame.to_frame() if isinstance(frame, nw.Series) else frame
-    if not isinstance(frame, nw.DataFrame):
-        message = "A lazy table has no rows yet. Call .collect() or .compute() on it first."
-        raise InvokeError("ERR_INVALID_INPUT", message)
+    frame = eager(native)
+    frame = frame if hasattr(frame, "columns") else frame.to_frame()
     head = frame.head(MAX_ROWS)[:, :MAX_COLUMNS]
     rows = [[_MISSING if value is None else str(value) for value in row] for row in head.rows()]
     return Table(head.columns, rows, *frame.shape), [str(t) for t in head.schema.dtypes()], 0

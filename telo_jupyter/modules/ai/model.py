@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
+from functools import partial
 
 from telo_jupyter.modules.ai import shapes
 from telo_jupyter.modules.ai.conversation import Conversation
+from telo_jupyter.modules.ai.masking import maskable
 from telo_jupyter.modules.ai.parts import reply_of
 from telo_jupyter.modules.ai.provider import provider_parts
 from telo_jupyter.modules.ai.question import Question
-from telo_jupyter.modules.ai.result import Result
-from telo_jupyter.modules.ai.speaker import Speaker
+from telo_jupyter.modules.ai.recording.keys import described, key_of
+from telo_jupyter.modules.ai.result import Result, Usage
+from telo_jupyter.modules.ai.session import Session
+from telo_jupyter.modules.ai.speaker import Keyer, Speaker
+from telo_jupyter.modules.ai.spending import Tariff
 from telo_jupyter.plugin import Json, Kind
 
 
@@ -27,11 +32,62 @@ class Model(Speaker):
             async for part in parts:
                 yield part
 
-    def exchange(
+    async def exchange(
         self, request: Json, result: Result, streaming: bool
     ) -> AsyncGenerator[Json, None]:
         """One request and its answer, made for `result`. Every call to a provider comes here."""
-        return provider_parts(self.lifecycle, request, streaming)
+        session = self.lifecycle.shared(Session)
+        tariff: Tariff | None = None
+
+        async def ask() -> AsyncGenerator[Json, None]:
+            nonlocal tariff
+            tariff, result.replayed = await self._tariff(result), False
+            return provider_parts(self.lifecycle, request, streaming)
+
+        def on_replay() -> None:
+            result.replayed = result.replayed or len(result.iterations) <= 1
+
+        if session.recorder is None:
+            source = await ask()
+        else:
+            asked = described(await self.lifecycle.settings(), request, self._secrets())
+            source = session.recorder.through(asked, self.label, ask, on_replay, streaming)
+        last: Json | None = None
+        try:
+            async with aclosing(source) as parts:
+                async for last in parts:
+                    yield last
+        finally:
+            # An answer that was cut off is paid for too, though nobody says how much.
+            if last is not None:
+                usage = Usage.from_dict(last.get("usage"))
+                session.ledger[self.name, result.model].enter(usage, tariff)
+                if tariff is not None:
+                    result.bill[tariff, usage] += 1
+
+    async def keyer(self) -> Keyer:
+        return await self.keyer_for(
+            partial(Question.of, label=self.label, shape=shapes.ModelInputs)
+        )
+
+    async def keyer_for(self, question_of: Callable[[Json], Question]) -> Keyer:
+        settings, secrets = await self.lifecycle.settings(), self._secrets()
+
+        def keyer(inputs: Json) -> tuple[str, Question]:
+            question = question_of(inputs)
+            return key_of(
+                described(settings, question.request(question.messages), secrets)
+            ), question
+
+        return keyer
+
+    def _secrets(self) -> list[str]:
+        return maskable(self.lifecycle.protected())
+
+    async def _tariff(self, result: Result) -> Tariff:
+        own = await self.lifecycle.call("tariff") if await self.lifecycle.has("tariff") else {}
+        shapes.check_output(shapes.Tariff, own, self.label, "its tariff")
+        return Tariff(**{"model": result.model, **own})
 
     async def snapshot(self) -> Json:
         if await self.lifecycle.has("snapshot"):
@@ -43,7 +99,8 @@ class Model(Speaker):
 
     async def new_result(self) -> Result:
         name = (await self.lifecycle.settings()).get("model")
-        return Result(self.name, name if isinstance(name, str) else self.name)
+        is_recording = self.lifecycle.shared(Session).recorder is not None
+        return Result(self.name, name if isinstance(name, str) else self.name, stable=is_recording)
 
     async def answer(
         self, inputs: Json, result: Result, streaming: bool

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal
 
 from telo_jupyter.errors import TeloError
+from telo_jupyter.modules.ai.spending import Bill
 
 Json = dict[str, Any]
 State = Literal["running", "finished", "interrupted", "failed"]
@@ -159,6 +160,8 @@ class Result:
     stable: bool = False
     #: The estimated price in US dollars, or `None` where it is unknown.
     cost: float | None = None
+    #: The calls that reached a model, those of its tools included. Replayed ones are not in it.
+    bill: Bill = field(default_factory=Bill)
     #: How Telo's stream reports this failure, where it does so by a last part and not by raising.
     error_part: Json | None = None
     #: The usage's `unit` and `total`, where the model gave its own.

@@ -90,6 +90,13 @@ class Usage(_Closed):
     total: NotRequired[float]
 
 
+class Tariff(_Closed):
+    model: NotRequired[str]
+    address: NotRequired[str]
+    vendor: NotRequired[str]
+    free: NotRequired[bool]
+
+
 class Request(_Closed):
     messages: list[Message]
     options: NotRequired[Json]

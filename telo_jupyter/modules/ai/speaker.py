@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 
 from telo_jupyter.errors import TeloError
+from telo_jupyter.modules.ai.question import Question
 from telo_jupyter.modules.ai.result import Result
 from telo_jupyter.plugin import Json, Resource
+
+#: From inputs to the key of their first request, and that question.
+Keyer = Callable[[Json], tuple[str, Question]]
 
 
 class Speaker(Resource):
@@ -23,6 +27,11 @@ class Speaker(Resource):
     async def preview(self, inputs: Json) -> Json:
         """The first request that `inputs` would lead to, with the model's name."""
         return dict(await self.lifecycle.call("preview", inputs))
+
+    async def keyer(self) -> Keyer:
+        """For a batch, which must know the requests of many rows before it sends any."""
+        keyer: Keyer = await self.lifecycle.call("keyer")
+        return keyer
 
 
 async def drain(parts: AsyncGenerator[Json, None]) -> None:

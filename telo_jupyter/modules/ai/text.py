@@ -16,7 +16,7 @@ from telo_jupyter.modules.ai.conversation import Conversation
 from telo_jupyter.modules.ai.model import Model
 from telo_jupyter.modules.ai.question import Question
 from telo_jupyter.modules.ai.result import Result
-from telo_jupyter.modules.ai.speaker import Speaker, drain, with_error_part
+from telo_jupyter.modules.ai.speaker import Keyer, Speaker, drain, with_error_part
 from telo_jupyter.plugin import Config, Context, Json, Kind, RefersTo, Stream
 
 #: What a model is shown when a text kind or an agent is its tool.
@@ -78,6 +78,9 @@ class Text:
     async def preview(self, inputs: Json) -> Json:
         conversation = await self.conversation(inputs, await self.new_result())
         return await self.config.model.preview_of(conversation.question)
+
+    async def keyer(self) -> Keyer:
+        return await self.config.model.keyer_for(self.question)
 
     async def input_schema(self) -> Json:
         return PROMPT_SCHEMA

@@ -1,0 +1,176 @@
+"""Running the rows of a batch: a few at a time, and stopping when going on is pointless."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from collections import Counter, deque
+from collections.abc import Callable
+from contextlib import nullcontext
+from dataclasses import dataclass
+from typing import Any
+
+from telo_jupyter.errors import InvokeError, TeloError
+from telo_jupyter.modules.ai.batch.sheet import NOT_RUN, Sheet
+from telo_jupyter.modules.ai.recording.numbering import Lane
+from telo_jupyter.modules.ai.result import Result
+from telo_jupyter.modules.ai.session import Session, calling, calling_with
+from telo_jupyter.modules.ai.speaker import Speaker, drain
+from telo_jupyter.plugin import ERR_AUTHENTICATION, Json, Progress
+
+DEFAULT_CONCURRENCY = 8
+
+_HITS_EVERY_ROW = {
+    ERR_AUTHENTICATION,
+    "ERR_INVALID_ENVIRONMENT",
+    "ERR_INVOKE_CANCELLED",
+    "ERR_MANIFEST_VALIDATION_FAILED",
+    "ERR_MISSING_EXTRA",
+    "ERR_MODEL_NOT_FOUND",
+    "ERR_QUOTA_EXCEEDED",
+    "ERR_RECORDING_FILE",
+    "ERR_RECORDING_MISS",
+    "ERR_USAGE_UNKNOWN",
+}
+_ROWS_OWN = {"ERR_CONTEXT_LENGTH", "ERR_SCHEMA_MISMATCH", "ERR_AGENT_MAX_STEPS"}
+_OUTAGES = {"ERR_NETWORK_UNREACHABLE", "ERR_RATE_LIMITED", "ERR_TIMEOUT"}
+#: So many failures in a row with one code, before any answer or in an outage, stop the batch.
+_HOPELESS_STREAK = 8
+_RATE_LIMIT_RETRIES, _LONGEST_WAIT = 2, 120.0
+_REPORT_SECONDS = 0.05
+
+
+@dataclass
+class Batch:
+    speaker: Speaker
+    sheet: Sheet
+    #: For each row, its inputs, or why it has none.
+    inputs: list[Json | TeloError]
+    concurrency: int
+    max_total_tokens: int | None
+    resume: Any
+    report: Callable[[Progress | None], None]
+
+    def __post_init__(self) -> None:
+        self._lanes: dict[int, tuple[str, int]] = {}
+        self._waiting: deque[int] = deque()
+        self._streak: list[str] = []
+        self._held_until = self._reported_at = 0.0
+        self._started = time.monotonic()
+
+    async def run(self) -> None:
+        await self._plan()
+        self._report()
+        count = min(self.concurrency, len(self._waiting))
+        workers = [asyncio.create_task(self._work()) for _ in range(count)]
+        try:
+            await asyncio.gather(*workers)
+        finally:
+            for worker in workers:
+                worker.cancel()
+            await asyncio.gather(*workers, return_exceptions=True)
+            self.report(None)
+
+    async def _plan(self) -> None:
+        """Know every row's request before any is sent."""
+        sheet, keyer = self.sheet, await self.speaker.keyer()
+        seen: Counter[str] = Counter()
+        keys, errors = {}, []
+        for position, inputs in enumerate(self.inputs):
+            try:
+                if isinstance(inputs, TeloError):
+                    raise inputs
+                key, question = keyer(inputs)
+            except TeloError as error:
+                errors.append(error)
+                sheet.outcomes[position].fail(error)
+                continue
+            if not seen:
+                sheet.expect(question.answer_type)
+            sheet.outcomes[position].request_key = f"{key[:20]}-{seen[key]}"
+            seen[key] += 1
+            keys[position] = key
+            if position % 512 == 511:
+                await asyncio.sleep(0)
+        if errors and not seen:
+            raise errors[0]
+        sheet.failed = len(errors)
+        if recorder := self.speaker.lifecycle.shared(Session).recorder:
+            self._lanes = dict(zip(keys, recorder.row_places([*keys.values()]), strict=True))
+        failed = sheet.reuse(self.resume) if self.resume is not None else set()
+        # Rows that failed before go last, so that they cannot keep the others from their turn.
+        waiting = [n for n, outcome in enumerate(sheet.outcomes) if outcome.code == NOT_RUN]
+        self._waiting.extend(sorted(waiting, key=lambda n: sheet.outcomes[n].request_key in failed))
+
+    async def _work(self) -> None:
+        while self._waiting:
+            if self.max_total_tokens is not None and self.sheet.tokens >= self.max_total_tokens:
+                self.sheet.stopped_by = "maxTotalTokens"
+                return
+            position = self._waiting.popleft()
+            result, error = await self._ask(position)
+            self.sheet.enter(position, result, error)
+            self._report()
+            self._stop_if_hopeless(result, error)
+            await asyncio.sleep(0)
+
+    async def _ask(self, position: int) -> tuple[Result, TeloError | None]:
+        inputs, place = self.inputs[position], self._lanes.get(position)
+        assert isinstance(inputs, dict)
+        for tries in range(_RATE_LIMIT_RETRIES + 1):
+            while (pause := self._held_until - time.monotonic()) > 0:  # noqa: ASYNC110
+                await asyncio.sleep(pause)
+            result, failure = await self.speaker.new_result(), None
+            try:
+                with calling_with(lane=Lane(*place, calling().tool)) if place else nullcontext():
+                    await drain(self.speaker.answer(inputs, result, False))
+            except TeloError as error:
+                failure = error
+            finally:
+                self.sheet.count(result)
+            # A row whose tools have run is not started over.
+            if failure is None or failure.code != "ERR_RATE_LIMITED" or result.steps:
+                break
+            told = failure.data.get("retryAfter") if isinstance(failure.data, dict) else None
+            wait = min(told if isinstance(told, int | float) else 2.0**tries, _LONGEST_WAIT)
+            self._held_until = max(self._held_until, time.monotonic() + wait)
+            self.report(self._progress(f"Rate limited; waiting {wait:g} s"))
+        return result, failure
+
+    def _stop_if_hopeless(self, result: Result, error: TeloError | None) -> None:
+        if error is None or error.code in _ROWS_OWN:
+            self._streak.clear()
+            if (
+                self.max_total_tokens is not None
+                and not error
+                and result.usage.total_tokens is None
+            ):
+                message = f"The batch has maxTotalTokens, but {result.model} reports no usage."
+                raise InvokeError("ERR_USAGE_UNKNOWN", message)
+            return
+        self._streak = [*self._streak, error.code] if error.code in self._streak else [error.code]
+        has_worked = self.sheet.answered or self.sheet.reused
+        is_endless = len(self._streak) >= _HOPELESS_STREAK
+        if error.code in _HITS_EVERY_ROW or (
+            is_endless and (error.code in _OUTAGES or not has_worked)
+        ):
+            message = f"{error}\nThe batch stopped, since this would hit every row."
+            raise InvokeError(error.code, message, error.data)
+
+    def _report(self) -> None:
+        if time.monotonic() - self._reported_at >= _REPORT_SECONDS:
+            self._reported_at = time.monotonic()
+            self.report(self._progress())
+
+    def _progress(self, *more: str) -> Progress:
+        sheet = self.sheet
+        done = sheet.answered + sheet.failed
+        facts = [
+            f"{done / max(time.monotonic() - self._started, 1e-6):,.1f} rows/s",
+            f"{sheet.failed:,} failed",
+            f"{sheet.tokens:,} tokens",
+            str(sheet.estimate),
+            *more,
+        ]
+        note = " · ".join(filter(None, facts))
+        return Progress(self.speaker.name, done + sheet.reused, len(sheet.outcomes), "rows", note)

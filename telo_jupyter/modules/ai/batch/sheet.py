@@ -1,0 +1,160 @@
+"""What has become of each row of a batch."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+from pydantic import BaseModel, RootModel
+
+from telo_jupyter.errors import InvokeError, TeloError
+from telo_jupyter.modules.ai.answer_type import AnswerType
+from telo_jupyter.modules.ai.batch.rows import Columns, Rows, columns_of
+from telo_jupyter.modules.ai.result import Result, Usage
+from telo_jupyter.modules.ai.spending import Estimate
+
+NOT_RUN = "ERR_NOT_RUN"
+COLUMNS: dict[str, type] = {
+    "text": str,
+    "finish_reason": str,
+    "error": str,
+    "prompt_tokens": int,
+    "completion_tokens": int,
+    "total_tokens": int,
+    "request_key": str,
+}
+
+_COUNTS = ("prompt_tokens", "completion_tokens", "total_tokens")
+_NOT_WHOLE = {
+    "length": ("ERR_TRUNCATED", "The answer was cut by the token limit."),
+    "content-filter": ("ERR_CONTENT_FILTER", "The model refused, or a filter stopped it."),
+    "error": ("ERR_PROVIDER", "The model ended its answer with an error."),
+    "tool-calls": ("ERR_NO_ANSWER", "The model was still calling tools."),
+}
+
+
+@dataclass(slots=True)
+class Outcome:
+    request_key: str | None = None
+    text: str | None = None
+    finish_reason: str | None = None
+    code: str | None = NOT_RUN
+    error: str | None = f"{NOT_RUN}: The batch stopped before this row was finished."
+    usage: Usage = field(default_factory=Usage)
+    value: Any = None
+
+    def fail(self, error: TeloError, text: str = "") -> None:
+        """What did arrive goes into the error, where nobody takes it for an answer."""
+        self.code = error.code
+        self.error = f"{error.code}: {error.message}" + f"\nIts text: {text}" * bool(text)
+
+
+class Sheet:
+    def __init__(self, rows: Rows) -> None:
+        self.rows = rows
+        self.outcomes = [Outcome() for _ in rows.items]
+        self.answer_type: AnswerType | None = None
+        #: This run's own: reused rows are not in them.
+        self.answered = self.failed = self.tokens = 0
+        self.estimate = Estimate()
+        self.reused = 0
+        self.stopped_by: str | None = None
+
+    def expect(self, answer_type: AnswerType | None) -> None:
+        self.answer_type = answer_type
+        if clashes := [name for name in self._fields() or () if name in COLUMNS]:
+            raise InvokeError(
+                "ERR_INVALID_SCHEMA",
+                f"The schema's field '{clashes[0]}' clashes with a column that every batch has "
+                f"({', '.join(COLUMNS)}). Rename the field.",
+            )
+
+    def count(self, result: Result) -> None:
+        self.tokens += result.usage.total_tokens or 0
+        self.estimate += result.bill.estimate()
+
+    def enter(self, position: int, result: Result, error: TeloError | None) -> None:
+        outcome = self.outcomes[position]
+        outcome.usage, outcome.finish_reason = result.usage, result.finish_reason
+        if error is None and result.stopped_by:
+            error = InvokeError(
+                "ERR_NO_ANSWER", f"The agent reached its {result.stopped_by} limit."
+            )
+        elif error is None and result.finish_reason in _NOT_WHOLE:
+            error = InvokeError(*_NOT_WHOLE[result.finish_reason])
+        elif error is None and not result.text.strip():
+            error = InvokeError("ERR_NO_ANSWER", "The model gave no text.")
+        if error is None:
+            outcome.text, outcome.value = result.text, result.value
+            outcome.code = outcome.error = None
+            self.answered += 1
+        else:
+            outcome.fail(error, result.text)
+            self.failed += 1
+
+    def reuse(self, earlier: Any) -> set[str | None]:
+        """Take over the good rows whose request is the same. Gives the keys of the failed ones."""
+        columns = columns_of(earlier, list(COLUMNS))
+        if columns is None:
+            message = f"To resume, give the table of an earlier batch, with {', '.join(COLUMNS)}."
+            raise InvokeError("ERR_INVALID_INPUT", message)
+        good, failed = {}, set()
+        for cells in zip(*columns.values(), strict=True):
+            row = dict(zip(columns, cells, strict=True))
+            # A CSV file turns the text "007" into 7: such a row is asked again.
+            if not row["error"] and isinstance(row["text"], str):
+                good[row["request_key"]] = row
+            elif not str(row["error"]).startswith(NOT_RUN):
+                failed.add(row["request_key"])
+        for outcome in self.outcomes:
+            if outcome.request_key and (found := good.get(outcome.request_key)):
+                try:
+                    outcome.value = self.answer_type and self.answer_type.read(found["text"])
+                except ValueError:
+                    continue
+                outcome.text, outcome.finish_reason = found["text"], found["finish_reason"]
+                counts = (None if found[name] is None else int(found[name]) for name in _COUNTS)
+                outcome.usage, outcome.code, outcome.error = Usage(*counts), None, None
+                self.reused += 1
+        return failed
+
+    def frame(self) -> Any:
+        columns: Columns = {
+            name: [getattr(each.usage if name in _COUNTS else each, name) for each in self.outcomes]
+            for name in COLUMNS
+        }
+        keys = columns.pop("request_key")
+        values = [_plain(each.value) for each in self.outcomes]
+        if (fields := self._fields()) is not None:
+            for name in fields:
+                columns[name] = [value.get(name) if value else None for value in values]
+        elif self.answer_type:
+            columns["value"] = values
+        return self.rows.frame(columns | {"request_key": keys}, COLUMNS)
+
+    def shortfall(self) -> str | None:
+        """A sentence that counts the rows without an answer, if there are any."""
+        codes = Counter(each.code for each in self.outcomes if each.code)
+        if not codes:
+            return None
+        counted = ", ".join(f"{count:,} {code}" for code, count in sorted(codes.items()))
+        stopped = f" The batch reached its {self.stopped_by} limit." * bool(self.stopped_by)
+        return (
+            f"{codes.total():,} of {len(self.outcomes):,} rows failed or have no answer "
+            f"({counted}).{stopped} See the 'error' column."
+        )
+
+    def _fields(self) -> list[str] | None:
+        """The schema's own columns. A schema without fields has the one column `value`."""
+        if self.answer_type is None:
+            return None
+        checker, schema = self.answer_type.checker, self.answer_type.schema
+        if isinstance(checker, type):
+            return None if issubclass(checker, RootModel) else list(checker.model_fields)
+        is_record = schema.get("type") == "object" and schema.get("properties")
+        return list(schema["properties"]) if is_record else None
+
+
+def _plain(value: Any) -> Any:
+    return value.model_dump(mode="json", by_alias=False) if isinstance(value, BaseModel) else value

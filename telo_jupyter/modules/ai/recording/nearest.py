@@ -1,0 +1,73 @@
+"""Saying how a request differs from the nearest recorded one."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from os.path import commonprefix
+from typing import Any
+
+from telo_jupyter.manifest.nodes import dotted, walk
+from telo_jupyter.manifest.wire import compact_json
+from telo_jupyter.plugin import Json
+
+_MOST_DIFFERENCES = 3
+_CONTEXT = 20
+_WIDTH = 70
+_ABSENT = object()
+
+
+def how_it_differs(wanted: Json, entries: Iterable[Json]) -> str:
+    ours = _leaves(wanted)
+    best: tuple[float, dict[str, Any]] | None = None
+    same = 0
+    for entry in entries:
+        theirs = _leaves({"model": entry.get("model"), "request": entry.get("request")})
+        same += theirs == ours
+        distance = sum(_distance(ours.get(path), theirs.get(path)) for path in ours | theirs)
+        if best is None or distance < best[0]:
+            best = distance, theirs
+    if best is None:
+        return "It holds no answers."
+    if same:
+        return f"This very request was recorded {same} time{'s' * (same > 1)}; this is one more."
+    theirs = best[1]
+    paths = [p for p in ours | theirs if ours.get(p, _ABSENT) != theirs.get(p, _ABSENT)]
+    lines = ["The nearest recorded request differs in:"]
+    for path in paths[:_MOST_DIFFERENCES]:
+        then, now = _excerpts(theirs.get(path, _ABSENT), ours.get(path, _ABSENT))
+        lines.append(f"  {path.removeprefix('request.')}: was {then}, is now {now}")
+    if len(paths) > _MOST_DIFFERENCES:
+        lines.append(f"  and {len(paths) - _MOST_DIFFERENCES} more")
+    return "\n".join(lines)
+
+
+def _leaves(value: Json) -> dict[str, Any]:
+    return {dotted(path): node for path, node in walk(value) if not isinstance(node, dict | list)}
+
+
+def _distance(one: Any, other: Any) -> float:
+    """From 0 to 1. An edited text is near, by how much of its start and end it keeps."""
+    if one == other:
+        return 0
+    if not (isinstance(one, str) and isinstance(other, str)):
+        return 1
+    kept = _shared_start(one, other) + _shared_start(one[::-1], other[::-1])
+    return max(0.01, 1 - kept / max(len(one), len(other)))
+
+
+def _shared_start(one: str, other: str) -> int:
+    return len(commonprefix([one, other]))  # noqa: RUF071
+
+
+def _excerpts(one: Any, other: Any) -> tuple[str, str]:
+    both_texts = isinstance(one, str) and isinstance(other, str)
+    start = max(0, _shared_start(one, other) - _CONTEXT) if both_texts else 0
+
+    def excerpt(value: Any) -> str:
+        if value is _ABSENT:
+            return "absent"
+        if isinstance(value, str):
+            value = "…" * (start > 0) + value[start:][:_WIDTH] + "…" * (len(value) > start + _WIDTH)
+        return compact_json(value)
+
+    return excerpt(one), excerpt(other)

@@ -1,0 +1,124 @@
+"""`%%ai_map`."""
+
+from __future__ import annotations
+
+import re
+from functools import partial
+from typing import Any
+
+from telo_jupyter.modules.ai.batch.rows import read_rows
+from telo_jupyter.modules.ai.batch.running import DEFAULT_CONCURRENCY
+from telo_jupyter.modules.ai.batch.sheet import Sheet
+from telo_jupyter.modules.ai.session import Session, calling_with
+from telo_jupyter.notebook.asking import OPTIONS, approves_all, dry_run
+from telo_jupyter.notebook.display import live
+from telo_jupyter.notebook.options import Line, read_line, variable_name
+from telo_jupyter.notebook.place import Place, hint, usage_error
+from telo_jupyter.notebook.prompts import Template, shared_inputs, typed_prompt
+from telo_jupyter.plugin import Json
+from telo_jupyter.runtime.watching import watching
+
+_USAGE = "%%ai_map NAME EXPR [options], with the prompt below it"
+
+
+def ask_each(text: str, cell: str | None, place: Place) -> Any:
+    line = read_line(text, "ai_map", OPTIONS["ai_map"], positional=2)
+    if len(line.positional) < 2 or not typed_prompt(line, cell):
+        raise usage_error(f"Write {_USAGE}.")
+    if cell and line.prompt:
+        raise usage_error(f"Write {_USAGE}. Put an EXPR that has spaces in parentheses.")
+    name, source = line.positional
+    handle, into = place.telo[name], variable_name(line.get("--into"))
+    concurrency = _count(line, "--concurrency") or DEFAULT_CONCURRENCY
+    limit = _count(line, "--max-total-tokens")
+    sheet = Sheet(read_rows(place.evaluate(source, source)))
+    inputs = _inputs(line, cell, place)
+    if "--dry-run" in line.options:
+        if not sheet.rows.items:
+            raise usage_error(f"{source} has no row to show.")
+        first = sheet.rows.items[0]
+        return dry_run(
+            handle, {k: v(first) if isinstance(v, partial) else v for k, v in inputs.items()}
+        )
+    resume = _earlier(line, into, place)
+    view = live.progress_view()
+    try:
+        with watching(view), calling_with(approve_all=approves_all(line)):
+            handle.fill_sheet(sheet, inputs, concurrency, limit, resume)
+    except BaseException:
+        if into and sheet.answered:
+            place.shell.user_ns[into] = sheet.frame()
+            kept = f"{sheet.answered + sheet.reused:,} of {len(sheet.outcomes):,}"
+            hint(
+                f"{into} holds the {kept} rows that are answered. For the rest, add --resume {into}"
+            )
+        raise
+    finally:
+        view.close()
+    frame = sheet.frame()
+    if into and (sheet.answered or not sheet.shortfall() or into not in place.shell.user_ns):
+        place.shell.user_ns[into] = frame
+    elif into:
+        hint(f"No row was answered, so {into} is left as it was.")
+    _sum_up(sheet, place)
+    return frame
+
+
+def _count(line: Line, option: str) -> int | None:
+    if (text := line.get(option)) is None:
+        return None
+    if not re.fullmatch("[1-9][0-9]{0,17}", text.replace("_", "")):
+        raise usage_error(f"{option} takes a whole number of 1 or more, in digits only.")
+    return int(text.replace("_", ""))
+
+
+def _inputs(line: Line, cell: str | None, place: Place) -> Json:
+    """What may read `row` is a function of it."""
+    raw = "--raw" in line.options
+    template = Template(typed_prompt(line, cell), place, raw=raw)
+    if not raw:
+        template.hint_at_braces("row")
+
+    def reads_row(option: str) -> bool:
+        code = " ".join(line.options.get(option, ()))
+        return bool(re.search(r"\brow\b" if option == "--after" else r"\$\{\{.*\brow\b", code))
+
+    inputs: Json = {"prompt": partial(lambda row: template.fill(row=row))}
+    for option, name in {
+        "--system": "system",
+        "-o": "options",
+        "--after": "after",
+        "--schema": "schema",
+    }.items():
+        if option in line.options:
+            only = Line(options={k: v for k, v in line.options.items() if k in (option, "--raw")})
+            if reads_row(option) and name != "schema":
+                inputs[name] = partial(_for_row, name, only, place)
+            else:
+                inputs |= shared_inputs(only, place)
+    return inputs
+
+
+def _for_row(name: str, line: Line, place: Place, row: Any) -> Any:
+    return shared_inputs(line, place, row=row)[name]
+
+
+def _earlier(line: Line, into: str | None, place: Place) -> Any:
+    code = line.get("--resume")
+    # With `--into labels --resume labels`, one cell serves for the first run and for each next.
+    if code is None or (code == into and into not in place.names):
+        return None
+    return place.evaluate(code, f"--resume {code}")
+
+
+def _sum_up(sheet: Sheet, place: Place) -> None:
+    is_recording = place.telo.runtime.shared(Session).recorder is not None
+    facts = [
+        f"{sheet.answered + sheet.reused:,} of {len(sheet.outcomes):,} rows answered",
+        f"{sheet.reused:,} reused" * bool(sheet.reused),
+        f"{sheet.tokens:,} tokens" * bool(sheet.tokens),
+        str(sheet.estimate) * (not is_recording),
+    ]
+    print(" · ".join(filter(None, facts)), flush=True)
+    if shortfall := sheet.shortfall():
+        hint(shortfall)

@@ -1,0 +1,177 @@
+import asyncio
+import io
+import itertools
+import os
+import signal
+
+import pandas as pd
+import polars as pl
+import pytest
+from pydantic import BaseModel
+
+from telo_jupyter import InvokeError, TeloError
+from tests.support.scripted import calls, scripted
+
+COLUMNS = ["text", "finish_reason", "error", "prompt_tokens", "completion_tokens", "total_tokens"]
+
+
+class Label(BaseModel):
+    count: int
+    tags: list[str]
+
+
+def prompts(model):
+    return [request["messages"][-1]["content"] for request in model.requests]
+
+
+def test_rows_keep_their_order_index_and_exact_integers(telo):
+    released = asyncio.Event()
+
+    async def slow(request):
+        await released.wait()
+        return request["messages"][-1]["content"]
+
+    scripted(telo, slow, lambda request: released.set() or request["messages"][-1]["content"])
+    frame = pd.DataFrame({"id": [2**60 + 1, 2, 3], "items": [0.5, 1.5, 2.5]}, index=["z", "a", "a"])
+    out = telo["M"].map(frame, prompt=lambda row: f"{row.id} {row['items']} {row.items}")
+    assert list(out.columns) == [*COLUMNS, "request_key"]
+    assert list(out.index) == ["z", "a", "a"]
+    assert list(out.text) == [f"{2**60 + 1} 0.5 0.5", "2 1.5 1.5", "3 2.5 2.5"]
+    assert out.error.isna().all()
+    assert list(out.total_tokens) == [6, 6, 6]
+
+
+@pytest.mark.parametrize(
+    ("rows", "prompt", "kind"),
+    [
+        (pl.DataFrame({"x": ["a", "b"]}), lambda row: row.x, pl.DataFrame),
+        (pl.Series(["a", "b"]), str, pl.DataFrame),
+        (pd.Series(["a", "b"]), str, pd.DataFrame),
+        (iter("ab"), str, pd.DataFrame),
+    ],
+)
+def test_polars_series_and_iterables(telo, rows, prompt, kind):
+    scripted(telo)
+    out = telo["M"].map(rows, prompt=prompt)
+    assert (type(out), list(out["text"])) == (kind, ["a", "b"])
+
+
+def test_concurrency_is_bounded(telo):
+    running, most = set(), []
+
+    async def reply(request):
+        running.add(id(request))
+        most.append(len(running))
+        await asyncio.sleep(0.01)
+        running.remove(id(request))
+        return "ok"
+
+    scripted(telo, *[reply] * 12)
+    telo["M"].map(range(12), prompt=str, concurrency=3)
+    assert max(most) == 3
+
+
+def test_a_failed_cut_or_empty_row_is_marked_counted_and_no_answer(telo):
+    cut = {"text": "Half an", "finishReason": "length"}
+    scripted(telo, "fine", InvokeError("ERR_ODD", "Odd."), cut, " ")
+    with pytest.warns(UserWarning, match=r"4 of 5 rows failed .*1 ERR_ODD, 1 ERR_TRUNCATED"):
+        out = telo["M"].map([1, 2, 3, 4, 0], prompt=lambda n: str(1 / n), concurrency=1)
+    assert list(out.text) == ["fine", None, None, None, None]
+    assert out.error[2].endswith("Its text: Half an")
+    assert out.finish_reason[2] == "length"
+    assert "division by zero" in out.error[4]
+
+
+@pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame])
+def test_a_schema_gives_a_typed_column_for_each_field(telo, make):
+    scripted(telo, f'{{"count": {2**60 + 1}, "tags": ["a"]}}', InvokeError("ERR_X", "x"))
+    with pytest.warns(UserWarning):
+        out = telo["M"].map(make({"x": [1, 2]}), prompt=str, schema=Label, concurrency=1)
+    assert list(out.columns) == [*COLUMNS, "count", "tags", "request_key"]
+    assert (out["count"][0], list(out["tags"][0])) == (2**60 + 1, ["a"])
+    assert list(telo["M"].map(make({"x": []}), prompt=str, schema=Label).columns) == list(
+        out.columns
+    )
+
+
+@pytest.mark.parametrize(
+    ("rows", "more", "words"),
+    [
+        ([1], {"schema": {"type": "object", "properties": {"text": {}}}}, "'text' clashes"),
+        ("abc", {}, "not a str"),
+        (itertools.count(), {}, "limited to 1,000,000 rows"),
+        ([1], {"concurrency": 0}, "1 or more"),
+        ([1], {"resume": pd.DataFrame({"text": []})}, "table of an earlier batch"),
+        (pd.DataFrame({"city": [1]}), {"prompt": lambda row: row.citty}, "Did you mean 'city'"),
+    ],
+)
+def test_what_cannot_work_is_refused_up_front(telo, rows, more, words):
+    model = scripted(telo)
+    with pytest.raises(TeloError, match=words):
+        telo["M"].map(rows, **{"prompt": str, **more})
+    assert model.requests == []
+
+
+@pytest.mark.parametrize(("code", "most"), [("ERR_AUTHENTICATION", 2), ("ERR_UNHEARD_OF", 9)])
+def test_an_error_that_hits_every_row_stops_the_batch(telo, code, most):
+    model = scripted(telo, *[InvokeError(code, "No.") for _ in range(100)])
+    with pytest.raises(InvokeError, match="The batch stopped") as caught:
+        telo["M"].map(range(100), prompt=str, concurrency=2)
+    assert caught.value.code == code
+    assert len(model.requests) <= most
+
+
+def test_a_rate_limit_holds_back_every_row_and_the_row_is_tried_again(telo):
+    model = scripted(telo, InvokeError("ERR_RATE_LIMITED", "Slow.", {"retryAfter": 0.2}))
+    out = telo["M"].map(["a", "b", "c", "d", "e", "f"], prompt=str, concurrency=2)
+    assert list(out.text) == list("abcdef")
+    # Without the hold, the other worker would finish every row while this one waits.
+    assert prompts(model)[1:].index("a") < 3
+
+
+def test_max_total_tokens_stops_cleanly(telo):
+    scripted(telo)
+    with pytest.warns(UserWarning, match="3 ERR_NOT_RUN.*maxTotalTokens"):
+        out = telo["M"].map(range(5), prompt=str, concurrency=1, maxTotalTokens=10)
+    assert list(out.text) == ["0", "1", None, None, None]
+
+
+def test_after_an_interrupt_resume_runs_only_the_rest(telo):
+    def interrupt(_):
+        os.kill(os.getpid(), signal.SIGINT)
+        return asyncio.Event().wait()
+
+    model = scripted(telo, "A", "B", interrupt)
+    with pytest.raises(KeyboardInterrupt) as caught:
+        telo["M"].map(["a", "b", "c", "d"], prompt=str, concurrency=1)
+    partial = caught.value.partial
+    assert list(partial.text) == ["A", "B", None, None]
+    saved = pd.read_csv(io.StringIO(partial.to_csv(index=False)))
+    out = telo["M"].map(["d", "b", "a", "c"], prompt=str, resume=saved, concurrency=1)
+    assert list(out.text) == ["d", "B", "A", "c"]
+    assert prompts(model)[3:] == ["d", "c"]
+
+
+def test_resume_reuses_no_row_whose_request_has_changed(telo):
+    model = scripted(telo)
+    telo.declare("kind: Ai.Text\nmetadata: {name: T}\nmodel: !ref M\nsystem: Old")
+    first = telo["T"].map(["a"], prompt=str)
+    telo["T"].map(["a"], prompt=str, resume=first)
+    assert len(model.requests) == 1
+    telo["T"].map(["a"], prompt=str.upper, resume=first)
+    telo["T"].map(["a"], prompt=str, options={"topP": 1}, resume=first)
+    telo.declare("kind: Ai.Text\nmetadata: {name: T}\nmodel: !ref M\nsystem: New")
+    telo["T"].map(["a"], prompt=str, resume=first)
+    assert len(model.requests) == 4
+
+
+def test_an_agent_that_ends_at_its_limit_has_no_answer(telo, names):
+    names["twice"] = lambda n: 2 * n
+    scripted(telo, calls(("twice", {"n": 2}), text="Wait."), "direct")
+    telo.declare(
+        "kind: Ai.Agent\nmetadata: {name: A}\nmodel: !ref M\nmaxSteps: 1\nonMaxSteps: return\n"
+        "toolProviders: [{provider: {kind: Python.Tools, functions: [twice]}}]"
+    )
+    with pytest.warns(UserWarning):
+        out = telo["A"].map([1, 2], prompt=str, concurrency=1)
+    assert list(out.text) == [None, "direct"]

@@ -1,0 +1,85 @@
+import threading
+
+import pytest
+
+from tests.support.chat_server import SEVER
+
+TABLE = (
+    "import pandas as pd\ndf = pd.DataFrame({'city': ['Porto', 'Faro', 'Braga']}, index=[7, 3, 5])"
+)
+
+
+def test_the_body_runs_for_each_row_and_the_table_is_shown_once(kernel, server):
+    kernel.ok(TABLE)
+    cell = kernel.ok(
+        "%%ai_map Bot df[df.city != 'Faro'] --into out --system \"In ${{ row['city'] }}\"\n"
+        "Is ${{ [row.city for _ in 'x'][0] }} big?"
+    )
+    assert kernel.value("out.text.to_dict()") == {7: "Is Porto big?", 5: "Is Braga big?"}
+    assert {r.body["messages"][0]["content"] for r in server.requests} == {"In Porto", "In Braga"}
+    assert cell.text.count("Is Porto big?") == 1
+    assert cell.stdout == "2 of 2 rows answered · 18 tokens · price unknown\n"
+
+
+def test_one_cell_is_interrupted_and_resumed(kernel, server):
+    code = "%%ai_map Bot df --into labels --resume labels --concurrency 1\n${{ row.city }}"
+    kernel.ok(TABLE)
+    server.reply("One")
+    server.reply(threading.Event())
+    threading.Thread(
+        target=lambda: server.waiting.wait(60) and kernel.manager.interrupt_kernel()
+    ).start()
+    cell = kernel.run(code)
+    assert cell.error == "Interrupted."
+    assert "labels holds the 1 of 3 rows" in cell.stderr
+    assert "1 reused" in kernel.ok(code).stdout
+    assert kernel.value("list(labels.text)") == ["One", "Faro", "Braga"]
+    assert len(server.requests) == 4
+
+
+def test_failures_are_counted_and_a_rerun_without_answers_leaves_the_variable(kernel, server):
+    kernel.ok("kept = 'paid for'")
+    server.reply(SEVER)
+    cell = kernel.ok("%%ai_map Bot [1] --into kept\n${{ row }}")
+    assert "1 of 1 rows failed" in cell.stderr
+    server.raw(401, {"error": {"message": "Wrong key"}})
+    assert "The batch stopped" in kernel.run("%%ai_map Bot [1] --into kept\n${{ row }}").error
+    assert kernel.value("kept") == "paid for"
+
+
+@pytest.mark.parametrize(
+    ("code", "words"),
+    [
+        ("%%ai_map Bot\nx", "Write %%ai_map NAME EXPR"),
+        ("%%ai_map Bot [1] + [2]\nx", "in parentheses"),
+        ("%%ai_map Bot [1] --concurrency many\nx", "whole number"),
+        ("%%ai_map Bot [1]\n${{ rwo }}", "Did you mean 'row'"),
+        ("%telo record replay", "not taken for a file"),
+        ("%telo record a.jsonl --mod auto", "Write %telo record FILE"),
+    ],
+)
+def test_a_mistake_sends_nothing(kernel, server, code, words):
+    assert words in kernel.run(code).error
+    assert server.requests == []
+
+
+def test_a_dry_run_shows_the_first_row(kernel, server):
+    assert "Row 4" in kernel.ok("%%ai_map Bot range(4, 9) --dry-run\nRow ${{ row }}").text
+    assert server.requests == []
+
+
+def test_under_recording_a_rerun_cell_is_free_and_saves_the_same_output(kernel, server):
+    cells = [
+        "for _ in range(2):\n    %ai_stream Bot Pick one",
+        "%%ai_map Bot ['x', 'x']\n${{ row }}",
+    ]
+    for text in ("Red", "Blue", "Tea", "Rum"):
+        server.reply(text)
+    kernel.ok("%telo record 'my answers.jsonl' --mode auto")
+    first, again = ([kernel.ok(code) for code in cells] for _ in range(2))
+    usage = kernel.ok("%telo record off\n%telo usage").text
+    assert [(c.shown, c.stdout) for c in first] == [(c.shown, c.stdout) for c in again]
+    assert all(word in first[0].text for word in ("Red", "Blue"))
+    assert len(server.requests) == 4
+    assert "Replayed calls" in usage
+    assert usage.splitlines()[-1].split()[-2:] == ["4", "36"]
