@@ -1,8 +1,8 @@
-"""OpenAI and the servers that speak its protocol."""
+"""OpenAI and the servers that speak its protocols."""
 
+from telo_jupyter.modules.ai import NO_IMAGE_GENERATION
 from telo_jupyter.modules.ai.model import MODEL
-from telo_jupyter.modules.openai.model import OpenaiModel
-from telo_jupyter.modules.remote.config import RemoteConfig
+from telo_jupyter.modules.openai.model import OpenaiConfig, OpenaiModel
 from telo_jupyter.plugin import Kind, Module
 
 module = Module(
@@ -10,10 +10,11 @@ module = Module(
     [
         Kind(
             "OpenaiModel",
-            "A model served by OpenAI, or by any server that speaks its protocol.",
+            "A model served by OpenAI, or by any server that speaks one of its protocols.",
             OpenaiModel,
-            RemoteConfig,
+            OpenaiConfig,
             extends=MODEL,
         )
     ],
+    unsupported={"OpenaiImageModel": NO_IMAGE_GENERATION},
 )

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
 
-from telo_jupyter.errors import printable
 from telo_jupyter.modules.remote.failures import ERR_PROVIDER, Failure
 from telo_jupyter.modules.remote.loose import as_map, as_text, mended
-from telo_jupyter.modules.remote.tools import USUAL_ID, ToolNames, new_id, parse_arguments
+from telo_jupyter.modules.remote.tools import (
+    USUAL_ID,
+    ToolNames,
+    arguments_text,
+    parse_arguments,
+    tool_call,
+)
 from telo_jupyter.plugin import Json
 
 #: Members of a call that hold state which the server wants back.
@@ -63,7 +66,7 @@ class ToolCalls:
         """Take in a fragment, or a whole call. Returns the characters that it brought."""
         function = as_map(fragment.get("function"))
         call_id, name = as_text(fragment.get("id")), as_text(function.get("name"))
-        piece = _arguments_text(function.get("arguments"))
+        piece = arguments_text(function.get("arguments"))
         index = fragment.get("index")
         if isinstance(index, int | str):
             call = self._by_index.get(index)
@@ -92,26 +95,10 @@ class ToolCalls:
                 if text.strip() and not was_cut:
                     raise Failure(ERR_PROVIDER, "{server} sent a tool call with no name", text)
                 continue
-            call_id = new_id() if call.id in taken else printable(call.id)
+            is_cut = was_cut and (text.strip() in ("", "null") or call is self._latest)
+            result = tool_call("" if call.id in taken else call.id, call.name, text, names, is_cut)
             taken.add(call.id)
-            result: Json = {"id": call_id, "name": names.from_server(mended(call.name))}
-            is_blank = text.strip() in ("", "null")
-            arguments = {} if is_blank else parse_arguments(text)
-            # Servers repair the JSON of a call that was cut, so parsing it proves nothing.
-            if arguments is None or (was_cut and (is_blank or call is self._latest)):
-                result["invalidArguments"] = text
-            else:
-                result["arguments"] = arguments
             # An unusual id may carry state too. The tag lets it go back to this server unchanged.
-            if call.state or not USUAL_ID.fullmatch(call_id):
+            if call.state or not USUAL_ID.fullmatch(result["id"]):
                 result["providerData"] = {"origin": origin, "fields": call.state}
             yield result
-
-
-def _arguments_text(arguments: Any) -> str:
-    if arguments is None or isinstance(arguments, str):
-        return arguments or ""
-    try:
-        return json.dumps(arguments, ensure_ascii=False)
-    except RecursionError:
-        raise Failure.unreadable("") from None

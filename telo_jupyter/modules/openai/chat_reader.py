@@ -11,6 +11,7 @@ from telo_jupyter.modules.remote.events import DONE, WHOLE, Event
 from telo_jupyter.modules.remote.failures import ERR_PROVIDER, Failure
 from telo_jupyter.modules.remote.loose import Deltas, as_count, as_map, as_maps, as_text, mended
 from telo_jupyter.modules.remote.tools import ToolNames
+from telo_jupyter.modules.remote.usage import usage_of
 from telo_jupyter.plugin import Json
 
 _REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_text")
@@ -186,18 +187,17 @@ def _usage(usage: Json) -> Json | None:
         prompt = as_count(total - completion)
     if completion is None and prompt is not None and total is not None:
         completion = as_count(total - prompt)
-    # Servers send zeros in place of counts that they do not have.
-    if prompt is None or completion is None or prompt + completion == 0:
+    if prompt is None or completion is None:
         return None
     reasoning = as_count(as_map(usage.get("completion_tokens_details")).get("reasoning_tokens"))
     if reasoning and total == prompt + completion + reasoning:
         completion += reasoning
-    cached = as_map(usage.get("prompt_tokens_details")).get("cached_tokens")
-    cached = as_count(cached or usage.get("prompt_cache_hit_tokens"))
-    return {
-        "promptTokens": prompt,
-        "completionTokens": completion,
-        "totalTokens": total or prompt + completion,
-        **({"cachedTokens": cached} if cached else {}),
-        **({"reasoningTokens": reasoning} if reasoning else {}),
-    }
+    details = as_map(usage.get("prompt_tokens_details"))
+    return usage_of(
+        prompt,
+        completion,
+        total,
+        cached=details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens"),
+        cache_writes=details.get("cache_write_tokens"),
+        reasoning=reasoning,
+    )

@@ -2,106 +2,108 @@
 
 from __future__ import annotations
 
-import base64
-import json
-import re
 from collections.abc import Iterator, Mapping
 from itertools import groupby
 from typing import Any
 
-from telo_jupyter.errors import InvokeError
 from telo_jupyter.manifest.wire import compact_json
+from telo_jupyter.modules.openai.chat_reader import ChatReader
 from telo_jupyter.modules.openai.dialect import Dialect
-from telo_jupyter.modules.openai.strict import is_strict
+from telo_jupyter.modules.openai.strict import answer_format, needs_wrapping, openai_format
 from telo_jupyter.modules.remote.endpoint import Endpoint
-from telo_jupyter.modules.remote.loose import as_map, as_text, mended
-from telo_jupyter.modules.remote.tools import SHORT_ID, USUAL_ID, ToolNames, short_id
+from telo_jupyter.modules.remote.failures import Failure
+from telo_jupyter.modules.remote.request import Request, data_url, images_in, schema_rule, text_in
+from telo_jupyter.modules.remote.tools import SHORT_ID, USUAL_ID, short_id
 from telo_jupyter.plugin import Json
 
 _IMAGES_FOLLOW = "(tool returned image content — see the following message)"
-_TOKEN_LIMITS = ("max_tokens", "max_completion_tokens")
+#: Gemini's stand-in for the signature of a call that another model made.
+_UNSIGNED = {"extra_content": {"google": {"thought_signature": "skip_thought_signature_validator"}}}
 
 
-class ChatRequest:
-    def __init__(self, request: Json, endpoint: Endpoint, label: str, stream: bool) -> None:
-        self._request = request
-        self._endpoint = endpoint
-        self._label = label
-        self._stream = stream
-        self._tools = request.get("tools") or []
-        self._calls = [call for m in request["messages"] for call in m.get("toolCalls") or ()]
-        self.names = ToolNames(tool["name"] for tool in (*self._tools, *self._calls))
+class ChatRequest(Request):
+    api = "chat"
+    path = "/chat/completions"
 
-    def body(self, dialect: Dialect) -> Json:
-        body: Json = {"model": self._endpoint.model, "messages": list(self._messages(dialect))}
-        if self._tools:
-            body["tools"] = [self._tool(tool) for tool in self._tools]
-        options = self._options(dialect)
-        body |= options
-        if (schema := self._request.get("schema")) is not None:
-            strict = {"strict": True} if is_strict(schema) else {}
-            answer = {"name": "answer", "schema": schema, **strict}
+    def __init__(
+        self, inputs: Json, endpoint: Endpoint, label: str, stream: bool, dialect: Dialect
+    ) -> None:
+        super().__init__(inputs, endpoint, label, stream)
+        self._dialect = dialect
+        #: The dialect that refusals led to, if there were any.
+        self.learnt: Dialect | None = None
+
+    def body(self) -> Json:
+        messages = list(self._messages())
+        body: Json = {"model": self.endpoint.model, "messages": messages}
+        if self.tools:
+            body["tools"] = [{"type": "function", "function": self.tool(t)} for t in self.tools]
+        body |= self._options()
+        self.is_wrapped = False
+        if self.schema is not None and self.takes_schema:
+            is_openai = self._dialect.has_openai_schemas
+            self.is_wrapped = is_openai and needs_wrapping(self.schema)
+            answer = (openai_format if is_openai else answer_format)(self.schema)
             body["response_format"] = {"type": "json_schema", "json_schema": answer}
-        body["stream"] = self._stream
-        if not self._stream:
+        elif self.schema is not None:
+            # Many chat templates take one system message only.
+            own = [messages.pop(0)["content"]] if messages[0]["role"] == "system" else []
+            system = "\n\n".join([*own, schema_rule(self.schema)])
+            messages.insert(0, {"role": "system", "content": system})
+        body["stream"] = self.stream
+        if not self.stream:
             body.pop("stream_options", None)
-        elif dialect.asks_for_usage:
+        elif self._dialect.asks_for_usage:
             body.setdefault("stream_options", {"include_usage": True})
         return {name: value for name, value in body.items() if value is not None}
 
-    def encode(self, body: Json) -> bytes:
-        try:
-            text = json.dumps(body, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
-        except (TypeError, ValueError, RecursionError) as error:
-            raise self._invalid(f"options, tools and schema must be JSON. {error}.") from None
-        return mended(text).encode()
+    def reader(self) -> ChatReader:
+        return ChatReader(self.endpoint.origin, self.names)
 
-    def _options(self, dialect: Dialect) -> Json:
-        options: Json = {}
-        for layer in (self._endpoint.options, self._request.get("options") or {}):
-            for written, value in layer.items():
-                name = re.sub("[A-Z]", lambda capital: f"_{capital[0].lower()}", written)
-                if name in _TOKEN_LIMITS:
-                    options = {k: v for k, v in options.items() if k not in _TOKEN_LIMITS}
-                options[dialect.token_limit if name == "max_tokens" else name] = value
-        choice = as_map(options.get("tool_choice"))
-        if chosen := as_text(as_map(choice.get("function")).get("name")):
-            options["tool_choice"] = {**choice, "function": {"name": self.names.to_server(chosen)}}
+    def adapt(self, refusal: Failure, sent: Json) -> bool:
+        named = self._dialect.adapted_to(refusal, sent)
+        if named is None and super().adapt(refusal, sent):
+            return True
+        if adapted := named or self._dialect.without_usage(sent):
+            self._dialect = self.learnt = adapted
+        return adapted is not None
+
+    def _options(self) -> Json:
+        options = self.options()
+        if "max_tokens" in options:
+            options[self._dialect.token_limit] = options.pop("max_tokens")
+        choice = options.get("tool_choice")
+        if isinstance(choice, dict) and (chosen := self.chosen_tool(choice)):
+            options["tool_choice"] = {"type": "function", "function": {"name": chosen}}
         return options
 
-    def _tool(self, tool: Json) -> Json:
-        function = {"name": self.names.to_server(tool["name"])}
-        if tool.get("description"):
-            function["description"] = tool["description"]
-        parameters = tool.get("parameters") or {"type": "object", "properties": {}}
-        return {"type": "function", "function": {**function, "parameters": parameters}}
-
-    def _messages(self, dialect: Dialect) -> Iterator[Json]:
-        own_ids = {call["id"] for call in self._calls if self._endpoint.own_data(call)}
+    def _messages(self) -> Iterator[Json]:
+        own_ids = {call["id"] for call in self.calls if self.state_of(call)}
 
         def call_id(given: str) -> str:
-            fits = (SHORT_ID if dialect.short_ids else USUAL_ID).fullmatch(given)
+            fits = (SHORT_ID if self._dialect.short_ids else USUAL_ID).fullmatch(given)
             return given if fits or given in own_ids else short_id(given)
 
-        for role, run in groupby(self._request["messages"], key=lambda message: message["role"]):
+        for role, run in groupby(self.messages, key=lambda message: message["role"]):
             # A tool message holds only text, and nothing may come between those of one turn.
             pictures = []
             for message in run:
                 content = message.get("content") or ""
                 if role == "system":
-                    if _images(content):
-                        raise self._invalid("a system message cannot hold an image.")
-                    yield {"role": role, "content": _text(content)}
+                    yield {"role": role, "content": self.only_text(message)}
                 elif role == "tool":
-                    if images := _images(content):
+                    if images := images_in(content):
                         pictures.append({"role": "user", "content": _content(images)})
-                    text = _text(content) or (_IMAGES_FOLLOW if images else "")
+                    text = text_in(content) or (_IMAGES_FOLLOW if images else "")
                     answered = call_id(message.get("toolCallId") or "")
                     yield {"role": role, "tool_call_id": answered, "content": text}
                 elif calls := message.get("toolCalls"):
-                    said = {"role": role, "content": _content(content) or None}
-                    sent = [self._call(call, call_id(call["id"])) for call in calls]
-                    yield self._with_state({**said, "tool_calls": sent}, message)
+                    sent = [self._call(call, call_id(call.get("id") or "")) for call in calls]
+                    if self._dialect.needs_signatures:
+                        sent[0] = _UNSIGNED | sent[0]
+                    blank = {"reasoning_content": ""} if self._dialect.needs_reasoning else {}
+                    said = {"role": role, "content": _content(content) or None, "tool_calls": sent}
+                    yield blank | self._with_state(said, message)
                 else:
                     yield self._with_state({"role": role, "content": _content(content)}, message)
             yield from pictures
@@ -113,21 +115,8 @@ class ChatRequest:
         return self._with_state({"id": call_id, "type": "function", "function": function}, call)
 
     def _with_state(self, sent: Json, carrier: Json) -> Json:
-        state = self._endpoint.own_data(carrier).get("fields")
+        state = self.state_of(carrier).get("fields")
         return {**state, **sent} if isinstance(state, Mapping) else sent
-
-    def _invalid(self, problem: str) -> InvokeError:
-        return InvokeError("ERR_INVALID_INPUT", f"{self._label}: {problem}")
-
-
-def _text(content: str | list[Json]) -> str:
-    if isinstance(content, str):
-        return content
-    return "".join(part["text"] for part in content if part["type"] == "text")
-
-
-def _images(content: str | list[Json]) -> list[Json]:
-    return [] if isinstance(content, str) else [p for p in content if p["type"] == "image"]
 
 
 def _content(content: str | list[Json]) -> Any:
@@ -137,7 +126,4 @@ def _content(content: str | list[Json]) -> Any:
 def _part(part: Json) -> Json:
     if part["type"] == "text":
         return {"type": "text", "text": part["text"]}
-    data = part["data"]
-    # Base64 that was saved in a file is often wrapped into lines.
-    encoded = "".join(data.split()) if isinstance(data, str) else base64.b64encode(data).decode()
-    return {"type": "image_url", "image_url": {"url": f"data:{part['mediaType']};base64,{encoded}"}}
+    return {"type": "image_url", "image_url": {"url": data_url(part)}}

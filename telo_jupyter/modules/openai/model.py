@@ -1,15 +1,20 @@
-"""The controller of `AiOpenai.OpenaiModel`."""
+"""The fields and the controller of `AiOpenai.OpenaiModel`."""
 
 from __future__ import annotations
 
-import asyncio
-from collections.abc import AsyncGenerator
-from contextlib import aclosing
+from typing import Any, Literal
+
+from pydantic import Field
 
 from telo_jupyter.modules.openai.chat import ChatClient
+from telo_jupyter.modules.openai.dialect import is_openai
+from telo_jupyter.modules.openai.responses import ResponsesClient
+from telo_jupyter.modules.remote.client import Client
 from telo_jupyter.modules.remote.config import RemoteConfig
-from telo_jupyter.modules.remote.credentials import Vendor, resolve_endpoint
-from telo_jupyter.plugin import Context, Json
+from telo_jupyter.modules.remote.credentials import Vendor
+from telo_jupyter.modules.remote.endpoint import Endpoint
+from telo_jupyter.modules.remote.model import RemoteModel
+from telo_jupyter.plugin import Context
 
 OPENAI = Vendor(
     address="https://api.openai.com/v1",
@@ -23,33 +28,17 @@ OPENAI = Vendor(
 )
 
 
-class OpenaiModel:
-    def __init__(self, config: RemoteConfig, context: Context) -> None:
-        self._config = config
-        self._context = context
-        self._client: ChatClient | None = None
-        self._starting = asyncio.Lock()
+class OpenaiConfig(RemoteConfig):
+    api: Literal["chat", "responses"] | None = Field(
+        default=None,
+        description="The protocol. Default: `responses` at OpenAI's own address, `chat` elsewhere.",
+    )
 
-    async def invoke(self, request: Json) -> Json:
-        client = self._client or await self._start()
-        return await client.invoke(request)
 
-    async def stream(self, request: Json) -> AsyncGenerator[Json, None]:
-        client = self._client or await self._start()
-        async with aclosing(client.stream(request)) as parts:
-            async for part in parts:
-                yield part
+class OpenaiModel(RemoteModel):
+    def __init__(self, config: OpenaiConfig, context: Context) -> None:
+        def client_for(endpoint: Endpoint, context: Context) -> Client[Any]:
+            api = config.api or ("responses" if is_openai(endpoint) else "chat")
+            return (ResponsesClient if api == "responses" else ChatClient)(endpoint, context)
 
-    def snapshot(self) -> Json:
-        return self._config.public()
-
-    async def close(self) -> None:
-        if self._client:
-            await self._client.close()
-
-    async def _start(self) -> ChatClient:
-        async with self._starting:
-            if self._client is None:
-                endpoint = await resolve_endpoint(self._config, OPENAI, self._context)
-                self._client = ChatClient(endpoint, self._context)
-            return self._client
+        super().__init__(config, context, OPENAI, client_for)

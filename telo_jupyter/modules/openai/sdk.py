@@ -45,7 +45,6 @@ class Connection(openai.AsyncOpenAI):
         )
 
     def exchange(self, path: str, body: bytes) -> AsyncGenerator[bytes, None]:
-        """Post `body` on the first read, and give the response's body. It raises `Failure`."""
         return http.read_body(
             lambda: self._send(path, body), self._endpoint, openai.APIConnectionError, self._redact
         )

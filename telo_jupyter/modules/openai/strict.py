@@ -1,22 +1,43 @@
-"""Whether a JSON Schema is within what OpenAI's strict mode takes. It refuses any other."""
+"""The schema of an answer as OpenAI takes it. Its strict mode refuses any outside a subset."""
 
 from __future__ import annotations
 
 from typing import Any
 
-_KEYWORDS = frozenset(
-    {"type", "title", "description", "enum", "const", "anyOf", "$ref", "$defs", "definitions"}
-    | {"properties", "required", "additionalProperties", "items", "minItems", "maxItems"}
-    | {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"}
-    | {"pattern", "format"}
+from telo_jupyter.modules.remote.schemas import Subset, fitted, wrapped
+from telo_jupyter.plugin import Json
+
+_CONSTRAINTS = frozenset(
+    {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"}
+    | {"minItems", "maxItems", "pattern"}
+)
+_KEYWORDS = (
+    _CONSTRAINTS
+    | {"type", "title", "description", "enum", "const", "anyOf", "$ref", "$defs", "definitions"}
+    | {"properties", "required", "additionalProperties", "items", "format"}
 )
 _FORMATS = ("date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid")
 _MAX_DEPTH = 10
+_STRICT = Subset(_CONSTRAINTS, frozenset(_FORMATS), has_optional_fields=False, has_recursion=True)
 
 
-def is_strict(schema: Any) -> bool:
-    is_object = isinstance(schema, dict) and schema.get("type") == "object"
-    return is_object and "anyOf" not in schema and _qualifies(schema, 0)
+def openai_format(schema: Json) -> Json:
+    """`answer_format`, with an object for a root, and strict wherever that keeps the meaning."""
+    rooted = wrapped(schema) if needs_wrapping(schema) else schema
+    strict = fitted(rooted, _STRICT)
+    return answer_format(strict if strict and is_strict(strict) else rooted)
+
+
+def answer_format(schema: Json) -> Json:
+    return {"name": "answer", "schema": schema, **({"strict": True} if is_strict(schema) else {})}
+
+
+def needs_wrapping(schema: Json) -> bool:
+    return schema.get("type") != "object" or bool(schema.keys() & {"anyOf", "oneOf", "allOf"})
+
+
+def is_strict(schema: Json) -> bool:
+    return not needs_wrapping(schema) and _qualifies(schema, 0)
 
 
 def _qualifies(schema: Any, depth: int) -> bool:

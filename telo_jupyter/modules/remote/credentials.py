@@ -35,6 +35,8 @@ class Vendor:
     headers_variable: str
     #: By header, the variable that holds its value.
     header_variables: Mapping[str, str]
+    #: Read when `key_variable` is not set.
+    token_variable: str | None = None
 
 
 async def resolve_endpoint(config: RemoteConfig, vendor: Vendor, context: Context) -> Endpoint:
@@ -50,6 +52,8 @@ async def resolve_endpoint(config: RemoteConfig, vendor: Vendor, context: Contex
             ambient = {name: value for name, value in ambient.items() if name not in _KEY_HEADERS}
         else:
             source = vendor.key_variable
+            if (token := vendor.token_variable) and not context.env(source) and context.env(token):
+                source = token
             needs_one = _is_same_address(url, vendor.address) and not ambient.keys() & _KEY_HEADERS
             key = await context.secret(source) if needs_one else context.env(source)
         headers = ambient | headers

@@ -47,6 +47,10 @@ _TOO_LONG = (
     r"context.(length|size|window|limit)|(prompt|input).{0,20}(too long|too large|not fit)"
     r"|input token count|maximum (prompt|model) length|reduce the length"
 )
+_BLIND = (
+    r"image.{0,12}(is|are) (not|only) supported|not support.{0,12}(image|vision|multi.?modal)"
+    r"|not a (multi.?modal|vision) model|unknown variant .image_url|support image input"
+)
 _NO_MODEL = (
     r"(model|deployment).?not.?found|(unknown|invalid|no such).model\b|not a valid model"
     r"|\b(model|deployment)\b.{0,120}(not found|not exist|decommissioned)"
@@ -125,6 +129,9 @@ def _diagnose(status: int, said: str) -> tuple[str, str, str | None]:
         return ERR_AUTHENTICATION, "{server} did not accept the credentials", None
     if status == 413 or says(_TOO_LONG):
         return ERR_CONTEXT_LENGTH, "the prompt is too long for '{model}'", None
+    if says(_BLIND):
+        fix = "Send text in place of the image, or use a model that takes images."
+        return "ERR_INVALID_INPUT", "'{model}' did not take an image in the request", fix
     if status < 500 and says(_NO_MODEL):
         return ERR_MODEL_NOT_FOUND, "{server} has no model '{model}'", None
     if status in (404, 405):

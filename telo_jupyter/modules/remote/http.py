@@ -82,13 +82,15 @@ async def read_body(
         async with aclosing(response.aiter_bytes()) as chunks:
             async for chunk in chunks:
                 yield chunk
-    except (httpx2.RequestError, OSError):
+    except (httpx2.RequestError, sdk_error, OSError):
         raise Failure.cut("The connection was lost.") from None
     finally:
         await response.aclose()
 
 
 def _unanswered(error: BaseException, endpoint: Endpoint) -> Failure:
+    if isinstance(error, Failure):
+        return error  # From `_check_status`, which an SDK may take for a network error.
     if isinstance(error, httpx2.RemoteProtocolError | httpx2.ReadError | httpx2.WriteError):
         cause = "{server} closed the connection without answering"
         return Failure(ERR_STREAM_CUT, cause, is_transient=True)

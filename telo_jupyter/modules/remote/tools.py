@@ -11,6 +11,9 @@ from collections.abc import Iterable
 from itertools import chain
 from typing import Any
 
+from telo_jupyter.errors import printable
+from telo_jupyter.modules.remote.failures import ERR_PROVIDER, Failure
+from telo_jupyter.modules.remote.loose import as_text, mended
 from telo_jupyter.plugin import Json
 
 MAX_ARGUMENT_DEPTH = 64
@@ -48,6 +51,28 @@ def short_id(text: str) -> str:
 
 def new_id() -> str:
     return secrets.token_hex(5)[:9]
+
+
+def tool_call(call_id: Any, name: Any, arguments: Any, names: ToolNames, is_cut: bool) -> Json:
+    """A call as a server sent it, in Telo's shape. One that was cut gets no `arguments`."""
+    text = mended(arguments_text(arguments))
+    if not as_text(name):
+        raise Failure(ERR_PROVIDER, "{server} sent a tool call with no name", text)
+    call = {"id": printable(as_text(call_id)) or new_id(), "name": names.from_server(mended(name))}
+    parsed = {} if text.strip() in ("", "null") else parse_arguments(text)
+    # Servers repair the JSON of a call that was cut, so parsing it proves nothing.
+    if is_cut or parsed is None:
+        return {**call, "invalidArguments": text}
+    return {**call, "arguments": parsed}
+
+
+def arguments_text(arguments: Any) -> str:
+    if arguments is None or isinstance(arguments, str):
+        return arguments or ""
+    try:
+        return json.dumps(arguments, ensure_ascii=False)
+    except RecursionError:
+        raise Failure.unreadable("") from None
 
 
 def parse_arguments(text: str) -> Json | None:

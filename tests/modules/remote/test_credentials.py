@@ -9,7 +9,7 @@ import pytest
 from pydantic import ValidationError
 
 from telo_jupyter.errors import InvokeError
-from telo_jupyter.modules.openai.model import OpenaiModel
+from telo_jupyter.modules.openai.model import OpenaiConfig, OpenaiModel
 from telo_jupyter.modules.remote.config import RemoteConfig
 from tests.support.chat_client import HELLO
 from tests.support.context import FakeContext
@@ -47,7 +47,7 @@ class Network:
             finally:
                 await model.close()
 
-        model = OpenaiModel(RemoteConfig.model_validate({"model": "m", **fields}), self.context)
+        model = OpenaiModel(OpenaiConfig(model="m", api="chat", **fields), self.context)
         asyncio.run(run())
         return self.requests[-1]
 
@@ -181,7 +181,7 @@ def test_bad_fields_are_refused_without_being_quoted(fields):
 
 
 def test_a_snapshot_holds_no_credential():
-    config = RemoteConfig.model_validate(
+    config = OpenaiConfig.model_validate(
         {
             "model": "m",
             "apiKey": "hidden",

@@ -1,0 +1,59 @@
+"""The fields and the controller of `AiAnthropic.AnthropicModel`."""
+
+from __future__ import annotations
+
+import re
+from importlib.util import find_spec
+from typing import Annotated
+
+from pydantic import AfterValidator, Field
+
+from telo_jupyter.errors import missing_extra
+from telo_jupyter.modules.anthropic.request import MessagesRequest
+from telo_jupyter.modules.remote.client import Client, Connection
+from telo_jupyter.modules.remote.config import RemoteConfig, checked_address
+from telo_jupyter.modules.remote.credentials import Vendor
+from telo_jupyter.modules.remote.model import RemoteModel
+from telo_jupyter.plugin import Context, Json
+
+ANTHROPIC = Vendor(
+    address="https://api.anthropic.com",
+    address_variable="ANTHROPIC_BASE_URL",
+    key_variable="ANTHROPIC_API_KEY",
+    headers_variable="ANTHROPIC_CUSTOM_HEADERS",
+    header_variables={},
+    token_variable="ANTHROPIC_AUTH_TOKEN",
+)
+
+
+def _without_version(url: str) -> str:
+    return re.sub(r"(?<!/)/v1/?(?=\?|$)", "", checked_address(url), count=1)
+
+
+class AnthropicConfig(RemoteConfig):
+    base_url: Annotated[str, AfterValidator(_without_version)] | None = Field(
+        default=None,
+        repr=False,
+        description="The address of the API, such as `http://localhost:8080`.",
+    )
+
+
+class MessagesClient(Client[MessagesRequest]):
+    def _request(self, inputs: Json, stream: bool) -> MessagesRequest:
+        return MessagesRequest(inputs, self._endpoint, self._context.label, stream)
+
+    def _open(self) -> Connection:
+        from telo_jupyter.modules.anthropic import sdk
+
+        return sdk.Connection(self._endpoint, self._context.redact)
+
+
+class AnthropicModel(RemoteModel):
+    def __init__(self, config: AnthropicConfig, context: Context) -> None:
+        super().__init__(config, context, ANTHROPIC, MessagesClient)
+
+    async def _start(self) -> Client[MessagesRequest]:
+        # Before anyone is asked for a key.
+        if find_spec("anthropic") is None:
+            raise missing_extra(self._context.label, "anthropic")
+        return await super()._start()

@@ -1,0 +1,66 @@
+"""Options as all protocols take them, under the names of the Messages API."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from telo_jupyter.modules.remote.loose import as_count, as_map
+from telo_jupyter.modules.remote.request import CHAT_OPTIONS, Request
+from telo_jupyter.plugin import Json
+
+#: The API needs a limit. A thinking budget comes on top of this one.
+DEFAULT_MAX_TOKENS = 16_384
+_EFFORTS = ("low", "medium", "high", "xhigh", "max")
+_PROTOCOL = "Anthropic's API"
+
+
+def translated_options(request: Request) -> Json:
+    options = request.options_without((*CHAT_OPTIONS, "verbosity"), _PROTOCOL)
+    budget = as_count(as_map(options.get("thinking")).get("budget_tokens")) or 0
+    options.setdefault("max_tokens", DEFAULT_MAX_TOKENS + budget)
+    if (stop := options.pop("stop", None)) is not None:
+        options["stop_sequences"] = [stop] if isinstance(stop, str) else stop
+    if (user := options.pop("user", None)) is not None:
+        options["metadata"] = {**as_map(options.get("metadata")), "user_id": user}
+    _set_effort(options, request)
+    _set_tool_choice(options, request)
+    return options
+
+
+def set_output(body: Json, name: str, value: Any) -> None:
+    body["output_config"] = {**as_map(body.get("output_config")), name: value}
+
+
+def schema_in(response_format: Any, request: Request) -> Json | None:
+    """The schema that the option `responseFormat` asks for, if it asks for one."""
+    if response_format in (None, {"type": "text"}):
+        return None
+    form = as_map(response_format)
+    if schema := as_map(as_map(form.get("json_schema", form)).get("schema")):
+        return schema
+    problem = f"{_PROTOCOL} takes a 'responseFormat' only with a schema in it."
+    raise request.invalid(f"{problem}\nGive the call a schema instead.")
+
+
+def _set_effort(options: Json, request: Request) -> None:
+    effort = options.pop("reasoning_effort", None)
+    if effort == "none":
+        options.setdefault("thinking", {"type": "disabled"})
+    elif effort in _EFFORTS:
+        options.setdefault("thinking", {"type": "adaptive"})
+        set_output(options, "effort", effort)
+    elif effort is not None:
+        fix = f"Use one of none, {', '.join(_EFFORTS)}."
+        raise request.invalid(f"{_PROTOCOL} has no reasoningEffort '{effort}'.\n{fix}")
+
+
+def _set_tool_choice(options: Json, request: Request) -> None:
+    choice = options.get("tool_choice")
+    if chosen := request.chosen_tool(choice):
+        options["tool_choice"] = choice = {"type": "tool", "name": chosen}
+    elif isinstance(choice, str):
+        options["tool_choice"] = choice = {"type": "any" if choice == "required" else choice}
+    is_serial = options.pop("parallel_tool_calls", None) is False
+    if is_serial and request.tools and choice != {"type": "none"}:
+        serial = {"disable_parallel_tool_use": True}
+        options["tool_choice"] = {"type": "auto", **as_map(choice), **serial}

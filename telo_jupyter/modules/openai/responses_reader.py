@@ -1,0 +1,154 @@
+"""The events of the Responses API, buffered or streamed, as Telo's stream parts."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from telo_jupyter.modules.remote.events import WHOLE, Event
+from telo_jupyter.modules.remote.failures import ERR_PROVIDER, Failure
+from telo_jupyter.modules.remote.loose import Deltas, as_count, as_map, as_maps, as_text
+from telo_jupyter.modules.remote.tools import ToolNames, tool_call
+from telo_jupyter.modules.remote.usage import usage_of
+from telo_jupyter.plugin import Json
+
+_DELTAS = {
+    "response.output_text.delta": "text-delta",
+    "response.refusal.delta": "text-delta",
+    "response.reasoning_text.delta": "reasoning-delta",
+    "response.reasoning_summary_text.delta": "reasoning-delta",
+}
+_ENDINGS = ("response.completed", "response.incomplete", "response.failed", "response.cancelled")
+_CUT = {
+    "max_output_tokens": "length",
+    "max_messages": "length",
+    "reasoning_deadline_exceeded": "length",
+    "content_filter": "content-filter",
+}
+
+
+class ResponsesReader:
+    def __init__(self, names: ToolNames, token_limit: int | None) -> None:
+        self.size = 0
+        self.is_complete = self.is_done = False
+        self._names = names
+        self._token_limit = token_limit
+        self._items: list[Json] = []
+        self._response: Json = {}
+        self._menders = {"text-delta": Deltas(), "reasoning-delta": Deltas()}
+        #: By kind of delta, the paragraph that the latest one belonged to.
+        self._places: dict[str, Any] = {}
+
+    def read(self, event: Event) -> Iterator[Json]:
+        data = as_map(event.data)
+        kind = as_text(data.get("type")) or event.name
+        if "error" in (kind, event.name) or data.get("error"):
+            raise Failure.reported(event.data)
+        if event.name == WHOLE:
+            if "output" not in data:
+                raise Failure.unreadable(event.data)
+            yield from self._end(data)
+        elif kind in _ENDINGS:
+            status = kind.removeprefix("response.")
+            yield from self._end({**as_map(data.get("response")), "status": status})
+        elif kind in _DELTAS:
+            place = (data.get("output_index"), data.get("summary_index"))
+            yield from self._delta(_DELTAS[kind], as_text(data.get("delta")), place)
+        elif kind == "response.output_item.done":
+            self._items.append(as_map(data.get("item")))
+            self.size += 1
+        elif kind.endswith(".delta"):
+            self.size += len(as_text(data.get("delta")))
+
+    def finish(self) -> Iterator[Json]:
+        usage = _usage(as_map(self._response.get("usage")))
+        cut = self._why_cut(usage)
+        calls = [item for item in self._items if item.get("type") == "function_call"]
+        for item in calls:
+            is_cut = item.get("status") in ("incomplete", "in_progress") or (
+                cut is not None and item is calls[-1]
+            )
+            given = (item.get("call_id"), item.get("name"), item.get("arguments"))
+            yield {"type": "tool-call", "toolCall": tool_call(*given, self._names, is_cut)}
+        finish: Json = {"type": "finish", **({"usage": usage} if usage else {})}
+        finish["finishReason"] = cut or ("tool-calls" if calls else "stop")
+        if kept := _replayable(self._items):
+            finish["providerData"] = {"items": kept}
+        yield finish
+
+    def _why_cut(self, usage: Json | None) -> str | None:
+        parts = (part for item in self._items for part in as_maps(item.get("content")))
+        if any(part.get("type") == "refusal" for part in parts):
+            return "content-filter"
+        if self._response.get("status") == "incomplete":
+            reason = as_map(self._response.get("incomplete_details")).get("reason")
+            return _CUT.get(as_text(reason), "other")
+        # llama.cpp calls an answer completed even when the limit ended it.
+        if usage and self._token_limit and usage["completionTokens"] >= self._token_limit:
+            return "length"
+        return None
+
+    def _end(self, response: Json) -> Iterator[Json]:
+        if response.get("error"):
+            raise Failure.reported(response["error"])
+        if (status := response.get("status")) not in ("completed", "incomplete", None):
+            raise Failure(ERR_PROVIDER, "{server} failed to finish its answer", f"Status: {status}")
+        self._response = response
+        if len(output := as_maps(response.get("output"))) > len(self._items):
+            self._items = output
+        streamed = set(self._places)
+        for index, item in enumerate(self._items):
+            for kind, text, paragraph in _texts(item):
+                if kind not in streamed:
+                    yield from self._delta(kind, text, (index, paragraph))
+        self.is_complete = self.is_done = True
+
+    def _delta(self, kind: str, piece: str, place: Any) -> Iterator[Json]:
+        if not piece:
+            return
+        self.size += len(piece)
+        gap = "\n\n" if self._places.get(kind, place) != place else ""
+        self._places[kind] = place
+        if delta := gap + self._menders[kind].mend(piece):
+            yield {"type": kind, "delta": delta}
+
+
+def _texts(item: Json) -> Iterator[tuple[str, str, int]]:
+    if item.get("type") == "message":
+        for part in as_maps(item.get("content")):
+            yield "text-delta", as_text(part.get("text") or part.get("refusal")), 0
+    elif item.get("type") == "reasoning":
+        for index, part in enumerate(as_maps(item.get("summary")) or as_maps(item.get("content"))):
+            yield "reasoning-delta", as_text(part.get("text")), index
+
+
+def _replayable(items: list[Json]) -> list[Json]:
+    """The items to send back, or none if the message's text and calls say it all."""
+    kept = list(items)
+    # Reasoning is refused without the item that it led to.
+    while kept and kept[-1].get("type") == "reasoning":
+        kept.pop()
+    if any(map(_is_only_a_reference, kept)):
+        # Nothing is stored, so these ids lead nowhere, and the other ids demand their reasoning.
+        whole = (item for item in kept if not _is_only_a_reference(item))
+        kept = [{name: value for name, value in item.items() if name != "id"} for item in whole]
+    is_plain = all(
+        i.get("type") in ("message", "function_call") and not i.get("phase") for i in kept
+    )
+    return [] if is_plain else kept
+
+
+def _is_only_a_reference(item: Json) -> bool:
+    has_substance = item.get("encrypted_content") or item.get("content")
+    return item.get("type") == "reasoning" and not has_substance
+
+
+def _usage(usage: Json) -> Json | None:
+    inputs = as_map(usage.get("input_tokens_details"))
+    return usage_of(
+        as_count(usage.get("input_tokens")),
+        as_count(usage.get("output_tokens")),
+        cached=inputs.get("cached_tokens"),
+        cache_writes=inputs.get("cache_write_tokens"),
+        reasoning=as_map(usage.get("output_tokens_details")).get("reasoning_tokens"),
+    )

@@ -1,0 +1,54 @@
+"""The controller of a model that is served over HTTP."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import AsyncGenerator, Callable
+from contextlib import aclosing
+from typing import Any
+
+from telo_jupyter.modules.remote.client import Client
+from telo_jupyter.modules.remote.config import RemoteConfig
+from telo_jupyter.modules.remote.credentials import Vendor, resolve_endpoint
+from telo_jupyter.modules.remote.endpoint import Endpoint
+from telo_jupyter.plugin import Context, Json
+
+
+class RemoteModel:
+    def __init__(
+        self,
+        config: RemoteConfig,
+        context: Context,
+        vendor: Vendor,
+        client_for: Callable[[Endpoint, Context], Client[Any]],
+    ) -> None:
+        self._config = config
+        self._context = context
+        self._vendor = vendor
+        self._client_for = client_for
+        self._client: Client[Any] | None = None
+        self._starting = asyncio.Lock()
+
+    async def invoke(self, request: Json) -> Json:
+        client = self._client or await self._start()
+        return await client.invoke(request)
+
+    async def stream(self, request: Json) -> AsyncGenerator[Json, None]:
+        client = self._client or await self._start()
+        async with aclosing(client.stream(request)) as parts:
+            async for part in parts:
+                yield part
+
+    def snapshot(self) -> Json:
+        return self._config.public()
+
+    async def close(self) -> None:
+        if self._client:
+            await self._client.close()
+
+    async def _start(self) -> Client[Any]:
+        async with self._starting:
+            if self._client is None:
+                endpoint = await resolve_endpoint(self._config, self._vendor, self._context)
+                self._client = self._client_for(endpoint, self._context)
+            return self._client
