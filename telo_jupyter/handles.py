@@ -174,6 +174,22 @@ class Handle:
     def fill(self, result: Result, inputs: Json, *, streaming: bool) -> None:
         bridge.run(partial(drain, self.speaker().answer(_spoken(inputs), result, streaming)))
 
+    def filling(self, result: Result, inputs: Json) -> tuple[Items, list[TeloError]]:
+        """As `stream`, into a result at hand. The list gets the failure, if there is one."""
+        source = self.speaker().answer(_spoken(inputs), result, True)
+        failures: list[TeloError] = []
+
+        async def noted() -> AsyncGenerator[Json, None]:
+            try:
+                async with aclosing(source):
+                    async for part in source:
+                        yield part
+            except TeloError as error:
+                failures.append(error)
+                raise
+
+        return Items(Stream(with_error_part(noted(), result)), self.telo, [result]), failures
+
     def speaker(self) -> Speaker:
         resource = self.resource
         if not isinstance(resource, Speaker):

@@ -5,18 +5,17 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from types import SimpleNamespace
 from typing import Any
 
 from pydantic.alias_generators import to_camel, to_snake
 
 from telo_jupyter.errors import TeloError
 from telo_jupyter.manifest.credentials import is_placeholder, mask_credentials
-from telo_jupyter.manifest.expressions import Expression, ExpressionError
+from telo_jupyter.manifest.expressions import Expression
 from telo_jupyter.manifest.markers import Code
 from telo_jupyter.manifest.nodes import FieldPath, Map, Seq, dotted, locate, walk
+from telo_jupyter.manifest.settings_keys import keys_in_setting
 from telo_jupyter.manifest.source import Position
-from telo_jupyter.modules.mcp.credentials import protect_arguments, protect_values
 from telo_jupyter.plugin import Json
 from telo_jupyter.runtime.environment import REDACTED, SHORTEST_PROTECTED
 from telo_jupyter.runtime.names import written_name
@@ -191,38 +190,7 @@ def _declared_values(runtime: Runtime) -> Iterator[tuple[str, str]]:
 def _typed_values(fields: Map) -> Iterator[tuple[Position, str]]:
     yield from ((key.position, key.value) for key in typed_keys(fields))
     for path, node in walk(fields):
-        if isinstance(node, Expression):
-            yield from ((node.position, value) for value in _typed_in(node, path))
-        for key in _credentials_in(node, path):
-            for inner, text in walk(node, path):
-                is_held = isinstance(text, str) and len(key) >= SHORTEST_PROTECTED and key in text
-                if (is_held or key == text) and not is_placeholder(key):
-                    yield locate(fields, inner)[1], key
-
-
-def _credentials_in(node: Any, path: FieldPath) -> set[str]:
-    """What an MCP client would protect once it had started, and the defaults of such fields."""
-    found: list[str] = []
-    context: Any = SimpleNamespace(protect=found.append)
-    match path, node:
-        case [*_, "env" | "headers"], Map():
-            protect_values([(k, v) for k, v in node.items() if isinstance(v, str)], context)
-        case [*_, "args"], Seq():
-            protect_arguments([each if isinstance(each, str) else "" for each in node], context)
-        case [*_, "url" | "baseUrl"], str():
-            protect_values([("", node)], context)
-        case [*_, str(name), "default"], str() if _is_distinctive(node):
-            protect_values([(name, node)], context)
-    # Of `Bearer X`, only X is the key.
-    return {key for key in found if key and not any(key.endswith(f" {word}") for word in found)}
-
-
-def _typed_in(expression: Expression, path: FieldPath) -> Iterator[str]:
-    """A key beside a marker, or a constant in the place of one."""
-    texts = Map(expression.position)
-    texts.put("text", str(expression), expression.position, expression.position)
-    with suppress(ExpressionError):
-        if not expression.reads() and "inputs" not in path:
-            value = expression.evaluate({})
-            texts.put(str(path[-1]), value, expression.position, expression.position)
-    yield from (key.value for key in typed_keys(texts) if "${{" not in key.value)
+        match path, node:
+            case [*_, str(name), "default"], str() if _is_distinctive(node):
+                at = locate(fields, path)[1]
+                yield from ((at, k) for k in keys_in_setting(name, node) if not is_placeholder(k))

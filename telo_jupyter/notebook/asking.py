@@ -11,6 +11,7 @@ from telo_jupyter.handles import Handle
 from telo_jupyter.modules.ai.result import Result
 from telo_jupyter.modules.ai.session import calling, calling_with
 from telo_jupyter.notebook.display import answer, live
+from telo_jupyter.notebook.encoded import show_encoded
 from telo_jupyter.notebook.options import Line, Takes, read_line, variable_name
 from telo_jupyter.notebook.place import Place, Shown, hint, usage_error
 from telo_jupyter.notebook.prompts import Template, shared_inputs, typed_prompt
@@ -28,8 +29,8 @@ _SHARED: dict[str, Takes] = {
 }
 OPTIONS: dict[str, dict[str, Takes]] = {
     "ai_text": _SHARED,
-    "ai_stream": _SHARED,
-    "ai_agent": {**_SHARED, "--approve": "text"},
+    "ai_stream": {**_SHARED, "--encode": "text"},
+    "ai_agent": {**_SHARED, "--encode": "text", "--approve": "text"},
     "ai_map": {
         **_SHARED,
         "--approve": "text",
@@ -54,10 +55,17 @@ def ask(magic: str, text: str, cell: str | None, place: Place) -> Any:
     inputs = shared_inputs(line, place) | _prompt(magic, line, cell, place)
     if "--dry-run" in line.options:
         return dry_run(handle, inputs)
+    encoder = line.get("--encode")
     result = handle.new_result()
     try:
-        with calling_with(approve_all=approve_all, shows_prints=magic == "ai_agent"):
-            _fill(handle, result, inputs, magic != "ai_text", place)
+        with calling_with(
+            approve_all=approve_all, shows_prints=magic == "ai_agent" and not encoder
+        ):
+            if encoder:
+                show_encoded(handle, result, inputs, place.telo[encoder])
+                place.statements.mark_shown(result)
+            else:
+                _fill(handle, result, inputs, magic != "ai_text", place)
     finally:
         if into and not result.is_empty:
             place.shell.user_ns[into] = result

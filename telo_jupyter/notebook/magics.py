@@ -84,8 +84,10 @@ class TeloMagics(Magics):
 
         %ai_stream NAME [options] prompt
 
-        It takes the prompt and the options of %ai_text. Interrupt the kernel to stop it; the
-        text so far stays.
+        Interrupt the kernel to stop it; the text so far stays. It takes the prompt and the
+        options of %ai_text, and:
+
+        --encode ENCODER show the bytes that an encoder, such as an Sse.Encoder, would send
         """
         return self._ask("ai_stream", line, cell, local_ns)
 
@@ -97,7 +99,7 @@ class TeloMagics(Magics):
 
         %ai_agent NAME [options] prompt
 
-        It takes the prompt and the options of %ai_text, and:
+        It takes the prompt and the options of %ai_stream, and:
 
         --approve all    run every tool call without asking, for unattended runs
 

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import Any
 
 from telo_jupyter.manifest.credentials import is_placeholder, names_a_credential
+from telo_jupyter.manifest.expressions import Expression, ExpressionError
 from telo_jupyter.manifest.nodes import FieldPath, Map, locate, walk
+from telo_jupyter.manifest.settings_keys import keys_in_address, keys_in_argument, keys_in_setting
 from telo_jupyter.manifest.source import Position
 
-_INSIDE_A_VALUE = re.compile(
-    r"""://[^/\s:@]*:([^/\s@]+)@
-    | (?:[?&]|^--?)(?:api[-_]?key|key|(?:access[-_])?token|password|secret)=([^&\s]+)
-    | (?<![\w-])((?:sk-|gsk_|hf_|xai-|AIza|ghp_|github_pat_)(?=[\w-]*\d)[\w-]{16,})""",
-    re.VERBOSE | re.IGNORECASE,
+_BY_ITS_LOOKS = re.compile(
+    r"(?<![\w-])(?:sk-|gsk_|hf_|xai-|AIza|ghp_|github_pat_)(?=[\w-]*\d)[\w-]{16,}", re.IGNORECASE
 )
 # What these hold is data for a call, or describes data: a `token` there is a word like any other.
 _DATA_FIELDS = {"inputs", "outputs", "value", "bindings", "result", "data", "parameters", "schema"}
@@ -29,20 +30,42 @@ class TypedKey:
 
 def typed_keys(fields: Map) -> Iterator[TypedKey]:
     """In a resource's document, or in a header."""
-    previous = ""
-    for path, value in walk(fields):
-        if not isinstance(value, str):
-            continue
-        named = str(path[-1]) if isinstance(path[-1], str) else previous * previous.startswith("-")
-        previous = value
-        is_key = names_a_credential(named) or re.fullmatch("[A-Z_]+_KEY", named)
-        is_secret = "secrets" in (path[0], *path[2:3]) and (
-            path[0] != "secrets" or "default" in path
+    nodes: dict[FieldPath, Any] = {}
+    for path, node in walk(fields):
+        nodes[path] = node
+        if isinstance(node, str | Expression):
+            for key in dict.fromkeys(_keys_at(path, _text_of(node), nodes[path[:-1]])):
+                if key and "${{" not in key and "}}" not in key and not is_placeholder(key):
+                    yield TypedKey(path, locate(fields, path)[1], key)
+
+
+def _text_of(node: str | Expression) -> str:
+    """A key may stand beside a marker, or be a constant inside one."""
+    if isinstance(node, Expression):
+        with suppress(ExpressionError):
+            if not node.reads() and re.search("['\"]", str(node)):
+                return value if isinstance(value := node.evaluate({}), str) else ""
+    return str(node)
+
+
+def _keys_at(path: FieldPath, text: str, parent: Any) -> Iterator[str]:
+    name, holder = path[-1], path[-2] if len(path) > 1 else None
+    if holder == "args" and isinstance(name, int):
+        yield from keys_in_argument(
+            [*map(str, parent[max(name - 1, 0) : name]), text], min(name, 1)
         )
-        if (is_key and not _DATA_FIELDS.intersection(path) and path[0] != "secrets") or is_secret:
-            found = [re.sub(r"(?i)^(bearer|basic|token)\s+", "", value).strip()]
-        else:
-            found = [match[match.lastindex or 0] for match in _INSIDE_A_VALUE.finditer(value)]
-        for key in filter(None, found):
-            if not is_placeholder(key):
-                yield TypedKey(path, locate(fields, path)[1], key)
+    elif holder in ("env", "headers") and isinstance(name, str):
+        yield from keys_in_setting(name, text)
+    elif _is_a_key_field(path):
+        yield re.sub(r"(?i)^(bearer|basic|token)\s+", "", text).strip()
+    else:
+        yield from keys_in_address(text)
+    yield from _BY_ITS_LOOKS.findall(text)
+
+
+def _is_a_key_field(path: FieldPath) -> bool:
+    if path[0] == "secrets":
+        return "default" in path
+    if path[0] == "imports":
+        return path[2:3] == ("secrets",)
+    return names_a_credential(str(path[-1])) and not _DATA_FIELDS.intersection(path)

@@ -238,6 +238,34 @@ def test_an_agents_tools_use_the_notebooks_objects_and_ask_for_approval(kernel, 
         assert (cell.text + cell.stdout).count("Asked 12") == (expected == "[42]")
 
 
+def test_encode_shows_the_wire_bytes_and_a_failure_still_fails_the_cell(kernel, server):
+    kernel.ok(
+        "%%telo\nkind: Sse.Encoder\nmetadata: {name: Events}\n---\n"
+        "kind: PlainText.Encoder\nmetadata: {name: Plain}"
+    )
+    server.reply("Olá\x1b[2J", "!")
+    cell = kernel.ok("%ai_stream Bot --encode Plain --into r hi")
+    assert (cell.stdout, cell.shown) == ("Olá\\x1b[2J!\n", [])
+    assert kernel.value("r.finish_reason") == "stop"
+    server.reply("So far", SEVER)
+    cell = kernel.run("%ai_stream Bot --encode Events hi")
+    assert cell.stdout.startswith('event: text-delta\ndata: {"delta":"So far"}\n\nevent: error\n')
+    assert cell.error.startswith("ERR_STREAM_CUT")
+    assert "takes an encoder" in kernel.run("%ai_stream Bot --encode M hi").error
+
+
+def test_run_and_export(kernel):
+    kernel.ok(
+        "%%telo\nkind: Run.Sequence\nmetadata: {name: Job}\n"
+        "steps: [{name: ask, invoke: !ref Bot, inputs: {prompt: Hello there}}]"
+    )
+    assert "Hello there" in kernel.ok("%telo run Job").text
+    assert kernel.ok("%telo export out.yaml").text.startswith("Wrote out.yaml.")
+    assert "--force" in kernel.run("%telo export out.yaml").error
+    kernel.ok("%telo export out.yaml --force")
+    assert "name: Job" in (kernel.directory / "out.yaml").read_text()
+
+
 def test_unloading_restores_the_shell_and_reloading_keeps_the_declarations(tmp_path, server):
     manifest = f"kind: AiOpenai.OpenaiModel\nmetadata: {{name: M}}\nmodel: m\nbaseUrl: {server.url}"
     (tmp_path / "telo.yaml").write_text(manifest)

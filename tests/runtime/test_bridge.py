@@ -50,6 +50,24 @@ def test_a_blocking_call_on_the_loop_raises_and_an_awaited_one_works(telo, names
     assert function(telo, names, awaiting, "G").invoke() == "x"
 
 
+def test_a_tools_own_call_does_not_wait_for_ever_behind_another_rows_lock(telo, names, tmp_path):
+    (tmp_path / "relay.py").write_text(
+        "class Relay:\n"
+        "    def __init__(self, config): self.ask = config['ask']\n"
+        "    async def invoke(self, request):\n"
+        "        text = request['messages'][0]['content']\n"
+        "        text = text if text == 'inner' else await self.ask.invoke({})\n"
+        "        return {'text': text, 'finishReason': 'stop'}\n"
+    )
+    function(telo, names, lambda: telo["M"].invoke(prompt="inner").text)
+    telo.declare(
+        "kind: Telo.Definition\nmetadata: {name: Relay}\nextends: Ai.Model\n"
+        "controllers: ['python:./relay.py:Relay']\n---\n"
+        "kind: Self.Relay\nmetadata: {name: M}\nask: !ref F"
+    )
+    assert list(telo["M"].map(range(6), prompt=str).text) == ["inner"] * 6
+
+
 def test_a_stream_runs_only_as_far_as_it_is_read(telo):
     model = scripted(telo, "one two three")
     stream = telo["M"].stream(prompt="x")

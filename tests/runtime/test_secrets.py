@@ -109,6 +109,23 @@ def test_a_typed_key_draws_a_warning_and_is_hidden_in_mistakes(telo):
     assert KEY not in repr(caught.value)
 
 
+@pytest.mark.parametrize(
+    "fields",
+    [
+        "kind: Mcp.HttpClient\nurl: https://example.com/mcp?sig=hunter2hunter2",
+        "kind: Mcp.HttpClient\nurl: https://me:hunter2hunter2@example.com/${{ module.name }}",
+        "kind: Mcp.HttpClient\nurl: https://example.com\nheaders: {Cookie: hunter2hunter2}",
+        "kind: Mcp.StdioClient\ncommand: x\nenv: {DB_PASS: hunter2hunter2}",
+        "kind: Mcp.StdioClient\ncommand: x\nargs: [--token, hunter2hunter2]",
+        "kind: AiOpenai.OpenaiModel\nmodel: m\napiKey: !cel \"'hunter2hunter2'\"",
+    ],
+)
+def test_a_key_is_noticed_wherever_people_type_one(telo, fields):
+    with pytest.warns(UserWarning, match="holds a key"):
+        telo.declare(f"metadata: {{name: X}}\n{fields}")
+    assert telo.runtime.environment.protected == ["hunter2hunter2"]
+
+
 @pytest.mark.filterwarnings("error")
 def test_a_placeholder_key_is_an_ordinary_word(telo, server):
     telo.declare(

@@ -138,7 +138,7 @@ def test_a_snapshot_shows_no_credential_among_the_arguments(telo):
     telo.declare(stdio(*arguments, "--header", "Authorization: Bearer sesame4", "--root", "/data"))
     assert telo["C"].snapshot()["argv"] == [
         *("--api-key", "[secret]", "--token=[secret]", "db://me:[secret]@db/shop"),
-        *("--header", "Authorization: [secret]", "--root", "/data"),
+        *("--header", "Authorization: Bearer [secret]", "--root", "/data"),
     ]
 
 
