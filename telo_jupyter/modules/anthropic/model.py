@@ -22,6 +22,8 @@ ANTHROPIC = Vendor(
     key_variable="ANTHROPIC_API_KEY",
     headers_variable="ANTHROPIC_CUSTOM_HEADERS",
     header_variables={},
+    price_list="anthropic",
+    model_names="claude-",
     token_variable="ANTHROPIC_AUTH_TOKEN",
 )
 

@@ -25,6 +25,8 @@ OPENAI = Vendor(
         "OpenAI-Organization": "OPENAI_ORG_ID",
         "OpenAI-Project": "OPENAI_PROJECT_ID",
     },
+    price_list="openai",
+    model_names=r"gpt-(?!oss)|chatgpt-|o\d",
 )
 
 

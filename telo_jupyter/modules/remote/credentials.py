@@ -35,13 +35,20 @@ class Vendor:
     headers_variable: str
     #: By header, the variable that holds its value.
     header_variables: Mapping[str, str]
+    #: Its id in the price list, and a pattern for how its models' names start.
+    price_list: str
+    model_names: str
     #: Read when `key_variable` is not set.
     token_variable: str | None = None
 
 
+def default_address(vendor: Vendor, context: Context) -> str:
+    return (context.env(vendor.address_variable) or "").strip() or vendor.address
+
+
 async def resolve_endpoint(config: RemoteConfig, vendor: Vendor, context: Context) -> Endpoint:
     """What the environment holds goes to the default address, and to no other."""
-    default = (context.env(vendor.address_variable) or "").strip() or vendor.address
+    default = default_address(vendor, context)
     url = config.base_url or _checked(checked_address, default, vendor.address_variable, context)
     is_default = _is_same_address(url, default)
     headers = _lowered({**_basic_authorization(url, context), **config.headers})

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import asyncio
+import re
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from typing import Any
 
 from telo_jupyter.modules.remote.client import Client
 from telo_jupyter.modules.remote.config import RemoteConfig
-from telo_jupyter.modules.remote.credentials import Vendor, resolve_endpoint
+from telo_jupyter.modules.remote.credentials import Vendor, default_address, resolve_endpoint
 from telo_jupyter.modules.remote.endpoint import Endpoint
 from telo_jupyter.plugin import Context, Json
 
@@ -41,6 +42,15 @@ class RemoteModel:
 
     def snapshot(self) -> Json:
         return self._config.public()
+
+    async def tariff(self) -> Json:
+        """A model on a machine of one's own has no list price, so the list need not load for it."""
+        address = self._config.base_url or default_address(self._vendor, self._context)
+        is_the_vendors = re.match(self._vendor.model_names, self._config.model) is not None
+        return {
+            "address": address if address.startswith("https://") else "",
+            "vendor": self._vendor.price_list if is_the_vendors else "",
+        }
 
     async def close(self) -> None:
         if self._client:
