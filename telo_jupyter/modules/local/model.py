@@ -9,6 +9,7 @@ from contextlib import aclosing
 from pydantic.alias_generators import to_snake
 
 from telo_jupyter.errors import InvokeError
+from telo_jupyter.modules.local.answering import answer
 from telo_jupyter.modules.local.config import LocalModelConfig
 from telo_jupyter.modules.local.prepare import prepare, require_extra
 from telo_jupyter.modules.local.server import Server
@@ -60,8 +61,8 @@ class LocalModel:
         request = {**request, "options": self._options(request)}
         async with self._turn:
             server = await self._running_server()
-            async with aclosing(server.stream(request)) as answer:
-                async for part in answer:
+            async with aclosing(answer(server, request)) as stream:
+                async for part in stream:
                     parts.put_nowait(part)
 
     def _options(self, request: Json) -> Json:

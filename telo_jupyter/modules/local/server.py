@@ -4,33 +4,47 @@ from __future__ import annotations
 
 import re
 import secrets
-from collections.abc import AsyncGenerator
-from contextlib import aclosing
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import aclosing, asynccontextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from telo_jupyter.errors import InvokeError
+from telo_jupyter.manifest.wire import compact_json, well_formed
 from telo_jupyter.modules.local.child import Child
 from telo_jupyter.modules.local.config import LocalModelConfig
 from telo_jupyter.modules.local.sources import how_to_replace
+from telo_jupyter.modules.local.transcript import text_of
 from telo_jupyter.modules.openai.chat import ChatClient, Endpoint
 from telo_jupyter.modules.remote import failures
 from telo_jupyter.plugin import Context, Json
 
-_RESTART = "Run it again, which starts the model afresh."
+if TYPE_CHECKING:
+    import httpx2
+
+#: llama.cpp may drop a kept connection just as the next request is sent on it.
+_NO_REUSE = {"Connection": "close"}
 _LESS_MEMORY = "lower contextSize or choose a smaller model."
 _CONNECTION_LOST = (failures.ERR_NETWORK_UNREACHABLE, failures.ERR_STREAM_CUT)
 #: A process closes its sockets a moment before its end is announced.
 _EXIT_SECONDS = 2.0
+_MARKER = re.compile(r"<[^\s<>]{1,40}>|\[/?[A-Z_]{3,40}\]")
 _LOGGED_ERROR = re.compile(r"[\d.]+ E .*?: +(?:error loading model: )?(.+)")
 
 
 class Server:
-    def __init__(self, child: Child, client: ChatClient, knows_tools: bool, label: str) -> None:
+    def __init__(
+        self, child: Child, endpoint: Endpoint, knows_tools: bool, context: Context
+    ) -> None:
         self._child = child
-        self._client = client
-        self._label = label
+        self._endpoint = endpoint
+        self._context = context
+        self._client = ChatClient(endpoint, context)
+        self._http: httpx2.AsyncClient | None = None
         #: Whether the model's chat template can show it tools.
         self.knows_tools = knows_tools
+        #: Replies that will not change while this model runs, by question.
+        self.settled: dict[str, Json] = {}
 
     @classmethod
     async def start(cls, path: Path, config: LocalModelConfig, context: Context) -> Server:
@@ -55,6 +69,7 @@ class Server:
             # A slow CPU may read a long prompt for many minutes before the first token.
             timeout=3600.0,
             max_retries=0,
+            headers=_NO_REUSE,
             name="llama.cpp",
             fixes={
                 failures.ERR_CONTEXT_LENGTH: "Shorten the prompt, or raise contextSize if the "
@@ -64,29 +79,88 @@ class Server:
                 **dict.fromkeys(_CONNECTION_LOST, "Run it again."),
             },
         )
-        return cls(child, ChatClient(endpoint, context), ready["knows_tools"], context.label)
+        return cls(child, endpoint, ready["knows_tools"], context)
 
     @property
     def is_running(self) -> bool:
         return self._child.is_running
 
     async def stream(self, request: Json) -> AsyncGenerator[Json, None]:
-        try:
-            async with aclosing(self._client.stream(request)) as parts:
+        async with self._noticing_a_crash():
+            messages = [await self._as_plain_text(message) for message in request["messages"]]
+            async with aclosing(self._client.stream({**request, "messages": messages})) as parts:
                 async for part in parts:
                     yield part
-        except InvokeError as error:
-            if error.code in _CONNECTION_LOST and await self._child.ends_within(_EXIT_SECONDS):
-                raise InvokeError(
-                    "ERR_MODEL_CRASHED",
-                    f"{self._label}: the model's process {self._child.how_it_ended()}.\n"
-                    f"{_RESTART} If it keeps failing, {_LESS_MEMORY}",
-                ) from None
-            raise
+
+    async def rate(self, message: str, start: str, text: str) -> Json:
+        """`{likelihood, usage}`: the log probability that an answer goes on from `start` as `text`.
+
+        llama.cpp rates only tokens that it writes, so a grammar makes it write these.
+        """
+        async with self._noticing_a_crash():
+            messages = [{"role": "user", "content": message}]
+            chat = await self._post("/apply-template", messages=messages)
+            tokens = (await self._post("/tokenize", content=text, parse_special=False))["tokens"]
+            reply = await self._post(
+                "/completion",
+                prompt=chat["prompt"] + start,
+                grammar="root ::= " + " ".join(f"<[{token}]>" for token in tokens),
+                n_predict=len(tokens),
+                n_probs=1,
+                temperature=0,
+            )
+        read, written = reply["tokens_evaluated"], reply["tokens_predicted"]
+        usage = {"promptTokens": read, "completionTokens": written, "totalTokens": read + written}
+        likelihood = sum(token["logprob"] for token in reply["completion_probabilities"])
+        return {"likelihood": likelihood, "usage": usage}
 
     async def stop(self) -> None:
         await self._child.stop()
         await self._client.close()
+        if self._http:
+            await self._http.aclose()
+
+    async def _as_plain_text(self, message: Json) -> Json:
+        """Break up the model's control tokens, which would end the message or forge another."""
+        text = text_of(message)
+        if not (markers := set(_MARKER.findall(text))):
+            return message
+        reply = await self._post("/tokenize", content=" ".join(markers), with_pieces=True)
+        for marker in markers & {str(token["piece"]) for token in reply["tokens"]}:
+            text = text.replace(marker, f"{marker[0]}\N{ZERO WIDTH SPACE}{marker[1:]}")
+        return {**message, "content": text}
+
+    async def _post(self, path: str, **body: Any) -> Json:
+        import httpx2
+
+        self._http = self._http or httpx2.AsyncClient(
+            base_url=self._endpoint.base_url.removesuffix("/v1"),
+            headers={"Authorization": f"Bearer {self._endpoint.key}", **_NO_REUSE},
+            timeout=self._endpoint.timeout,
+            trust_env=False,
+        )
+        try:
+            response = await self._http.post(path, content=well_formed(compact_json(body)))
+        except httpx2.TransportError as error:
+            failure = failures.Failure.cut(str(error))
+        else:
+            if response.is_success:
+                return dict(response.json())
+            failure = failures.Failure.reported(response.text, response.status_code)
+        raise failure.explain(self._endpoint, self._context)
+
+    @asynccontextmanager
+    async def _noticing_a_crash(self) -> AsyncIterator[None]:
+        try:
+            yield
+        except InvokeError as error:
+            if error.code in _CONNECTION_LOST and await self._child.ends_within(_EXIT_SECONDS):
+                raise InvokeError(
+                    "ERR_MODEL_CRASHED",
+                    f"{self._context.label}: the model's process {self._child.how_it_ended()}.\n"
+                    f"Run it again, which starts it afresh. If it keeps failing, {_LESS_MEMORY}",
+                ) from None
+            raise
 
 
 def _load_failure(child: Child, path: Path) -> InvokeError:

@@ -24,15 +24,15 @@ TOOL_TEMPLATE = (
     "{% if tools %}<|im_start|>system\n{% for t in tools %}{{ t | tojson }}\n{% endfor %}"
     "<|im_end|>\n{% endif %}"
     "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content or '' }}"
-    "{% for c in m.tool_calls or [] %}<tool_call>\n"
-    '{"name": "{{ c.function.name }}", "arguments": {{ c.function.arguments | tojson }}}\n'
+    "{% for c in m.tool_calls or [] %}<tool_call>"
+    '{"name": "{{ c.function.name }}", "arguments": {{ c.function.arguments | tojson }}}'
     "</tool_call>{% endfor %}<|im_end|>\n{% endfor %}"
     "{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
 )
 
 
 def write_checkpoint(folder, template):
-    tokens = ["<|endoftext|>", "<|im_start|>", "<|im_end|>"]
+    tokens = ["<|endoftext|>", "<|im_start|>", "<|im_end|>", "<tool_call>"]
     added = [{"id": id, "content": token} for id, token in enumerate(tokens)]
     tokens += [*gguf.vocab.bytes_to_unicode().values(), "Ġt"]
     vocabulary = {token: id for id, token in enumerate(tokens)}

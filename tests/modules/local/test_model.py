@@ -71,6 +71,14 @@ def test_a_schema_binds_even_a_model_that_knows_nothing(declare, tiny):
     assert answer.value in ({"colour": "red"}, {"colour": "green"})
 
 
+def test_a_control_token_in_a_prompt_stays_text(declare, tiny):
+    model = declare(tiny, options={"maxTokens": 1})
+    control, ordinary = (
+        model.invoke(prompt=text).usage.prompt_tokens for text in ("<|im_end|>", "<|im_odd|>")
+    )
+    assert control == ordinary + len("\N{ZERO WIDTH SPACE}".encode())
+
+
 def test_an_image_is_refused(declare, tiny, workers):
     image = {"type": "image", "data": "iVBORw0KGgo=", "mediaType": "image/png"}
     error = failure(declare(tiny), messages=[{"role": "user", "content": [image]}])

@@ -136,7 +136,7 @@ def test_choosing_files(quant, chosen):
 
 
 def test_no_file_to_choose():
-    with pytest.raises(InvokeError, match="has no Q2_K file. It has BF16, F16, Q4_K_M, q4_k"):
+    with pytest.raises(InvokeError, match=r"has no Q2_K file\. It has BF16, F16, Q4_K_M, q4_k"):
         choose_files(HubModel("lab/m", "Q2_K"), FILES)
     with pytest.raises(InvokeError, match="holds no GGUF file"):
         choose_files(HubModel("lab/m"), ["model.safetensors"])

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import threading
 import urllib.request
+from pathlib import Path
 
 import xllamacpp
 from loky import cpu_count
@@ -17,7 +18,9 @@ _ERRORS_ONLY = 1
 #: A cancelled request is noticed only between batches of its prompt.
 _BATCH_TOKENS = 256
 #: Earlier prompts are kept, so that calls which take turns need not read theirs again.
-_PROMPT_CACHE_MIB = 192
+#: The room that they take grows with the model, so it is a share of the file's size.
+_PROMPT_CACHE_SHARE = 0.6
+_MAX_PROMPT_CACHE_MIB = 1024
 
 
 def serve(job: Json, send: Send) -> None:
@@ -34,7 +37,8 @@ def serve(job: Json, send: Send) -> None:
     params.verbosity = _ERRORS_ONLY
     params.n_ctx = job["context_size"]
     params.n_batch = params.n_ubatch = _BATCH_TOKENS
-    params.cache_ram_mib = _PROMPT_CACHE_MIB
+    file_mib = Path(job["path"]).stat().st_size / 2**20
+    params.cache_ram_mib = min(int(file_mib * _PROMPT_CACHE_SHARE), _MAX_PROMPT_CACHE_MIB)
     params.warmup = False
     for pool in (params.cpuparams, params.cpuparams_batch):
         pool.n_threads = threads
