@@ -21,25 +21,29 @@ system: You teach Python. Be brief."""
 
 TOOLS = '''import pandas as pd
 
-people = pd.Series({"Lisbon": 545_923, "Porto": 231_800, "Braga": 193_333})
+census = pd.DataFrame({
+    "city": ["Lisbon", "Porto", "Madrid"],
+    "country": ["Portugal", "Portugal", "Spain"],
+    "people": [545_923, 231_800, 3_305_408],
+})
 
-def population(city: str) -> int:
-    """The number of people who live in a city."""
-    return people[city]'''
+def cities(country: str) -> pd.DataFrame:
+    """The cities of a country, and how many people live in each."""
+    return census[census.country == country]'''
 
 ANALYST = """%%telo
 kind: Ai.Agent
 metadata: {name: Analyst}
 model: !ref Smol
 toolProviders:
-  - provider: {kind: Python.Tools, functions: [population]}"""
+  - provider: {kind: Python.Tools, functions: [cities]}"""
 
 #: For each picture, the cells that run out of view and those that it shows.
 SCENES = {
     "stream": ([], [TUTOR, "%ai_stream Tutor How do I reverse a string?"]),
     "agent": (
         [TUTOR, "%ai_text Smol -o maxTokens=1 Load the model."],
-        [TOOLS, ANALYST, "%ai_agent Analyst How many people live in Porto, and how many in Braga?"],
+        [TOOLS, ANALYST, "%ai_agent Analyst How many people live in each city of Portugal?"],
     ),
 }
 
@@ -50,6 +54,8 @@ def take(lab, name):
     notebook = lab.open(name, cells)
     last = len(cells) - 2
     notebook.run(*range(last + 1))
+    for card in notebook.output(last).locator("summary").all():
+        card.click()
     # The active cell has a frame and a toolbar, so the empty last one takes them.
     notebook.cell(last + 1).click()
     top, bottom = (notebook.cell(index).bounding_box() for index in (len(hidden) + 1, last))
