@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: lab test lint
+.PHONY: lab test lint extension kinds
 
 lab: $(VENV)/installed-all
 	$(BIN)/jupyter lab notebooks/quickstart.ipynb $(LAB_ARGS)
@@ -16,7 +16,16 @@ lint: $(VENV)/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-$(VENV)/installed-%: pyproject.toml
+# Rebuilds labextension/prebuilt, which is committed. Only this needs Node (20.19 or later).
+extension:
+	cd labextension && npm ci --ignore-scripts --no-audit --no-fund && npm run build
+
+# Rewrites docs/kinds.md.
+kinds: $(VENV)/installed-dev
+	$(BIN)/python docs/kinds.py
+
+# An editable install copies the extension, so a rebuilt one is installed again.
+$(VENV)/installed-%: pyproject.toml labextension/prebuilt/package.json
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed. Name one: make PYTHON=python3.12 $(MAKECMDGOALS)")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet --editable '.[$*]'

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from telo_jupyter.notebook import typed_text
+from telo_jupyter.notebook import completion, typed_text
 from telo_jupyter.notebook.magics import TeloMagics
 
 _undo: WeakKeyDictionary[Any, ExitStack] = WeakKeyDictionary()
@@ -28,6 +28,9 @@ def load(shell: Any) -> None:
     shell.events.register("pre_run_cell", _start_a_cell)
     undo.callback(shell.events.unregister, "pre_run_cell", _start_a_cell)
     undo.enter_context(typed_text.kept_as_typed(shell.input_transformer_manager))
+    matcher = completion.matcher_for(shell)
+    shell.Completer.custom_matchers.append(matcher)
+    undo.callback(shell.Completer.custom_matchers.remove, matcher)
 
 
 def _start_a_cell(*_: Any) -> None:

@@ -8,13 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from telo_jupyter.api import read_manifest
-from telo_jupyter.errors import did_you_mean, printable
+from telo_jupyter.errors import TeloError, did_you_mean, printable
 from telo_jupyter.manifest.credentials import mask_credentials
 from telo_jupyter.manifest.source import Source
 from telo_jupyter.modules.ai.recording.recorder import MODES
 from telo_jupyter.notebook.display import live, markdown, tables
 from telo_jupyter.notebook.place import Place, Shown, hint, usage_error
 from telo_jupyter.notebook.usage import usage_table
+from telo_jupyter.plugin import Json
+from telo_jupyter.runtime import kinds
+from telo_jupyter.runtime.application import TARGETS_KEY
 from telo_jupyter.runtime.typed_keys import typed_keys
 from telo_jupyter.runtime.watching import watching
 
@@ -80,19 +83,69 @@ def _list(rest: str, place: Place) -> Shown:
     documents = [*unit.definitions.items(), *unit.resources.items()]
     if not documents:
         return said("Nothing is declared yet. Run a %%telo cell.")
-    return _overview([(name, document.fields["kind"]) for name, document in documents], place)
+    uses = {name: _uses(name, document.fields, place) for name, document in documents}
+    users: dict[str, list[str]] = {}
+    for name, document in documents:
+        for used in [*uses[name], document.fields["kind"]]:
+            users.setdefault(used, []).append(name)
+    for target in place.telo.runtime.uses(TARGETS_KEY):
+        users.setdefault(target, []).append("targets")
+    rows = []
+    for name, document in documents:
+        used_by = users.get(name if name in unit.resources else f"Self.{name}", [])
+        rows.append([name, document.fields["kind"], ", ".join(uses[name]), ", ".join(used_by)])
+    return table(["Name", "Kind", "Uses", "Used by"], rows)
+
+
+def _uses(name: str, fields: Json, place: Place) -> list[str]:
+    """The resources that it refers to, the kind that it extends, and the functions it calls."""
+    runtime = place.telo.runtime
+    if name not in runtime.program.unit.resources:
+        return [fields["extends"]] if isinstance(fields.get("extends"), str) else []
+    functions = []
+    for each in runtime.program.declarations[name].with_inline():
+        if kinds.is_a(each.kind, "python#Tools") or kinds.is_a(each.kind, "python#Function"):
+            targets = each.fields.get("functions", [each.fields.get("function")])
+            listed = targets if isinstance(targets, list) else []
+            functions += [f"{target}()" for target in listed if isinstance(target, str)]
+    return [*runtime.uses(name), *functions]
 
 
 def _show(name: str, place: Place) -> Shown:
     if not name:
-        raise usage_error("Name a resource: %telo show NAME")
+        raise usage_error("Name a resource or a kind, as in: %telo show Ai.Agent")
     runtime = place.telo.runtime
+    unit = runtime.program.unit
+    if name not in unit.resources and name not in unit.definitions:
+        return _show_kind(name, place)
     document = runtime.document(name)
     text = document.text
     if any(typed_keys(document.fields)):
         text = mask_credentials(text)
     text = printable(runtime.environment.redact(text))
     return Shown(markdown.code_html(text, "yaml"), text)
+
+
+def _show_kind(name: str, place: Place) -> Shown:
+    # The catalog loads every installed module, which declaring must not wait for.
+    from telo_jupyter.notebook.reference import catalog, describing, showing
+
+    runtime = place.telo.runtime
+    scope = runtime.program.scope
+    known = catalog.all_kinds(scope)
+    if name in known:
+        about = describing.describe(name, known).redacted(runtime.environment.redact)
+        return Shown(showing.help_html(about), showing.help_plain(about))
+    if rows := [[each, known[each].description] for each in known if each.startswith(f"{name}.")]:
+        return table(["Kind", "Description"], rows)
+    if kind := catalog.all_resources(scope).get(name):
+        return said(f"{name} is imported. Its kind is {kinds.usual_name(kind)}.")
+    same_end = [each for each in known if each.casefold().endswith(f".{name.casefold()}")]
+    hint = did_you_mean(name, [*scope.unit.resources, *scope.unit.definitions, *known])
+    if same_end:
+        hint = f" Did you mean {' or '.join(map(repr, same_end))}?"
+    hint = hint or " Press Tab after '%telo show ' for the names."
+    raise TeloError("ERR_RESOURCE_NOT_FOUND", f"No resource or kind is named '{name}'.{hint}")
 
 
 def _remove(name: str, place: Place) -> Shown:

@@ -1,0 +1,53 @@
+// Gives each code cell the language that its first line asks for.
+
+import { yaml } from '@codemirror/lang-yaml';
+import { indentUnit, StreamLanguage } from '@codemirror/language';
+import { Compartment, EditorState, Prec } from '@codemirror/state';
+import { EditorView } from '@codemirror/view';
+import { EditorExtensionRegistry, IEditorExtensionRegistry } from '@jupyterlab/codemirror';
+
+import { marks, theme } from './marks.js';
+import { manifestSpans, promptSpans, pythonSpans } from './spans.js';
+
+const prose = StreamLanguage.define({ name: 'prompt', token: line => void line.skipToEnd() });
+
+const MANIFEST = [yaml(), indentUnit.of('  '), marks(manifestSpans)];
+const PROMPT = [prose, EditorView.lineWrapping, marks(promptSpans)];
+const PYTHON = [marks(pythonSpans)];
+
+function modeOf(text) {
+  if (/^\s*%%telo(\s|$)/.test(text)) {
+    return MANIFEST;
+  }
+  return /^\s*%%ai_(text|stream|agent|map)(\s|$)/.test(text) ? PROMPT : PYTHON;
+}
+
+function followFirstLine(text) {
+  const mode = new Compartment();
+  const follow = EditorState.transactionExtender.of(change => {
+    const wanted = change.docChanged && modeOf(change.newDoc.sliceString(0, 200));
+    return wanted && wanted !== mode.get(change.startState)
+      ? { effects: mode.reconfigure(wanted) }
+      : null;
+  });
+  // The first language wins, and the first marks go innermost, where their colours show.
+  return [Prec.highest(mode.of(modeOf(text))), follow, theme];
+}
+
+export default {
+  id: 'telo-jupyter:highlighting',
+  description: 'Highlights %%telo cells as YAML, and prompts as prose.',
+  autoStart: true,
+  requires: [IEditorExtensionRegistry],
+  activate(_, registry) {
+    registry.addExtension({
+      name: 'telo-jupyter:highlighting',
+      factory: ({ model }) =>
+        model.sharedModel.cell_type === 'code'
+          ? EditorExtensionRegistry.createImmutableExtension(
+              followFirstLine(model.sharedModel.getSource())
+            )
+          : null
+    });
+  }
+};

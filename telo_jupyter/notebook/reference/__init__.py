@@ -1,0 +1,1 @@
+"""What there is to know about kinds: for `%telo show`, completion and the manual."""
