@@ -125,9 +125,8 @@ class Guide:
         return await self._once(request, lambda: collect(self._server.stream(request)))
 
     async def _rate(self, *question: str) -> float:
-        return float(
-            (await self._once(question, lambda: self._server.rate(*question)))["likelihood"]
-        )
+        reply = await self._once(question, lambda: self._server.rate(*question))
+        return float(reply["likelihood"])
 
     async def _once(self, question: object, ask: Callable[[], Awaitable[Json]]) -> Json:
         """Each step of an agent asks again what the one before it asked."""
@@ -136,7 +135,8 @@ class Guide:
             if len(settled) >= _REMEMBERED:
                 del settled[next(iter(settled))]
             settled[key] = await ask()
-            self._count(settled[key].get("usage", {}))
+        # Counted even when remembered, so that a rerun reports the same usage.
+        self._count(settled[key].get("usage", {}))
         return settled[key]
 
 

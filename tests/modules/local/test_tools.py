@@ -90,6 +90,8 @@ def test_a_request_that_needs_no_tool_is_sent_as_it_is_and_all_work_is_counted()
     assert server.requests[-1]["messages"] == [user("Hello")]
     split, ratings, answered = 1, len(TOOLS) + 1, 1
     assert finish["usage"]["completionTokens"] == split + ratings + answered
+    assert parts_of(server, [user("Hello")])[-1] == finish
+    assert len(server.requests) == split + 2 * answered
 
 
 def test_a_failed_call_is_tried_again_with_the_error_in_view():
