@@ -36,10 +36,10 @@ class ControllerContext:
         self.directory = fields_of.fields.position.source.directory
 
     def still_holds(self) -> bool:
-        get, secret = self._environment.get, self._environment.known_secret
-        return all(get(k, self.directory) == v for k, v in self._variables.items()) and all(
-            secret(k, self.directory) == v for k, v in self.secrets.items()
-        )
+        variables, secret = self._variables, self._environment.known_secret
+        if variables and self._environment.get_each(variables, self.directory) != variables:
+            return False
+        return all(secret(name, self.directory) == value for name, value in self.secrets.items())
 
     def env(self, name: str) -> str | None:
         value = self._variables[name] = self._environment.get(name, self.directory)

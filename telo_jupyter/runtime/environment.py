@@ -7,6 +7,7 @@ import io
 import json
 import os
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -34,10 +35,17 @@ class Environment:
 
     def get(self, name: str, directory: Path) -> str | None:
         """From the environment, then `.env.local`, then `.env`."""
-        if name in os.environ:
-            return os.environ[name]
-        found = (self._dotenv(directory / file).get(name) for file in _DOTENV_NAMES)
-        return next((value for value in found if value is not None), None)
+        return self.get_each([name], directory)[name]
+
+    def get_each(self, names: Iterable[str], directory: Path) -> dict[str, str | None]:
+        """As `get`, with at most one look at each file. Every call to a resource comes here."""
+        values = {name: os.environ.get(name) for name in names}
+        for file in _DOTENV_NAMES:
+            if None in values.values() and (found := self._dotenv(directory / file)):
+                values = {
+                    k: found.get(k) if value is None else value for k, value in values.items()
+                }
+        return values
 
     def known_secret(self, name: str, directory: Path) -> str | None:
         value = self.get(name, directory)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
+from itertools import islice
 
 from telo_jupyter.errors import did_you_mean
 from telo_jupyter.manifest.diagnostics import Mistakes
@@ -35,6 +37,11 @@ class Program:
     order: list[str] = field(default_factory=list)
     checked: dict[tuple[str, Document], Declaration] = field(default_factory=dict)
 
+    def grown_to(self, unit: Unit) -> Program:
+        """A copy to add to. What it carries over keeps the very same `needs`."""
+        parts = self.declarations.copy(), self.needs.copy(), self.order.copy(), self.checked.copy()
+        return Program(unit, self.scope, *parts)
+
 
 def link(unit: Unit, previous: Program, mistakes: Mistakes) -> Program:
     """Check `unit` whole. What `previous` checked under the same header is not checked again."""
@@ -45,9 +52,13 @@ def link(unit: Unit, previous: Program, mistakes: Mistakes) -> Program:
     try:
         if not same_names:
             _load(scope, mistakes)
-        program = Program(unit, scope)
-        _declare_all(program, previous.checked if same_names else {}, mistakes)
-        for declaration in list(program.declarations.values()):
+        if same_names and (added := _only_added(unit, previous)):
+            program = previous.grown_to(unit)
+            _enter(program, _declare_resources(program, scope, added, {}, mistakes))
+        else:
+            program = Program(unit, scope)
+            _declare_all(program, previous.checked if same_names else {}, mistakes)
+        for declaration in list(islice(program.declarations.values(), len(program.order), None)):
             _connect(declaration, program, mistakes)
         _order(program, mistakes)
         mistakes.raise_if_any()
@@ -71,6 +82,15 @@ def _find(name: str, declaration: Declaration) -> str | Kind:
 
 def _ready_made_key(kind: Kind) -> str:
     return f"/{registry.reference_to(kind)}"
+
+
+def _only_added(unit: Unit, previous: Program) -> dict[str, Document]:
+    """The new resources, if they are all that differs: then the others need no second look."""
+    before, documents = previous.unit.resources, iter(unit.resources.items())
+    is_kept = dict(islice(documents, len(before))) == before
+    added = dict(documents)
+    # `resources.Alias` would come to mean the new resource.
+    return added if is_kept and added.keys().isdisjoint(previous.scope.imports) else {}
 
 
 def _load(scope: Scope, mistakes: Mistakes) -> None:
@@ -108,14 +128,30 @@ def _declare_all(
     found = [declare_targets(program.scope, mistakes)]
     for scope in program.scope.with_libraries():
         found += [kind.base for kind in scope.kinds.values() if isinstance(kind, DefinedKind)]
-        for name, document in scope.unit.resources.items():
-            key = scope.prefix + name
-            declaration = checked.get((key, document))
-            declaration = declaration or declare(key, key, document.fields, scope, mistakes)
-            if declaration:
-                program.checked[key, document] = declaration
-                found.append(declaration)
-    for declaration in filter(None, found):
+        found += _declare_resources(program, scope, scope.unit.resources, checked, mistakes)
+    _enter(program, [*filter(None, found)])
+
+
+def _declare_resources(
+    program: Program,
+    scope: Scope,
+    documents: Mapping[str, Document],
+    checked: dict[tuple[str, Document], Declaration],
+    mistakes: Mistakes,
+) -> list[Declaration]:
+    found = []
+    for name, document in documents.items():
+        key = scope.prefix + name
+        declaration = checked.get((key, document))
+        declaration = declaration or declare(key, key, document.fields, scope, mistakes)
+        if declaration:
+            program.checked[key, document] = declaration
+            found.append(declaration)
+    return found
+
+
+def _enter(program: Program, declarations: list[Declaration]) -> None:
+    for declaration in declarations:
         program.declarations |= {each.key: each for each in declaration.with_inline()}
 
 
@@ -194,8 +230,10 @@ def _check_read(
 
 
 def _order(program: Program, mistakes: Mistakes) -> None:
+    """Put the keys that have no place yet after those that have."""
+    new = dict(islice(program.needs.items(), len(program.order), None))
     try:
-        program.order = list(TopologicalSorter(program.needs).static_order())
+        program.order += [key for key in TopologicalSorter(new).static_order() if key in new]
     except CycleError as error:
         cycle = error.args[1][::-1]
         names = " → ".join(program.declarations[key].name for key in cycle)

@@ -37,6 +37,7 @@ def installed() -> dict[str, EntryPoint]:
     return {entry.name: entry for entry in entry_points(group=GROUP)}
 
 
+@cache
 def usual_alias(module: str) -> str:
     """`ai-openai` is `AiOpenai`, and `sse-codec` is `Sse`."""
     words = re.split("[-_]", re.sub("-(client|codec)$", "", module))

@@ -190,6 +190,9 @@ class Runtime:
         kept: dict[str, Instance] = {}
         changed: set[str] = set()
         for key in program.order:
+            if program.needs[key] is self.program.needs.get(key):
+                kept[key] = self._instances[key]
+                continue
             declaration, old = program.declarations[key], self._instances.get(key)
             same = old is not None and old.declaration.fingerprint == declaration.fingerprint
             same = same and self.program.needs[key].keys() == program.needs[key].keys()

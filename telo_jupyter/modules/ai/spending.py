@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import operator
 from collections import Counter
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
@@ -49,7 +48,11 @@ class Estimate:
         return self.dollars if self.priced_calls and not self.unpriced_calls else None
 
     def __add__(self, other: Estimate) -> Estimate:
-        return Estimate(*map(operator.add, astuple(self), astuple(other)))
+        return Estimate(
+            self.dollars + other.dollars,
+            self.priced_calls + other.priced_calls,
+            self.unpriced_calls + other.unpriced_calls,
+        )
 
     def __str__(self) -> str:
         """Nothing if no call was made. What is unknown never reads as zero."""
