@@ -16,7 +16,7 @@ from telo_jupyter.notebook.options import Line, Takes, read_line, variable_name
 from telo_jupyter.notebook.place import Place, Shown, hint, usage_error
 from telo_jupyter.notebook.prompts import Template, shared_inputs, typed_prompt
 from telo_jupyter.plugin import Json
-from telo_jupyter.runtime.watching import watching
+from telo_jupyter.runtime.watching import watched
 
 _SHARED: dict[str, Takes] = {
     "--into": "text",
@@ -113,12 +113,12 @@ def _fill(handle: Handle, result: Result, inputs: Json, streaming: bool, place: 
         # Inside a tool, the calling agent's card shows this answer.
         handle.fill(result, inputs, streaming=streaming)
         return place.statements.mark_shown(result)
-    view = live.open_view(result, streaming=streaming)
     try:
-        with watching(view):
-            handle.fill(result, inputs, streaming=streaming)
+        watched(
+            lambda: live.open_view(result, streaming=streaming),
+            lambda: handle.fill(result, inputs, streaming=streaming),
+        )
     finally:
-        view.close()
         if streaming:
             place.statements.mark_shown(result)
         elif result.state != "finished" and result.text:

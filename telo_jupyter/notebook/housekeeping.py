@@ -19,7 +19,7 @@ from telo_jupyter.plugin import Json
 from telo_jupyter.runtime import kinds
 from telo_jupyter.runtime.application import TARGETS_KEY
 from telo_jupyter.runtime.typed_keys import typed_keys
-from telo_jupyter.runtime.watching import watching
+from telo_jupyter.runtime.watching import watched
 
 
 def declare(line: str, cell: str, place: Place) -> Shown:
@@ -160,12 +160,7 @@ def _load(rest: str, place: Place) -> Shown:
 
 
 def _run(name: str, place: Place) -> Any:
-    view = live.progress_view()
-    try:
-        with watching(view):
-            return place.telo.run(name or None)
-    finally:
-        view.close()
+    return watched(live.progress_view, lambda: place.telo.run(name or None))
 
 
 def _export(rest: str, place: Place) -> Shown:

@@ -16,7 +16,7 @@ from telo_jupyter.notebook.options import Line, read_line, variable_name
 from telo_jupyter.notebook.place import Place, hint, usage_error
 from telo_jupyter.notebook.prompts import Template, shared_inputs, typed_prompt
 from telo_jupyter.plugin import Json
-from telo_jupyter.runtime.watching import watching
+from telo_jupyter.runtime.watching import watched
 
 _USAGE = "%%ai_map NAME EXPR [options], with the prompt below it"
 
@@ -41,10 +41,10 @@ def ask_each(text: str, cell: str | None, place: Place) -> Any:
             handle, {k: v(first) if isinstance(v, partial) else v for k, v in inputs.items()}
         )
     resume = _earlier(line, into, place)
-    view = live.progress_view()
+    fill = partial(handle.fill_sheet, sheet, inputs, concurrency, limit, resume)
     try:
-        with watching(view), calling_with(approve_all=approves_all(line)):
-            handle.fill_sheet(sheet, inputs, concurrency, limit, resume)
+        with calling_with(approve_all=approves_all(line)):
+            watched(live.progress_view, fill)
     except BaseException:
         if into and sheet.answered:
             place.shell.user_ns[into] = sheet.frame()
@@ -53,8 +53,6 @@ def ask_each(text: str, cell: str | None, place: Place) -> Any:
                 f"{into} holds the {kept} rows that are answered. For the rest, add --resume {into}"
             )
         raise
-    finally:
-        view.close()
     frame = sheet.frame()
     if into and (sheet.answered or not sheet.shortfall() or into not in place.shell.user_ns):
         place.shell.user_ns[into] = frame

@@ -6,9 +6,12 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar, Protocol, TypeVar
 
 from telo_jupyter.plugin import Progress
+from telo_jupyter.runtime.interrupts import InterruptsHeld
+
+T = TypeVar("T")
 
 
 class Drawable(Protocol):
@@ -31,7 +34,10 @@ class Watch:
         self._own: View | None = None
 
     def tick(self, *, now: bool = False) -> None:
-        progress = self.progress
+        with InterruptsHeld():
+            self._draw(self.progress, now)
+
+    def _draw(self, progress: Progress | None, now: bool) -> None:
         if self._view is not None:
             self._view.draw(progress, now=now)
             return
@@ -42,9 +48,10 @@ class Watch:
             self._own.draw(progress, now=now)
 
     def leave(self) -> None:
-        own, self._own = self._own, None
-        if own is not None:
-            own.close()
+        if self._own is not None:
+            with InterruptsHeld():
+                own, self._own = self._own, None
+                own.close()
 
 
 class _TextBar:
@@ -94,3 +101,14 @@ def watching(view: Drawable) -> Iterator[None]:
         yield
     finally:
         current_watch.reset(token)
+
+
+def watched(open_view: Callable[[], View], work: Callable[[], T]) -> T:
+    """`work` under a view of its own, which is opened and closed whole whatever the interrupts."""
+    with InterruptsHeld() as held:
+        view = open_view()
+        try:
+            with watching(view):
+                return held.except_during(work)
+        finally:
+            view.close()

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import json
 from abc import ABC, abstractmethod
+from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Literal, NotRequired
 from urllib.parse import urlsplit, urlunsplit
@@ -60,6 +61,11 @@ class _Client(ABC):
 
     async def invoke(self, inputs: Json) -> Json:
         method, params = self._checked(inputs)
+        if not self._connections:
+            if not (find_spec("mcp") and find_spec("psutil")):
+                raise missing_extra(self.context.label, "mcp")
+            # On a thread, so that other streams flow and an interrupt is heard meanwhile.
+            await asyncio.to_thread(import_module, "telo_jupyter.modules.mcp.connection")
         try:
             return await self._connection().request(method, params)
         except SessionExpiredError:
@@ -73,8 +79,6 @@ class _Client(ABC):
         if self._closed:
             raise closed_during_call(self.context)
         if not (self._connections and self._connections[-1].is_usable):
-            if not (find_spec("mcp") and find_spec("psutil")):
-                raise missing_extra(self.context.label, "mcp")
             for connection in self._connections:
                 connection.retire()
             unfinished = [each for each in self._connections if not each.has_ended]
