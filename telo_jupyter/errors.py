@@ -70,8 +70,14 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
 
 
 def missing_extra(needed_by: str, extra: str) -> InvokeError:
+    """It names the extra's own packages, which works wherever this one was installed from."""
+    from importlib.metadata import requires
+
+    entries = (entry.partition(";") for entry in requires("telo-jupyter") or ())
+    packages = [f'"{name}"' for name, _, when in entries if re.search(rf"\b{extra}\b", when)]
     return InvokeError(
         "ERR_MISSING_EXTRA",
-        f"{needed_by} needs the '{extra}' extra of telo-jupyter.\n"
-        f"In the project's folder, run: pip install '.[{extra}]'",
+        f"{needed_by} needs the '{extra}' extra of telo-jupyter. "
+        "Run this in a cell, or without the % in a terminal:\n"
+        f"%pip install {' '.join(packages)}",
     )
