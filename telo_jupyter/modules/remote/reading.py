@@ -17,7 +17,7 @@ from telo_jupyter.modules.remote.failures import (
 from telo_jupyter.plugin import Json
 
 MAX_BODY_BYTES = 128_000_000
-MAX_ANSWER_CHARACTERS = 4_000_000
+MAX_ANSWER_CHARACTERS = 20_000_000
 #: For a whole answer, unless the timeout for one piece of it is longer still.
 MAX_SECONDS = 3600.0
 #: For the token counts, which follow the last of the answer.

@@ -67,6 +67,7 @@ def test_a_slow_consumer_is_not_a_stall(server):
 )
 def test_an_endless_body_ends_in_an_error(server, monkeypatch, status, piece, said):
     monkeypatch.setattr(reading, "MAX_BODY_BYTES", 8_000_000)
+    monkeypatch.setattr(reading, "MAX_ANSWER_CHARACTERS", 4_000_000)
     server.raw(status, repeat(piece))
     assert said in stream(server.url)[1].message
     assert server.hung_up.wait(30)
