@@ -44,6 +44,14 @@ def schema_fault(schema: Any) -> Misfit | None:
         _dialect(schema).check_schema(schema)
     except SchemaError as error:
         return Misfit(tuple(error.absolute_path), _short(error.message), error.instance)
+    # Draft 7 does not know `$defs`, so it checks nothing there, yet a `$ref` leads there.
+    shared = schema.get("$defs") if isinstance(schema, dict) else None
+    for name, member in shared.items() if isinstance(shared, dict) else ():
+        try:
+            _dialect(schema).check_schema(member)
+        except SchemaError as error:
+            path = ("$defs", name, *error.absolute_path)
+            return Misfit(path, _short(error.message), error.instance)
     return None
 
 
@@ -76,6 +84,7 @@ class Schema:
         self._validator = extended(schema, registry=Registry())
 
     def misfits(self, value: Any) -> list[Misfit]:
+        from jsonschema.exceptions import UnknownType
         from referencing.exceptions import Unresolvable
 
         try:
@@ -84,6 +93,8 @@ class Schema:
             message = f"The schema's $ref '{error.ref}' points at nothing inside that schema."
         except RecursionError:
             message = "The schema's $ref leads back to itself, or the value is nested too deeply."
+        except (AttributeError, TypeError, ValueError, UnknownType, re.error):
+            message = "The schema cannot be applied. Does each $ref point at a schema?"
         raise InvokeError("ERR_INVALID_SCHEMA", message)
 
 

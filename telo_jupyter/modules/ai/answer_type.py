@@ -37,7 +37,7 @@ class AnswerType:
             raise InvokeError("ERR_INVALID_SCHEMA", message)
         try:
             return _of_json(json.dumps(schema))
-        except TypeError as error:
+        except (TypeError, ValueError, RecursionError) as error:
             raise InvokeError("ERR_INVALID_SCHEMA", f"Not a JSON Schema: {error}.") from None
 
     def read(self, text: str) -> Any:

@@ -68,7 +68,11 @@ class Question:
 
 
 def copy_of(value: Any) -> Any:
-    return map_leaves(value, lambda leaf: leaf)
+    try:
+        return map_leaves(value, lambda leaf: leaf)
+    except RecursionError:
+        message = "An input contains itself, or is nested too deeply to be sent."
+        raise InvokeError("ERR_INPUT_INVALID", message) from None
 
 
 def continuing(earlier: Any, inputs: Json) -> Json:
