@@ -46,8 +46,7 @@ class _Callee:
         try:
             function = await self.context.target(self.target)
             known = self._signature
-            # Each look-up of a bound method gives a new object, equal to the last.
-            if known is None or not (callable(function) and known.function == function):
+            if known is None or not known.describes(function):
                 known = self._signature = Signature(function, self.name)
         except InvokeError as error:
             raise InvokeError(error.code, f"{self.context.label}: {error.message}") from None

@@ -25,12 +25,19 @@ class _WithoutTitles(GenerateJsonSchema):
         return False
 
 
+def _code_of(function: Any) -> Any:
+    """`%autoreload` keeps an edited function's object, and puts new code into it."""
+    inner = function.func if isinstance(function, functools.partial) else function
+    return getattr(inspect.unwrap(inner), "__code__", None)
+
+
 class Signature:
     def __init__(self, function: Any, name: str) -> None:
         if not callable(function):
             kind = type(function).__name__
             raise InvokeError("ERR_INVALID_CONFIG", f"'{name}' is a {kind}, not a function.")
         self.function = function
+        self._code = _code_of(function)
         self.name = name
         try:
             parameters = list(inspect.signature(function).parameters.values())
@@ -59,6 +66,11 @@ class Signature:
         with warnings.catch_warnings(action="ignore"):  # A default that JSON cannot hold.
             self.schema: Json = self._model.model_json_schema(schema_generator=_WithoutTitles)
         del self.schema["title"]
+
+    def describes(self, function: Any) -> bool:
+        # Each look-up of a bound method gives a new object, equal to the last.
+        is_same = callable(function) and self.function == function
+        return bool(is_same) and self._code is _code_of(function)
 
     def convert(self, arguments: Json) -> tuple[list[Any], Json]:
         try:
