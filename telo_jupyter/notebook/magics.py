@@ -14,6 +14,7 @@ from IPython.core.magic import (
     no_var_expand,
 )
 
+from telo_jupyter.importing import collector_paused
 from telo_jupyter.notebook.statements import Statements
 
 if TYPE_CHECKING:
@@ -45,9 +46,9 @@ class TeloMagics(Magics):
                             keep answers in a file and answer from it; `%telo record off` ends it
         %telo usage         calls, tokens and estimated cost so far, by model
         """
-        from telo_jupyter.notebook import housekeeping
-
         with self._place(None) as place:
+            from telo_jupyter.notebook import housekeeping
+
             if cell is None:
                 return housekeeping.command(line, place)
             return housekeeping.declare(line, cell, place)
@@ -139,7 +140,8 @@ class TeloMagics(Magics):
 
     @contextmanager
     def _place(self, local_ns: Names) -> Iterator[Place]:
-        from telo_jupyter.notebook.place import Place
+        with collector_paused():
+            from telo_jupyter.notebook.place import Place
 
         self.statements.forget_shown()
         try:

@@ -158,8 +158,6 @@ class Result:
     replayed: bool = False
     #: Recording is on, so the saved form must hold nothing that differs between runs.
     stable: bool = False
-    #: The estimated price in US dollars, or `None` where it is unknown.
-    cost: float | None = None
     #: The calls that reached a model, those of its tools included. Replayed ones are not in it.
     bill: Bill = field(default_factory=Bill)
     #: How Telo's stream reports this failure, where it does so by a last part and not by raising.
@@ -176,6 +174,11 @@ class Result:
     def tool_calls(self) -> list[Json]:
         """The calls that the last turn asked for."""
         return self.iterations[-1].tool_calls if self.iterations else []
+
+    @property
+    def cost(self) -> float | None:
+        """The estimated price in US dollars, or `None` where it is unknown."""
+        return self.bill.estimate().total
 
     @property
     def is_empty(self) -> bool:

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
+from telo_jupyter.importing import collector_paused
+
 if TYPE_CHECKING:
     from telo_jupyter.modules.ai.result import Usage
 
@@ -92,9 +94,10 @@ def _price(tariff: Tariff, usage: Usage) -> float | None:
 @lru_cache(maxsize=256)
 def _provider_of(tariff: Tariff) -> str:
     """From the list that genai-prices ships with. Nothing is fetched."""
-    from genai_prices.data_snapshot import get_snapshot
+    with collector_paused():
+        from genai_prices.data_snapshot import get_snapshot
 
-    prices = get_snapshot()
+        prices = get_snapshot()
     try:
         vendor = prices.find_provider(None, None, tariff.address).id
     except LookupError:

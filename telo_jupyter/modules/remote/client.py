@@ -8,6 +8,7 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from typing import Generic, Protocol, TypeVar
 
+from telo_jupyter.importing import collector_paused
 from telo_jupyter.modules.remote.endpoint import Endpoint
 from telo_jupyter.modules.remote.failures import ERR_PROVIDER, Failure
 from telo_jupyter.modules.remote.reading import collect, read_parts
@@ -93,7 +94,7 @@ class Client(ABC, Generic[R]):
         async with self._connecting:
             if self._connection is None:
                 # On a thread, so that other streams flow and an interrupt is heard meanwhile.
-                self._connection = await asyncio.to_thread(self._open)
+                self._connection = await asyncio.to_thread(collector_paused()(self._open))
             return self._connection
 
 

@@ -48,7 +48,7 @@ def footer(result: Result, *, live: bool = False) -> str:
     facts = [one_line(result.model or result.name, 80)]
     if result.state != "running":
         facts.append(tokens(result.usage))
-        if result.cost and not result.stable:
+        if not result.stable and result.cost:
             facts.append(price(result.cost))
         facts.append((result.finish_reason or "") if result.state == "finished" else result.state)
     if result.replayed and (live or not result.stable):

@@ -1,7 +1,10 @@
 import pytest
 
 from telo_jupyter.modules.ai.result import Result, Usage
+from telo_jupyter.modules.ai.spending import Bill, Tariff
 from telo_jupyter.notebook.display import answer, tables
+
+BILL = Bill({(Tariff("gpt-4o", vendor="openai"), Usage(480, 0)): 1})
 
 
 def finished(**fields):
@@ -21,7 +24,7 @@ def finished(**fields):
         ({"usage": Usage()}, ["tiny · tokens unknown · stop"]),
         ({"usage": Usage(None, 0)}, ["tiny · unknown tokens in, 0 out · stop"]),
         (
-            {"usage": Usage(1200, 30, 1230, 1000, 20), "cost": 0.00123, "replayed": True},
+            {"usage": Usage(1200, 30, 1230, 1000, 20), "bill": BILL, "replayed": True},
             [
                 "tiny · 1,200 tokens in (1,000 cached), 30 out (20 reasoning) · about $0.0012"
                 " · stop · replayed"
@@ -62,7 +65,7 @@ def test_reasoning_is_folded():
 
 
 def test_a_recorded_answer_and_its_replay_are_saved_alike():
-    first, again = finished(stable=True, cost=0.5), finished(stable=True, replayed=True)
+    first, again = finished(stable=True, bill=BILL), finished(stable=True, replayed=True)
     assert answer.html(first) == answer.html(again)
     assert answer.plain(first) == answer.plain(again)
 

@@ -5,9 +5,11 @@ import re
 import pytest
 
 from telo_jupyter.modules.ai.result import Result, Step, Table, ToolRun, Usage
+from telo_jupyter.modules.ai.spending import Bill, Tariff
 from telo_jupyter.notebook.display import answer, live
 from telo_jupyter.notebook.display.trace import LiveTrace
 
+BILL = Bill({(Tariff("gpt-4o", vendor="openai"), Usage(480, 0)): 1})
 PIXEL = {"type": "image", "mediaType": "image/png", "data": "iVBORw0KGgo="}
 
 
@@ -68,7 +70,7 @@ def test_a_recorded_run_and_its_replay_are_saved_alike():
         outer = ToolRun(f"id{seconds}", "ask", {}, state="done", seconds=seconds, nested=[inner])
         return run(step(outer, call(), model_seconds=seconds), stable=True, **fields)
 
-    first, again = recorded(3.0, cost=0.2), recorded(0.01, replayed=True)
+    first, again = recorded(3.0, bill=BILL), recorded(0.01, replayed=True)
     assert answer.html(first) == answer.html(again)
     assert answer.plain(first) == answer.plain(again)
 

@@ -6,7 +6,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
-from pydantic import BaseModel, RootModel
+import pydantic
 
 from telo_jupyter.errors import InvokeError, TeloError
 from telo_jupyter.modules.ai.answer_type import AnswerType
@@ -151,10 +151,11 @@ class Sheet:
             return None
         checker, schema = self.answer_type.checker, self.answer_type.schema
         if isinstance(checker, type):
-            return None if issubclass(checker, RootModel) else list(checker.model_fields)
+            return None if issubclass(checker, pydantic.RootModel) else list(checker.model_fields)
         is_record = schema.get("type") == "object" and schema.get("properties")
         return list(schema["properties"]) if is_record else None
 
 
 def _plain(value: Any) -> Any:
-    return value.model_dump(mode="json", by_alias=False) if isinstance(value, BaseModel) else value
+    is_model = isinstance(value, pydantic.BaseModel)
+    return value.model_dump(mode="json", by_alias=False) if is_model else value
