@@ -8,7 +8,7 @@ import pytest
 from tests.support.kernel import Kernel
 
 ROOT = Path(__file__).parents[1]
-RUN = ["magics", "agents", "tables", "recording", "extending", "security", "mcp"]
+RUN = ["magics", "agents", "tables", "recording", "extending", "security", "mcp", "local-model"]
 
 
 @pytest.mark.real_model

@@ -29,6 +29,9 @@ class LocalModel:
         self._turn = asyncio.Lock()
         self._calls: set[asyncio.Task[None]] = set()
 
+    async def tariff(self) -> Json:
+        return {"free": True}
+
     def snapshot(self) -> Json:
         return self._config.model_dump(by_alias=True, exclude_none=True)
 

@@ -47,9 +47,7 @@ def numbered(result: Result) -> list[tuple[int, Step]]:
 def footer(result: Result, *, live: bool = False) -> str:
     facts = [one_line(result.model or result.name, 80)]
     if result.state != "running":
-        facts.append(tokens(result.usage))
-        if not result.stable and result.cost:
-            facts.append(price(result.cost))
+        facts += [tokens(result.usage), "" if result.stable and not live else price(result)]
         facts.append((result.finish_reason or "") if result.state == "finished" else result.state)
     if result.replayed and (live or not result.stable):
         facts.append("replayed")
@@ -68,10 +66,10 @@ def tokens(usage: Usage) -> str:
     return f"{sent}, {count(usage.completion_tokens, 'out', usage.reasoning_tokens, 'reasoning')}"
 
 
-def price(dollars: float) -> str:
-    if dollars < 0.0001:
-        return "under $0.0001"
-    return f"about ${dollars:,.2f}" if dollars >= 0.1 else f"about ${dollars:.4f}"
+def price(result: Result) -> str:
+    """Nothing where nothing is charged: for a local model, or a replay."""
+    estimate = result.bill.estimate()
+    return str(estimate) if estimate.dollars or estimate.unpriced_calls else ""
 
 
 def duration(seconds: float) -> str:
@@ -90,4 +88,6 @@ def amount(progress: Progress) -> str:
         large = (progress.total or progress.done) >= 10**7
         scale, unit = (10**6, "MB") if large else (10**3, "kB")
     total = f" of {progress.total / scale:,.0f}" if progress.total else ""
-    return f"{progress.done / scale:,.0f}{total} {unit}"
+    return f"{progress.done / scale:,.0f}{total} {unit}" + f" · {progress.note}" * bool(
+        progress.note
+    )

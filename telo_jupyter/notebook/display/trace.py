@@ -39,7 +39,11 @@ class Trace:
         count = f"step {used or 1} of {limit}" if running else f"{used} of {limit} steps"
         share = min(100, round(100 * used / limit))
         meter = markup.span("bar", f'<span class="telo-used" style="width:{share}%"></span>')
-        line = f"<b>{markup.text(result.name)}</b>{meter}{markup.span('meta', count)}"
+        total = result.usage.total_tokens
+        facts = [count, "" if total is None else markup.counted(total, "token")]
+        facts.append(captions.price(result) if self._timed else "")
+        summary = markup.text(" · ".join(filter(None, facts)))
+        line = f"<b>{markup.text(result.name)}</b>{meter}{markup.span('meta', summary)}"
         ended = [step for _, step in (steps[:-1] if running else steps)]
         if self._timed and ended:
             times = _times(sum(s.model_seconds for s in ended), sum(map(_tool_seconds, ended)))
