@@ -111,6 +111,10 @@ def _explain(error: MarkedYAMLError, source: Source) -> tuple[str, Position]:
         return TAB_INDENT, position
     if any(space in line for space in WIDE_SPACES):
         return WIDE_SPACE, position
+    # After a colon it makes a pair into a text, and the parser stumbles only on the next line.
+    pattern = rf":[{WIDE_SPACES}][^\n]*\n[^\n]*\Z"
+    if "mapping values" in problem and (pair := re.search(pattern, source.text[: mark.index])):
+        return WIDE_SPACE, Position(source, pair.start() + 1)
     if line.startswith("```"):
         return "Remove the ``` lines: they belong to Markdown, not to YAML.", position
     if line.startswith("%%telo"):

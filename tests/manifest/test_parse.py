@@ -154,6 +154,7 @@ def test_an_alias_is_a_copy():
         ("a:\n-\tb: 1", 2, "indented with a tab"),
         ("a:\n\u00a0\u00a0b: 1", 2, "non-breaking"),
         ("a: 1\nb:\u00a02", 2, "non-breaking"),
+        ("a:\u00a01\nb: 2", 1, "non-breaking"),
         ("a: &x {b: 1}\nc:\n  <<: *x", 3, "no '<<' merge key"),
         ("a: 1,5", 1, "cannot hold a comma"),
         ("a: 1,000,000", 1, "cannot hold a comma"),
