@@ -31,9 +31,8 @@ class AnswerType:
         if isinstance(schema, type) and issubclass(schema, BaseModel):
             return _of_model(schema)
         if not isinstance(schema, dict):
-            message = (
-                f"A schema is a pydantic model class or a JSON Schema dict, not {schema!r:.60}."
-            )
+            given = schema if isinstance(schema, type) else f"a {type(schema).__name__}"
+            message = f"A schema is a pydantic model class or a JSON Schema dict, not {given}."
             raise InvokeError("ERR_INVALID_SCHEMA", message)
         try:
             return _of_json(json.dumps(schema))
