@@ -5,6 +5,7 @@ import { indentUnit, StreamLanguage } from '@codemirror/language';
 import { Compartment, EditorState, Prec } from '@codemirror/state';
 import { EditorView } from '@codemirror/view';
 import { EditorExtensionRegistry, IEditorExtensionRegistry } from '@jupyterlab/codemirror';
+import { CONTEXT_PROVIDER_ID, ICompletionProviderManager } from '@jupyterlab/completer';
 
 import { marks, theme } from './marks.js';
 import { manifestSpans, promptSpans, pythonSpans } from './spans.js';
@@ -34,7 +35,7 @@ function followFirstLine(text) {
   return [Prec.highest(mode.of(modeOf(text))), follow, theme];
 }
 
-export default {
+const highlighting = {
   id: 'telo-jupyter:highlighting',
   description: 'Highlights %%telo cells as YAML, and prompts as prose.',
   autoStart: true,
@@ -51,3 +52,25 @@ export default {
     });
   }
 };
+
+// JupyterLab adds every token of a cell to the kernel's completions, which buries those that fit.
+const completions = {
+  id: 'telo-jupyter:completions',
+  description: 'Leaves completion in %%telo cells to the kernel.',
+  autoStart: true,
+  requires: [ICompletionProviderManager],
+  activate(app, manager) {
+    app.restored.then(() => {
+      const tokens = manager.getProviders?.().get(CONTEXT_PROVIDER_ID);
+      if (tokens) {
+        const fetch = tokens.fetch.bind(tokens);
+        tokens.fetch = async (request, ...rest) =>
+          modeOf(request.text) === MANIFEST
+            ? { start: request.offset, end: request.offset, items: [] }
+            : fetch(request, ...rest);
+      }
+    });
+  }
+};
+
+export default [highlighting, completions];

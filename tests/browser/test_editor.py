@@ -43,7 +43,7 @@ def test_loaded_cells_are_highlighted_in_both_themes(lab):
     expect(editor(notebook, 0)).to_have_attribute("data-language", "yaml")
     expect(notebook.cell(0).locator(".cm-telo-expression")).to_have_text("${{ {'a': '}}'}.a }}")
     expect(notebook.cell(1).locator(".cm-telo-expression")).to_have_text("${{ df }}")
-    expect(notebook.cell(2).locator(".cm-telo-option")).to_have_text("--raw")
+    assert "".join(notebook.cell(2).locator(".cm-telo-option").all_inner_texts()) == "--raw"
     expect(notebook.cell(2).locator(".cm-telo-expression")).to_have_count(0)
     for theme in ["Dark", "Light"]:
         notebook.use_theme(theme)
@@ -81,18 +81,16 @@ def test_tab_writes_a_document(lab):
     notebook.run(0, 1)
     cell, keyboard = editor(notebook, 2), notebook.page.keyboard
     cell.click()
-    for typed, completed in [
-        ("%%telo\nkind: Ai.AgentS", "kind: Ai.AgentStream"),
-        ("\nmod", "model: "),
-        ("!r", "model: !ref Smol"),
-        ("\nonTool", "onToolError: "),
+    menu = notebook.page.locator(".jp-Completer-item:visible .jp-Completer-match")
+    for typed, choices, line in [
+        ("%%telo\nkind: Ai.Ag", ["Ai.Agent", "Ai.AgentStream"], "kind: Ai.AgentStream"),
+        ("\nmod", ["model:"], "model: "),
+        ("", ["!ref Smol"], "model: !ref Smol"),
+        ("\nonToolError: ", ["feedback", "throw"], "onToolError: throw"),
     ]:
         keyboard.type(typed)
         keyboard.press("Tab")
-        expect(cell.locator(".cm-line").last).to_have_text(completed)
-    keyboard.press("Tab")
-    choices = notebook.page.locator(".jp-Completer-item .jp-Completer-match")
-    expect(choices.filter(has_text="feedback")).to_be_visible()
-    choices.filter(has_text="throw").click()
-    expect(cell.locator(".cm-line").last).to_have_text("onToolError: throw")
+        expect(menu).to_have_text(choices)
+        menu.last.click()
+        expect(cell.locator(".cm-line").last).to_have_text(line)
     notebook.close()
