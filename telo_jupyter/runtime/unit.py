@@ -61,7 +61,7 @@ class Application(_Header):
 
 
 class Library(_Header):
-    exports: Exports = Field(Exports.model_construct(), description="What importers see.")
+    exports: Exports = Field(default_factory=Exports, description="What importers see.")
 
 
 @dataclass(frozen=True)
