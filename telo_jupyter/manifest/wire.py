@@ -9,11 +9,13 @@ from collections.abc import Mapping
 from decimal import Context, Decimal
 from typing import Any
 
+_quoted = json.JSONEncoder(ensure_ascii=False).encode
+
 
 def compact_json(value: Any) -> str:
     """JSON with no spaces, and numbers as JavaScript spells them. Bytes become base64."""
     if isinstance(value, str):
-        return well_formed(json.dumps(value, ensure_ascii=False))
+        return well_formed(_quoted(value))
     if value is None or isinstance(value, bool):
         return json.dumps(value)
     if isinstance(value, int):

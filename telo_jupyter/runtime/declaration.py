@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from telo_jupyter.manifest.diagnostics import Mistakes
@@ -16,6 +17,7 @@ from telo_jupyter.runtime.kinds import DefinedKind
 from telo_jupyter.runtime.names import name_of, written_name
 from telo_jupyter.runtime.scope import Scope, UnknownNameError
 from telo_jupyter.runtime.survey import Survey, survey
+from telo_jupyter.runtime.typed_keys import typed_keys
 
 
 @dataclass(eq=False, repr=False)
@@ -47,6 +49,10 @@ class Declaration:
     @property
     def label(self) -> str:
         return f"{self.name} ({self.written_kind})"
+
+    @cached_property
+    def typed_keys(self) -> list[str]:
+        return [key.value for key in typed_keys(self.fields)]
 
     def with_inline(self) -> list[Declaration]:
         return [self, *(inner for each in self.inline for inner in each.with_inline())]

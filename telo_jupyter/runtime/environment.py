@@ -8,6 +8,7 @@ import json
 import os
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -21,8 +22,6 @@ from telo_jupyter.runtime.asking import ask
 REDACTED = "[secret]"
 #: Shorter values would be found inside ordinary words.
 SHORTEST_PROTECTED = 5
-
-_DOTENV_NAMES = (".env.local", ".env")
 
 
 class Environment:
@@ -40,8 +39,8 @@ class Environment:
     def get_each(self, names: Iterable[str], directory: Path) -> dict[str, str | None]:
         """As `get`, with at most one look at each file. Every call to a resource comes here."""
         values = {name: os.environ.get(name) for name in names}
-        for file in _DOTENV_NAMES:
-            if None in values.values() and (found := self._dotenv(directory / file)):
+        for file in _dotenv_files(directory):
+            if None in values.values() and (found := self._dotenv(file)):
                 values = {
                     k: found.get(k) if value is None else value for k, value in values.items()
                 }
@@ -98,6 +97,11 @@ class Environment:
         except UnicodeDecodeError:
             raise TeloError("ERR_FILE", f"{path} is not UTF-8 text. Save it as UTF-8.") from None
         return self._files[path][1]
+
+
+@lru_cache(maxsize=64)
+def _dotenv_files(directory: Path) -> tuple[Path, Path]:
+    return directory / ".env.local", directory / ".env"
 
 
 def _parse_dotenv(text: str, path: Path) -> dict[str, str | None]:

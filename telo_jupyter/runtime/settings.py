@@ -10,7 +10,6 @@ from telo_jupyter.runtime.declaration import Declaration
 from telo_jupyter.runtime.environment import REDACTED
 from telo_jupyter.runtime.evaluation import Evaluation
 from telo_jupyter.runtime.kinds import DefinedKind
-from telo_jupyter.runtime.typed_keys import typed_keys
 from telo_jupyter.schemas import with_defaults
 
 if TYPE_CHECKING:
@@ -24,7 +23,7 @@ async def settings_of(runtime: Runtime, declaration: Declaration) -> Json:
     own_name = declaration.name
     keys: list[str] = []
     while True:
-        keys += [key.value for key in typed_keys(declaration.fields)]
+        keys += declaration.typed_keys
         values = await evaluation.fields(declaration, names)
         kind = kinds.implementation(declaration.kind) or declaration.kind
         values = _with_defaults(kind, values)

@@ -43,10 +43,8 @@ class Usage:
         return {key: count for key, count in counts.items() if count is not None}
 
     def __add__(self, other: Usage) -> Usage:
-        mine, theirs = self.to_dict(), other.to_dict()
-        return Usage.from_dict(
-            {key: mine.get(key, 0) + theirs.get(key, 0) for key in mine | theirs}
-        )
+        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
+        return Usage(*[b if a is None else a + (b or 0) for a, b in pairs])
 
 
 @dataclass(frozen=True)

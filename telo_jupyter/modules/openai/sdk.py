@@ -40,8 +40,10 @@ class Connection(openai.AsyncOpenAI):
             "Authorization": f"Bearer {key}" if key else openai.omit,
             **self._endpoint.headers,
         }
+        # Given whole, the address is parsed once and not three times.
+        url = f"{self.base_url}{path.lstrip('/')}"
         return await self.post(
-            path, cast_to=httpx2.Response, content=body, options={"headers": headers}, stream=True
+            url, cast_to=httpx2.Response, content=body, options={"headers": headers}, stream=True
         )
 
     def exchange(self, path: str, body: bytes) -> AsyncGenerator[bytes, None]:

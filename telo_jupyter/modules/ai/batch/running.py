@@ -54,6 +54,7 @@ class Batch:
     def __post_init__(self) -> None:
         self._lanes: dict[int, tuple[str, int]] = {}
         self._waiting: deque[int] = deque()
+        self._setting_off = asyncio.Lock()
         self._streak: list[str] = []
         self._held_until = self._reported_at = 0.0
         self._started = time.monotonic()
@@ -103,7 +104,7 @@ class Batch:
         self._waiting.extend(sorted(waiting, key=lambda n: sheet.outcomes[n].request_key in failed))
 
     async def _work(self) -> None:
-        while self._waiting:
+        while await self._has_a_next_row():
             if self.max_total_tokens is not None and self.sheet.tokens >= self.max_total_tokens:
                 self.sheet.stopped_by = "maxTotalTokens"
                 return
@@ -112,7 +113,12 @@ class Batch:
             self.sheet.enter(position, result, error)
             self._report()
             self._stop_if_hopeless(result, error)
+
+    async def _has_a_next_row(self) -> bool:
+        """Rows set off one by one. Side by side, none is sent until all are ready, in each wave."""
+        async with self._setting_off:
             await asyncio.sleep(0)
+        return bool(self._waiting)
 
     async def _ask(self, position: int) -> tuple[Result, TeloError | None]:
         inputs, place = self.inputs[position], self._lanes.get(position)
