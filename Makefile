@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: lab test lint extension kinds
+.PHONY: lab test lint bench extension kinds
 
 lab: $(VENV)/installed-all
 	$(BIN)/jupyter lab notebooks/quickstart.ipynb $(LAB_ARGS)
@@ -15,6 +15,10 @@ lint: $(VENV)/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Installs each peer in an environment of its own, under benchmarks/.envs.
+bench: $(VENV)/installed-dev
+	$(BIN)/python benchmarks/run.py $(BENCH_ARGS)
 
 # Rebuilds labextension/prebuilt, which is committed. Only this needs Node (20.19 or later).
 extension:

@@ -1,0 +1,176 @@
+"""The jobs. Each takes a fresh kernel, checks the answer, and gives its figures by name."""
+
+from __future__ import annotations
+
+import json
+from hashlib import sha256
+from pathlib import Path
+from statistics import median
+
+import server
+from contenders import TELO, Contender, Task
+from kernel import Cost, JobFailedError, Kernel
+
+Figures = dict[str, float]
+
+_WARM_CALLS = 200
+_LOCAL_TOKENS = 200
+_LOCAL_PROMPT = "Tell a long story about a lighthouse."
+# The calls run on the "telo" thread. Every other thread draws, or sends what was drawn.
+_DISPLAY_CLOCK = """
+from telo_jupyter.runtime import bridge
+
+async def calling_seconds():
+    return time.thread_time()
+
+def display_seconds():
+    return time.process_time() - bridge.run(calling_seconds)
+"""
+
+
+def first_answer(kernel: Kernel, contender: Contender) -> Figures:
+    kernel.run("prompt = 'hello'")
+    cost = kernel.run(*contender.start, contender.first)
+    _expect_shown(cost, server.echo("hello"))
+    return {"seconds": cost.seconds}
+
+
+def warm_call(kernel: Kernel, contender: Contender) -> Figures:
+    kernel.run(*contender.start)
+    _time_calls(kernel, contender.ask, "warm-up", 20)
+    return {"seconds": _time_calls(kernel, contender.ask, "question", _WARM_CALLS)}
+
+
+def deltas(kernel: Kernel, contender: Contender, count: int, spread: int = 0) -> Figures:
+    task = _ready(kernel, contender, contender.stream, "prompt = 'stream 100 over 0'")
+    kernel.run(f"prompt = 'stream {count} over {spread}'")
+    cost = kernel.run(task.cell)
+    kernel.expect(f"{task.answer}.strip()", "".join(server.deltas(count)).strip())
+    _expect_shown(cost, "residuals")
+    return {"seconds": cost.seconds, "bytes": cost.bytes}
+
+
+def steps(kernel: Kernel, contender: Contender, count: int) -> Figures:
+    task = _ready(kernel, contender, contender.agent, "prompt = 'count to 2'")
+    cost = _count(kernel, task, count)
+    return {"seconds": cost.seconds, "bytes": cost.bytes}
+
+
+def steps_shown(kernel: Kernel, count: int) -> Figures:
+    """Only the display is timed: the protocol resends the whole conversation at each step."""
+    task = _ready(kernel, TELO, TELO.agent, "prompt = 'count to 2'")
+    kernel.run(_DISPLAY_CLOCK, "before = display_seconds()")
+    cost = _count(kernel, task, count)
+    return {"seconds": kernel.value("display_seconds() - before"), "bytes": cost.bytes}
+
+
+def rows(kernel: Kernel, contender: Contender, count: int, wait: float) -> Figures:
+    task = _ready(kernel, contender, contender.batch, "prompts = ['warm', 'up']")
+    return {"seconds": _run_rows(kernel, task, count, wait).seconds}
+
+
+def rows_memory(kernel: Kernel, count: int) -> Figures:
+    task = _ready(kernel, TELO, TELO.batch, "prompts = ['warm', 'up']")
+    kernel.run("import tracemalloc; tracemalloc.start()")
+    _run_rows(kernel, task, count, 0)
+    return {"bytes": kernel.value("tracemalloc.get_traced_memory()[1]")}
+
+
+def resources(kernel: Kernel, count: int, per_cell: int) -> Figures:
+    kernel.run(*TELO.start)
+    documents = [
+        f"kind: Ai.Text\nmetadata: {{name: Bot{n}}}\nmodel: !ref Gpt\nsystem: Be number {n}.\n"
+        for n in range(count)
+    ]
+    groups = [documents[start : start + per_cell] for start in range(0, count, per_cell)]
+    cost = kernel.run(*("%%telo\n" + "---\n".join(group) for group in groups))
+    kernel.run("from telo_jupyter import current", f"r = %ai_text Bot{count - 1} hello")
+    kernel.expect("(len(list(current())), r.text)", (count + 2, server.echo("hello")))
+    return {"seconds": cost.seconds, "bytes": cost.bytes}
+
+
+def replay(kernel: Kernel, entries: int) -> Figures:
+    """A replayed call, from a recording whose real entries are spread among made-up ones."""
+    kernel.run(*TELO.start, "%telo record real.jsonl")
+    _time_calls(kernel, TELO.ask, "question", _WARM_CALLS)
+    real = (kernel.folder / "real.jsonl").read_text().splitlines()
+    key, stride = json.loads(real[0])["key"], entries // len(real)
+    with (kernel.folder / "padded.jsonl").open("w") as file:
+        for n in range(entries):
+            made_up = real[0].replace(key, sha256(b"%d" % n).hexdigest()[: len(key)])
+            print(made_up if n % stride else real[n // stride], file=file)
+    opening = kernel.run("%telo record padded.jsonl --mode replay").seconds
+    seconds = _time_calls(kernel, TELO.ask, "question", _WARM_CALLS)
+    kernel.expect("r.replayed", True)
+    return {"seconds": seconds, "opening": opening}
+
+
+def local_stream(kernel: Kernel, model: Path) -> Figures:
+    options = {"temperature": 0, "top_p": 1, "ignore_eos": True}
+    fields = {"kind": "Local.Model", "metadata": {"name": "Smol"}, "model": str(model)}
+    kernel.run("%load_ext telo_jupyter", "%%telo\n" + json.dumps({**fields, "options": options}))
+    kernel.run("%ai_stream Smol -o maxTokens=8 Hello")
+    cost = kernel.run(f"%ai_stream Smol --into r -o maxTokens={_LOCAL_TOKENS} {_LOCAL_PROMPT}")
+    kernel.expect("r.usage.completion_tokens", _LOCAL_TOKENS)
+    return {"rate": _LOCAL_TOKENS / cost.seconds}
+
+
+def local_engine(kernel: Kernel, model: Path) -> Figures:
+    """The same engine, file and threads in the kernel's own process, showing nothing."""
+    kernel.run(f"""import loky, xllamacpp
+params = xllamacpp.CommonParams()
+params.model.path, params.hostnames, params.verbosity = {str(model)!r}, ["127.0.0.1"], 0
+params.n_ctx = 4096
+params.cpuparams.n_threads = loky.cpu_count(only_physical_cores=True)
+params.cpuparams_batch.n_threads = params.cpuparams.n_threads
+engine = xllamacpp.Server(params)
+
+def ask(prompt, tokens):
+    options = dict(temperature=0, top_p=1, ignore_eos=True, max_tokens=tokens)
+    messages = [dict(role="user", content=prompt)]
+    return engine.handle_chat_completions(dict(messages=messages, **options))
+
+r = ask("Hello", 8)
+""")
+    cost = kernel.run(f"r = ask({_LOCAL_PROMPT!r}, {_LOCAL_TOKENS})")
+    kernel.expect("r['usage']['completion_tokens']", _LOCAL_TOKENS)
+    return {"rate": _LOCAL_TOKENS / cost.seconds}
+
+
+def _ready(kernel: Kernel, contender: Contender, task: Task | None, small: str) -> Task:
+    """Run `task` once on a small input, so that nothing is left to import."""
+    assert task is not None
+    kernel.run(*contender.start, *task.setup, small, task.cell)
+    return task
+
+
+def _time_calls(kernel: Kernel, task: Task, topic: str, count: int) -> float:
+    prompts = [f"{topic} {n}" for n in range(count)]
+    kernel.run(f"""seconds, answers = [], []
+for prompt in {prompts!r}:
+    started = time.perf_counter()
+    {task.cell}
+    seconds.append(time.perf_counter() - started)
+    answers.append({task.answer})
+""")
+    kernel.expect("answers", [*map(server.echo, prompts)])
+    return median(kernel.value("seconds"))
+
+
+def _count(kernel: Kernel, task: Task, count: int) -> Cost:
+    kernel.run(f"prompt = 'count to {count}'")
+    cost = kernel.run(task.cell)
+    kernel.expect(task.answer, f"Counted to {count}")
+    return cost
+
+
+def _run_rows(kernel: Kernel, task: Task, count: int, wait: float) -> Cost:
+    kernel.run(f"prompts = [f'wait {wait} for row {{n}}' for n in range({count})]")
+    cost = kernel.run(task.cell)
+    kernel.expect(f"{task.answer} == [{server.echo('')!r} + each for each in prompts]", True)
+    return cost
+
+
+def _expect_shown(cost: Cost, text: str) -> None:
+    if text not in cost.shown:
+        raise JobFailedError(f"{text!r} was not shown: {cost.shown[-500:]!r}")

@@ -1,0 +1,126 @@
+"""What is run, and the targets that its figures are held against."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from statistics import median
+
+import jobs
+from contenders import CHATLAS, EVERYONE, JUPYTER_AI, OPENAI, TELO, Contender
+from kernel import Kernel
+
+
+@dataclass(eq=False)
+class Entry:
+    """One contender at one job, and its figures from each round."""
+
+    label: str
+    contender: Contender
+    job: Callable[[Kernel], jobs.Figures]
+    rounds: list[jobs.Figures] = field(default_factory=list)
+
+    def median(self, figure: str) -> float:
+        return median(each[figure] for each in self.rounds)
+
+
+@dataclass(frozen=True)
+class Target:
+    """The first entry's figure, as a ratio to the entry `against`, or else as it is."""
+
+    figure: str
+    limit: float
+    against: str | None = None
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    title: str
+    entries: list[Entry]
+    targets: list[Target]
+    #: For a figure that does not depend on the machine's load.
+    once: bool = False
+
+
+def _race(job: Callable[..., jobs.Figures], task: str, **sizes: float) -> list[Entry]:
+    able = [each for each in EVERYONE if getattr(each, task)]
+    return [Entry(each.name, each, partial(job, contender=each, **sizes)) for each in able]
+
+
+def _scaling(
+    name: str, what: str, job: Callable[[Kernel, int], jobs.Figures], small: int, *figures: str
+) -> Row:
+    entries = [Entry(f"{n:,}", TELO, lambda k, n=n: job(k, n)) for n in (small * 10, small)]
+    targets = [Target(figure, 12, f"{small:,}") for figure in figures]
+    return Row(name, f"{small * 10:,} {what}", entries, targets, once=figures == ("bytes",))
+
+
+def rows(local_model: Callable[[], Path]) -> Iterator[Row]:
+    def jupyter_ai(limit: float) -> list[Target]:
+        return [Target("seconds", limit, each.name) for each in JUPYTER_AI]
+
+    yield Row(
+        "first",
+        "Load, declare, first answer",
+        _race(jobs.first_answer, "first"),
+        [Target("seconds", 1.25, OPENAI.name), *jupyter_ai(1)],
+    )
+    yield Row(
+        "warm",
+        "One warm call",
+        _race(jobs.warm_call, "ask"),
+        [Target("seconds", 2, OPENAI.name), *jupyter_ai(0.5)],
+    )
+    yield Row(
+        "deltas",
+        "5,000 deltas at once",
+        _race(jobs.deltas, "stream", count=5000),
+        [Target("seconds", 0.25, CHATLAS.name), Target("bytes", 300_000)],
+    )
+    yield Row(
+        "paced",
+        "5,000 deltas over 10 s",
+        _race(jobs.deltas, "stream", count=5000, spread=10)[:1],
+        [Target("bytes", 300_000)],
+    )
+    yield Row(
+        "steps",
+        "50 tool steps",
+        _race(jobs.steps, "agent", count=50),
+        [Target("seconds", 0.5, CHATLAS.name), Target("bytes", 300_000)],
+    )
+    yield Row(
+        "rows",
+        "1,000 rows",
+        _race(jobs.rows, "batch", count=1000, wait=0.2),
+        [Target("seconds", 1.05, OPENAI.name)],
+    )
+    yield Row(
+        "local",
+        "Local tokens a second",
+        [
+            Entry(TELO.name, TELO, lambda k: jobs.local_stream(k, local_model())),
+            Entry("xllamacpp", TELO, lambda k: jobs.local_engine(k, local_model())),
+        ],
+        [Target("rate", 0.9, "xllamacpp")],
+    )
+    both = "seconds", "bytes"
+    yield _scaling("more-deltas", "deltas", lambda k, n: jobs.deltas(k, TELO, n), 5000, *both)
+    yield _scaling("more-steps", "steps shown", jobs.steps_shown, 50, *both)
+    yield _scaling(
+        "more-resources", "resources in one cell", lambda k, n: jobs.resources(k, n, n), 100, *both
+    )
+    yield _scaling(
+        "more-cells", "resources, a cell each", lambda k, n: jobs.resources(k, n, 1), 100, *both
+    )
+    yield _scaling("more-rows", "rows", lambda k, n: jobs.rows(k, TELO, n, 0), 1000, "seconds")
+    yield _scaling("rows-memory", "rows, peak memory", jobs.rows_memory, 1000, "bytes")
+    yield Row(
+        "replay",
+        "A replayed call among 100,000 entries",
+        [Entry(f"{n:,}", TELO, partial(jobs.replay, entries=n)) for n in (100_000, 1000)],
+        [Target("seconds", 1.5, "1,000")],
+    )
