@@ -36,7 +36,7 @@ class TeloMagics(Magics):
 
         %%telo              declare the cell's documents; a name that exists is replaced
         %telo list          what is declared, and what refers to what
-        %telo show NAME     a resource as it was declared
+        %telo show NAME     a resource as it was declared, or the fields of a kind
         %telo remove NAME   forget a resource, and stop it
         %telo load FILE     declare what a manifest file holds
         %telo run [NAME]    run a sequence, or the application's targets
@@ -125,7 +125,8 @@ class TeloMagics(Magics):
         --concurrency N        rows at a time (8)
         --max-total-tokens N   start no further row once this many tokens are used
 
-        --system, -o, --after, --schema, --approve, --raw and --dry-run are as in %ai_text.
+        --system, -o, --after, --schema, --raw and --dry-run are as in %ai_text, and --approve
+        is as in %ai_agent.
         """
         from telo_jupyter.notebook.mapping import ask_each
 

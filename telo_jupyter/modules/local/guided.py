@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Awaitable, Callable
+from typing import Any
 
 from telo_jupyter.modules.local import prompts
 from telo_jupyter.modules.local.server import Server
@@ -55,10 +56,14 @@ class Guide:
             if attempts and not attempts[-1].failed:
                 continue
             if len(attempts) < 2:
-                call = await self._call(tool, step)
-                again = (call["name"], call.get("arguments", {}))
-                if all(again != (done.name, done.arguments) for done in made):
-                    return call
+                # A model that sees its last call of a tool tends to copy it. If it does, it is
+                # asked again without that in view.
+                others = [done for done in made if done.name != tool["name"]]
+                for in_view in [made] if attempts or others == made else [made, others]:
+                    call = await self._call(tool, step, in_view)
+                    again = (call["name"], call.get("arguments", {}))
+                    if all(again != (done.name, done.arguments) for done in made):
+                        return call
             if attempts:
                 # Later steps may need this one's result, and would make it up.
                 break
@@ -96,7 +101,7 @@ class Guide:
                 fits[summary] += _NAME_WEIGHT * await self._rate(*naming)
         return candidates[max(close, key=fits.__getitem__)]
 
-    async def _call(self, tool: Json, step: str) -> Json:
+    async def _call(self, tool: Json, step: str, in_view: list[Exchange]) -> Json:
         call = {"id": new_id(), "name": tool["name"]}
         schema = {"type": "object", **(tool.get("parameters") or {})}
         if not schema.get("properties") and not schema.get("additionalProperties"):
@@ -108,7 +113,9 @@ class Guide:
             known += [prompts.excerpt(prompts.fact(done)) for done in earlier[-1].outcomes]
         if step != current.request and len(current.request) > prompts.STEP_CHARACTERS:
             known.append(current.request)
-        known += map(prompts.fact, current.exchanges)
+        known += map(prompts.fact, in_view)
+        if self._continued_tool():
+            schema = _narrowed(schema, step)
         reply = await self._ask(
             {
                 "messages": prompts.filling(tool, step, known),
@@ -138,6 +145,21 @@ class Guide:
         # Counted even when remembered, so that a rerun reports the same usage.
         self._count(settled[key].get("usage", {}))
         return settled[key]
+
+
+def _narrowed(schema: Json, follow_up: str) -> Json:
+    """A follow-up such as "And June?" is there to name a choice, so no other is allowed."""
+
+    def narrow(field: Any) -> Any:
+        choices = field.get("enum", ()) if isinstance(field, dict) else ()
+        named = [c for c in choices if re.search(rf"(?i)\b{re.escape(str(c))}\?", follow_up)]
+        return {**field, "enum": named} if named else field
+
+    fields = schema.get("properties", {})
+    narrowed = {name: narrow(field) for name, field in fields.items()}
+    # Where it fits two parameters, the model must say which is meant.
+    is_clear = sum(narrowed[name] is not fields[name] for name in fields) == 1
+    return {**schema, "properties": narrowed} if is_clear else schema
 
 
 def _claim(unclaimed: list[Exchange], name: str) -> list[Exchange]:

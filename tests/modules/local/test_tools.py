@@ -1,5 +1,6 @@
 import asyncio
 import json
+from typing import Literal
 
 import pytest
 
@@ -206,3 +207,24 @@ toolProviders:
 """)
     assert "817" in telo["Desk"].invoke(prompt="Which locker is Maria's?").text
     assert asked == ["Maria"]
+
+
+@pytest.mark.real_model
+def test_the_default_model_calls_one_tool_again_with_other_arguments(telo, names):
+    asked = []
+
+    def rainfall(month: Literal["April", "May", "June"]) -> str:
+        """Get the rainfall of a month."""
+        asked.append(month)
+        return f"{len(asked) * 17} mm"
+
+    names["rainfall"] = rainfall
+    telo.declare("""
+kind: Ai.Agent
+metadata: {name: Weather}
+model: {kind: Local.Model, options: {temperature: 0}}
+toolProviders: [{provider: {kind: Python.Tools, functions: [rainfall]}}]
+""")
+    first = telo["Weather"].invoke(prompt="What was the rainfall in April and in May?")
+    telo["Weather"].invoke(after=first, prompt="And June?")
+    assert asked == ["April", "May", "June"]
