@@ -1,0 +1,98 @@
+import json
+import re
+import shutil
+
+import nbformat
+import pytest
+
+from tests.endurance.support import BusyServer, assert_holds_no_more, interrupted, set_up
+from tests.packaging.test_contents import REQUIRED, ROOT
+from tests.support.kernel import Kernel
+from tests.support.protocols import SERVERS
+
+ASK = """
+%load_ext telo_jupyter
+from telo_jupyter import TeloError
+%telo load models.yaml
+%ai_stream Chat Hello from the base install
+for magic, line in [("ai_text", "Smol Hi"), ("ai_text", "Claude Hi"), ("ai_agent", "Agent Hi")]:
+    try:
+        get_ipython().run_line_magic(magic, line)
+    except TeloError as error:
+        print(error.code, error)
+"""
+NEEDING_EXTRAS = """
+kind: Local.Model
+metadata: {name: Smol}
+---
+kind: Ai.Agent
+metadata: {name: Agent}
+model: !ref Chat
+toolProviders:
+  - provider: {kind: AiMcp.ToolProvider, client: {kind: Mcp.StdioClient, command: python}}
+"""
+
+
+def test_the_base_install_asks_a_server_and_says_how_to_get_each_extra(environment, built):
+    environment.install(built["wheel"], "pip")
+    with SERVERS["chat"]() as chat, SERVERS["messages"]() as claude:
+        models = [chat.declaration("Chat"), claude.declaration("Claude"), NEEDING_EXTRAS]
+        (environment.folder / "models.yaml").write_text("\n---\n".join(models))
+        (environment.folder / "ask.ipy").write_text(ASK)
+        said = environment.run("-m", "IPython", "ask.ipy")
+        assert "Hello from the base install\n" in said
+        found = re.findall(
+            r"(?m)^ERR_MISSING_EXTRA .* the '(\w+)' extra.*\n(%pip install .*)", said
+        )
+        commands = dict(found)
+        assert list(commands) == ["local", "anthropic", "mcp"], said
+        assert ("xllamacpp" in commands["local"], '"mcp>=' in commands["mcp"]) == (True, True)
+
+        # The advice works as it stands, in the session that got it.
+        again = f"{ASK}\n{commands['anthropic']}\n%ai_stream Claude Hi\n"
+        (environment.folder / "ask.ipy").write_text(again)
+        assert "Hello there." in environment.run("-m", "IPython", "ask.ipy")
+
+
+def run_the_quickstart(environment):
+    shutil.copytree(ROOT / "notebooks", environment.folder / "notebooks")
+    command = ["nbconvert", "--execute", "--inplace", "notebooks/quickstart.ipynb"]
+    environment.run("-m", *command, TELO_RECORD_MODE="refresh")
+    cells = nbformat.read(environment.folder / command[-1], as_version=4).cells
+    asking = [cell for cell in cells if cell.cell_type == "code" and "%ai_stream" in cell.source]
+    assert asking
+    assert all("tokens in" in json.dumps(cell.outputs) for cell in asking)
+    home = environment.run("-c", "import telo_jupyter; print(telo_jupyter.__file__)")
+    assert home.startswith(str(environment.prefix))
+    assert (environment.prefix / "share/jupyter/labextensions/telo-jupyter/package.json").exists()
+
+
+@pytest.mark.real_model
+@pytest.mark.timeout(900)
+def test_the_wheel_runs_the_quickstart(environment, built):
+    environment.install(f"{built['wheel']}[all]")
+    run_the_quickstart(environment)
+
+
+@pytest.mark.real_model
+@pytest.mark.timeout(900)
+def test_a_git_url_runs_the_quickstart_at_every_lower_bound_on_ipykernel_6(
+    environment, repository, monkeypatch
+):
+    oldest = [requirement.replace(">=", "==") for requirement in REQUIRED]
+    environment.install(f"telo-jupyter[all] @ git+{repository.as_uri()}", *oldest, "ipykernel<7")
+    run_the_quickstart(environment)
+
+    spec = environment.folder / "kernels/python3/kernel.json"
+    spec.parent.mkdir(parents=True)
+    argv = [str(environment.python), "-m", "ipykernel_launcher", "-f", "{connection_file}"]
+    spec.write_text(json.dumps({"argv": argv, "display_name": "", "language": "python"}))
+    monkeypatch.setenv("JUPYTER_PATH", str(environment.folder))
+    with BusyServer() as server, Kernel(environment.folder) as kernel:
+        set_up(kernel, server.url)
+        assert kernel.value("sys.modules['ipykernel'].version_info[0]") == 6
+        assert "42" in kernel.ok('%ai_agent Agent call add {"a": 40, "b": 2}').text
+        held = kernel.value("holdings()")
+        for code in ("%ai_stream Bot endless", "%ai_agent Agent call spin {}"):
+            interrupted(kernel, code, 0.3)
+        assert_holds_no_more(kernel, held)
