@@ -40,18 +40,18 @@ def schema_fault(schema: Any) -> Misfit | None:
     """Why `schema` is not a JSON Schema, if it is not."""
     from jsonschema.exceptions import SchemaError
 
-    try:
-        _dialect(schema).check_schema(schema)
-    except SchemaError as error:
-        return Misfit(tuple(error.absolute_path), _short(error.message), error.instance)
     # Draft 7 does not know `$defs`, so it checks nothing there, yet a `$ref` leads there.
     shared = schema.get("$defs") if isinstance(schema, dict) else None
-    for name, member in shared.items() if isinstance(shared, dict) else ():
+    parts: dict[FieldPath, Any] = {(): schema}
+    if isinstance(shared, dict):
+        parts |= {("$defs", name): member for name, member in shared.items()}
+    for path, part in parts.items():
         try:
-            _dialect(schema).check_schema(member)
+            _dialect(schema).check_schema(part)
         except SchemaError as error:
-            path = ("$defs", name, *error.absolute_path)
-            return Misfit(path, _short(error.message), error.instance)
+            return Misfit((*path, *error.absolute_path), _short(error.message), error.instance)
+        except (ValueError, OverflowError) as error:  # From reading an address or a pattern.
+            return Misfit(path, str(error))
     return None
 
 

@@ -10,6 +10,8 @@ from telo_jupyter.manifest.diagnostics import Mistakes
 from telo_jupyter.manifest.nodes import Include, Map, Seq, walk
 
 MAX_EMBEDDED_BYTES = 32 * 1024 * 1024
+#: Before Python 3.13, a link that leads to itself raises `RuntimeError`.
+PATH_ERRORS = (OSError, ValueError, RuntimeError)
 
 _GLOB = re.compile(r"[*?\[]")
 
@@ -49,7 +51,7 @@ def _content(include: Include, root: Path, mistakes: Mistakes) -> str | bytes:
             return path.read_bytes() if include.binary else path.read_text("utf-8-sig")
     except UnicodeDecodeError:
         fault = "The file is not UTF-8 text. Save it as UTF-8."
-    except (OSError, ValueError) as error:
+    except PATH_ERRORS as error:
         fault = f"Cannot read the file: {error}."
     mistakes.add("INCLUDE_FAILED", fault, include.position)
     return ""

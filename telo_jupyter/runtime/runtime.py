@@ -79,6 +79,9 @@ class Runtime:
                 self._apply(link(before.plus(added), self.program, mistakes))
             except ManifestError as error:
                 failure = controllers.as_telo_error(error, "", self.environment)
+            except RecursionError:
+                message = "This manifest's kinds or types extend each other too deeply."
+                failure = TeloError("ERR_MANIFEST_VALIDATION_FAILED", message)
             else:
                 return Report(self._changes(added, before, instances), warnings)
         raise failure

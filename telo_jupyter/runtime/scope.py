@@ -13,7 +13,7 @@ from telo_jupyter.manifest.nodes import Map
 from telo_jupyter.manifest.parse import read_source
 from telo_jupyter.manifest.source import Position
 from telo_jupyter.plugin import Kind, Module
-from telo_jupyter.runtime import registry
+from telo_jupyter.runtime import files, registry
 from telo_jupyter.runtime.unit import BUILT_IN_KINDS, LIBRARY, Unit, read_unit
 
 if TYPE_CHECKING:
@@ -167,7 +167,7 @@ def load_imports(scope: Scope, mistakes: Mistakes, loaded: list[Scope] | None = 
                 scope.imports[alias] = registry.module_of_source(source)
         except ManifestError:
             raise
-        except (registry.UnknownModuleError, TeloError, ValueError, OSError) as error:
+        except (registry.UnknownModuleError, TeloError, *files.PATH_ERRORS) as error:
             mistakes.add("IMPORT_FAILED", str(error), at)
         else:
             _check_supplied(scope.imports[alias], supplied, alias, mistakes)

@@ -107,7 +107,7 @@ def read_unit(source: Source, mistakes: Mistakes, header_kind: str = APPLICATION
                     included = replace(read_source(path), directory=source.directory)
                     for document in parse(included, mistakes):
                         _file(document, unit, None, source.directory, mistakes)
-        except (ValueError, TeloError) as error:
+        except (*files.PATH_ERRORS, TeloError) as error:
             if getattr(error, "data", None):
                 raise
             mistakes.add("INCLUDE_FAILED", str(error), patterns.value_at[index])

@@ -6,9 +6,10 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+import pytest
 from ruamel.yaml import YAML, MappingNode, SequenceNode
 
-from telo_jupyter import Telo
+from telo_jupyter import Telo, TeloError
 from telo_jupyter.runtime import bridge
 from tests.endurance.mutation import Findings, mutated, slots
 from tests.endurance.support import size
@@ -147,3 +148,24 @@ async def run_targets(telo):
     with suppress(TimeoutError):
         async with asyncio.timeout(1):
             await bridge.arun(telo.runtime.run_targets)
+
+
+APPLICATION = "kind: Telo.Application\nmetadata: {name: app}\n"
+TYPE = "kind: Telo.JsonSchema\nmetadata: {name: T%s}\n"
+RARE = {
+    "too long|No file": APPLICATION + f"include: [{'x' * 300}/*]",
+    "include: .loop": APPLICATION + "include: [loop]",
+    "B: ./loop": APPLICATION + "imports: {B: ./loop}",
+    "text loop": "kind: Run.Value\nmetadata: {name: V}\nvalue: !include-text loop",
+    "Invalid IPv6": TYPE % 0 + "schema: {$schema: 'x://['}",
+    "too large": TYPE % 0 + "schema: {pattern: 'a{99999999999999999999}'}",
+    "defs.n.type": TYPE % 0 + "schema: {$defs: {n: {type: whole}}}",
+    "too deeply": "---\n".join(f"{TYPE % n}schema: {{}}\nextends: T{n + 1}\n" for n in range(999)),
+}
+
+
+@pytest.mark.parametrize("said", RARE)
+def test_what_chance_seldom_makes_is_refused(telo, tmp_path, said):
+    (tmp_path / "loop").symlink_to("loop")
+    with pytest.raises(TeloError, match=said):
+        telo.declare(RARE[said])
