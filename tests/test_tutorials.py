@@ -1,0 +1,62 @@
+"""The notebooks, as a user's CI would run them."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+NOTEBOOKS = Path(__file__).parents[1] / "notebooks"
+RECORDED = sorted(path.name for path in NOTEBOOKS.glob("[0-9]*.ipynb"))
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return shutil.copytree(NOTEBOOKS, tmp_path / "notebooks")
+
+
+def nbval(notebook, flag="--nbval", **env):
+    command = [sys.executable, "-m", "pytest", flag, "--nbval-current-env", "-q", notebook.name]
+    return subprocess.run(
+        command, cwd=notebook.parent, env=os.environ | env, capture_output=True, text=True
+    )
+
+
+def replay(notebook):
+    cache = notebook.parent / "cache"
+    outcome = nbval(notebook, TELO_RECORD_MODE="replay", TELO_CACHE_DIR=str(cache))
+    assert not cache.exists(), "A replay fetched a model."
+    return outcome
+
+
+def test_every_tutorial_has_its_recording():
+    assert len(RECORDED) == len(list(NOTEBOOKS.glob("recordings/*.jsonl"))) > 0
+
+
+@pytest.mark.parametrize("name", RECORDED)
+def test_a_tutorial_replays_under_strict_nbval(folder, name):
+    cells = json.loads((folder / name).read_text("utf-8"))["cells"]
+    # nbval compares nothing for a cell that was saved without having been run.
+    assert all(cell["execution_count"] for cell in cells if cell["cell_type"] == "code")
+    outcome = replay(folder / name)
+    assert outcome.returncode == 0, outcome.stdout
+
+
+def test_a_changed_answer_fails_nbval(folder):
+    recording = folder / "recordings" / "testing.jsonl"
+    entries = [json.loads(line) for line in recording.read_text("utf-8").splitlines()]
+    entries[0]["reply"]["text"] += " Probably."
+    recording.write_text("".join(json.dumps(entry) + "\n" for entry in entries))
+    outcome = replay(folder / "6-testing-and-exporting.ipynb")
+    assert outcome.returncode == 1
+    assert "Cell outputs differ" in outcome.stdout
+    assert "1 failed" in outcome.stdout
+
+
+@pytest.mark.real_model
+def test_the_quickstart_runs_live_and_its_assertions_hold(folder):
+    outcome = nbval(folder / "quickstart.ipynb", "--nbval-lax")
+    assert outcome.returncode == 0, outcome.stdout
