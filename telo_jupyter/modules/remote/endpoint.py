@@ -5,6 +5,7 @@ from __future__ import annotations
 import ipaddress
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -32,7 +33,7 @@ class Endpoint:
     #: Names the server in messages and `providerData`, where its address changes between runs.
     name: str | None = None
 
-    @property
+    @cached_property
     def origin(self) -> str:
         """The server's name, which holds no credential."""
         return self.name or public_address(self.base_url)

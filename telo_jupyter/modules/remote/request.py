@@ -111,7 +111,7 @@ class Request(ABC):
     def state_of(self, carrier: Json) -> Mapping[str, Any]:
         """The `providerData` of a call or a message, if this model made it and it is unedited."""
         state = self.endpoint.own_data(carrier)
-        if not self._sends_state or any(state.get(k) != v for k, v in self.tag().items()):
+        if not (state and self._sends_state and self.tag().items() <= state.items()):
             return {}
         if "role" not in carrier:
             return state
