@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import asyncio
 import copy
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from importlib import import_module
 from typing import Any
 
 from telo_jupyter.errors import InvokeError, did_you_mean
+from telo_jupyter.importing import collector_paused
 from telo_jupyter.manifest.nodes import FieldPath, dotted
 from telo_jupyter.plugin import Json, Stream
 
@@ -17,6 +20,7 @@ OnReference = Callable[[Any, Any], str | None]
 
 _MOST_LISTED = 5
 _LONGEST_MESSAGE = 240
+_is_loaded = False
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,14 @@ class Misfit:
 def summary(misfits: list[Misfit]) -> str:
     more = len(misfits) - _MOST_LISTED
     return "; ".join([*map(str, misfits[:_MOST_LISTED]), *[f"and {more} more"] * (more > 0)])
+
+
+async def load_checker() -> None:
+    """Importing jsonschema can take seconds, for which the loop would hear no interrupt."""
+    global _is_loaded
+    if not _is_loaded:
+        await asyncio.to_thread(collector_paused()(import_module), "jsonschema")
+        _is_loaded = True
 
 
 def schema_fault(schema: Any) -> Misfit | None:

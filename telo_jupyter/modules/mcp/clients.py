@@ -15,6 +15,7 @@ from pydantic_core import to_jsonable_python
 from typing_extensions import TypedDict
 
 from telo_jupyter.errors import InvokeError, missing_extra
+from telo_jupyter.importing import collector_paused
 from telo_jupyter.modules.ai import shapes
 from telo_jupyter.modules.mcp.config import ClientConfig, HttpConfig, StdioConfig
 from telo_jupyter.modules.mcp.contract import CLIENT, ERR_TRANSPORT
@@ -65,7 +66,8 @@ class _Client(ABC):
             if not (find_spec("mcp") and find_spec("psutil")):
                 raise missing_extra(self.context.label, "mcp")
             # On a thread, so that other streams flow and an interrupt is heard meanwhile.
-            await asyncio.to_thread(import_module, "telo_jupyter.modules.mcp.connection")
+            load = collector_paused()(import_module)
+            await asyncio.to_thread(load, "telo_jupyter.modules.mcp.connection")
         try:
             return await self._connection().request(method, params)
         except SessionExpiredError:
