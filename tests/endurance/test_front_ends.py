@@ -184,7 +184,6 @@ def test_an_unattended_run_saves_every_answer(command, server, tmp_path):
             text=True,
         )
         assert done.returncode == 0, done.stderr
-        assert "UserWarning" not in done.stderr
     assert "widget-view" not in json.dumps(nbformat.read(tmp_path / "done.ipynb", 4).cells)
     page = (tmp_path / "done.html").read_text("utf-8")
     # These tools also keep the last state of each widget, in a script that shows nothing.

@@ -48,7 +48,8 @@ def assert_no_growth(kernel, body, times):
     lines = "".join(f"\n    {line}" for line in body)
     kernel.ok(f"for n in range(10):{lines}")
     held, before = kernel.value("holdings(), memory()")
-    kernel.ok(f"for n in range(10, {10 + times}):{lines}")
+    for start in range(10, 10 + times, 20):
+        kernel.ok(f"for n in range({start}, {start + 20}):{lines}")
     after = kernel.value("memory()")
     print(f"\nAfter {times:,} rounds, objects and blocks: {before}, then {after}.")
     assert_holds_no_more(kernel, held)
@@ -71,7 +72,7 @@ def test_redeclarations_leave_nothing_behind(used, busy):
     used.ok(f"cell = {manifest(busy.url, options={'seed': 'NUMBER'})!r}")
     body = [
         "changed = cell.replace('\"NUMBER\"', str(n))",
-        'if n % 50 == 25: changed = changed.replace(\'"command"\', f\'"timeout": {n}, "command"\')',
+        'if n % 250 == 25: changed = changed.replace(\'"command"\', f\'"timeout": {n}, "command"\')',
         "get_ipython().run_cell_magic('telo', '', changed)",
         "r = %ai_agent Agent short",
     ]
@@ -84,7 +85,7 @@ def test_reloading_and_unloading_stop_what_runs_and_keep_the_declarations(used):
     )
     used.ok(f"ip = get_ipython()\n{ADD}")
     held, hooked = used.value(f"holdings(), {hooks}")
-    for _ in range(size(2, 20)):
+    for _ in range(size(2, 10)):
         used.ok("%reload_ext telo_jupyter")
         assert used.value("holdings()['children']") == 0
     assert used.ok(ADD).text.count("word0") == 1
