@@ -44,10 +44,10 @@ def warm_call(kernel: Kernel, contender: Contender) -> Figures:
 def deltas(kernel: Kernel, contender: Contender, count: int, spread: int = 0) -> Figures:
     task = _ready(kernel, contender, contender.stream, "prompt = 'stream 100 over 0'")
     kernel.run(f"prompt = 'stream {count} over {spread}'")
-    cost = kernel.run(task.cell)
+    cost = kernel.measure(task.cell)
     kernel.expect(f"{task.answer}.strip()", "".join(server.deltas(count)).strip())
     _expect_shown(cost, "residuals")
-    return {"seconds": cost.seconds, "bytes": cost.bytes}
+    return {"seconds": cost.seconds, "cpu": cost.cpu, "bytes": cost.bytes}
 
 
 def steps(kernel: Kernel, contender: Contender, count: int) -> Figures:
@@ -61,12 +61,13 @@ def steps_shown(kernel: Kernel, count: int) -> Figures:
     task = _ready(kernel, TELO, TELO.agent, "prompt = 'count to 2'")
     kernel.run(_DISPLAY_CLOCK, "before = display_seconds()")
     cost = _count(kernel, task, count)
-    return {"seconds": kernel.value("display_seconds() - before"), "bytes": cost.bytes}
+    return {"cpu": kernel.value("display_seconds() - before"), "bytes": cost.bytes}
 
 
 def rows(kernel: Kernel, contender: Contender, count: int, wait: float) -> Figures:
     task = _ready(kernel, contender, contender.batch, "prompts = ['warm', 'up']")
-    return {"seconds": _run_rows(kernel, task, count, wait).seconds}
+    cost = _run_rows(kernel, task, count, wait)
+    return {"seconds": cost.seconds, "cpu": cost.cpu}
 
 
 def rows_memory(kernel: Kernel, count: int) -> Figures:
@@ -83,10 +84,10 @@ def resources(kernel: Kernel, count: int, per_cell: int) -> Figures:
         for n in range(count)
     ]
     groups = [documents[start : start + per_cell] for start in range(0, count, per_cell)]
-    cost = kernel.run(*("%%telo\n" + "---\n".join(group) for group in groups))
+    cost = kernel.measure(*("%%telo\n" + "---\n".join(group) for group in groups))
     kernel.run("from telo_jupyter import current", f"r = %ai_text Bot{count - 1} hello")
     kernel.expect("(len(list(current())), r.text)", (count + 2, server.echo("hello")))
-    return {"seconds": cost.seconds, "bytes": cost.bytes}
+    return {"cpu": cost.cpu, "bytes": cost.bytes}
 
 
 def replay(kernel: Kernel, entries: int) -> Figures:
@@ -120,7 +121,7 @@ def local_engine(kernel: Kernel, model: Path) -> Figures:
     kernel.run(f"""import loky, xllamacpp
 params = xllamacpp.CommonParams()
 params.model.path, params.hostnames, params.verbosity = {str(model)!r}, ["127.0.0.1"], 0
-params.n_ctx = 4096
+params.n_ctx, params.warmup = 8192, False
 params.cpuparams.n_threads = loky.cpu_count(only_physical_cores=True)
 params.cpuparams_batch.n_threads = params.cpuparams.n_threads
 engine = xllamacpp.Server(params)
@@ -166,7 +167,7 @@ def _count(kernel: Kernel, task: Task, count: int) -> Cost:
 
 def _run_rows(kernel: Kernel, task: Task, count: int, wait: float) -> Cost:
     kernel.run(f"prompts = [f'wait {wait} for row {{n}}' for n in range({count})]")
-    cost = kernel.run(task.cell)
+    cost = kernel.measure(task.cell)
     kernel.expect(f"{task.answer} == [{server.echo('')!r} + each for each in prompts]", True)
     return cost
 

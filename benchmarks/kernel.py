@@ -9,7 +9,7 @@ import subprocess
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -30,10 +30,15 @@ class JobFailedError(Exception):
 @dataclass
 class Cost:
     seconds: float = 0.0
+    #: The kernel's own, on all its threads. Only `measure` sets it.
+    cpu: float = 0.0
     #: Of every output and widget message, envelopes included.
     bytes: int = 0
-    #: The text and HTML of the outputs.
-    shown: str = ""
+    outputs: list[Any] = field(default_factory=list)
+
+    @property
+    def shown(self) -> str:
+        return "".join(map(str, self.outputs))
 
 
 class Kernel:
@@ -49,6 +54,12 @@ class Kernel:
         for cell in cells:
             self._run(cell, cost)
         cost.seconds = time.perf_counter() - started
+        return cost
+
+    def measure(self, *cells: str) -> Cost:
+        before = self.value("time.process_time()")
+        cost = self.run(*cells)
+        cost.cpu = self.value("time.process_time()") - before
         return cost
 
     def value(self, expression: str) -> Any:
@@ -71,9 +82,9 @@ class Kernel:
             if kind not in ("status", "execute_input"):
                 cost.bytes += sum(map(len, frames))
             if kind == "stream":
-                cost.shown += content["text"]
+                cost.outputs.append(content["text"])
             elif kind in ("display_data", "update_display_data", "execute_result"):
-                cost.shown += str(content["data"])
+                cost.outputs.append(content["data"])
             is_ours = message["parent_header"].get("msg_id") == request
             if is_ours and content.get("execution_state") == "idle":
                 self._client.get_shell_msg(timeout=_PATIENCE_SECONDS)

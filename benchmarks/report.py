@@ -13,16 +13,16 @@ def amount(figure: str, value: float) -> str:
         return f"{value / 1e3:,.0f} kB"
     if figure == "rate":
         return f"{value:.1f} tokens/s"
-    return f"{value:.2f} s" if value >= 0.1 else f"{value * 1e3:.3g} ms"
+    time = f"{value:.2f} s" if value >= 0.1 else f"{value * 1e3:.3g} ms"
+    return time + {"cpu": " CPU", "opening": " to open"}.get(figure, "")
 
 
 def summary(entry: Entry) -> str:
-    figures = [amount(figure, entry.median(figure)) for figure in entry.rounds[0]]
-    return ", ".join(figures) + " to open" * ("opening" in entry.rounds[0])
+    return ", ".join(amount(figure, entry.median(figure)) for figure in entry.rounds[0])
 
 
-def verdict(row: Row, target: Target) -> tuple[list[str], bool]:
-    """The cells of a target's line, and whether it is met."""
+def verdict(row: Row, target: Target) -> list[str]:
+    """The cells of a target's line."""
     ours, figure = row.entries[0], target.figure
     values = [each[figure] for each in ours.rounds]
     if target.against is None:
@@ -37,14 +37,13 @@ def verdict(row: Row, target: Target) -> tuple[list[str], bool]:
         measured = f"{median(values):.2f}{spread * (figure != 'bytes')}"
     is_floor = figure == "rate"
     is_met = median(values) >= target.limit if is_floor else median(values) <= target.limit
-    cells = [
+    return [
         amount(figure, ours.median(figure)),
         against,
         measured * bool(against),
         f"{'≥' if is_floor else '≤'} {limit}",
         "met" if is_met else "**missed**",
     ]
-    return cells, is_met
 
 
 def targets_table(rows: list[Row]) -> Iterator[str]:
@@ -52,7 +51,7 @@ def targets_table(rows: list[Row]) -> Iterator[str]:
     yield "|---" * 6 + "|"
     for row in rows:
         for number, target in enumerate(row.targets):
-            yield _line([row.title * (number == 0), *verdict(row, target)[0]])
+            yield _line([row.title * (number == 0), *verdict(row, target)])
 
 
 def others_table(rows: list[Row]) -> Iterator[str]:

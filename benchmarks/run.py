@@ -91,7 +91,7 @@ def main() -> None:
     names = [row.name for row in rows]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("jobs", nargs="*", help=f"default: all of {', '.join(names)}")
-    parser.add_argument("--rounds", type=int, default=5, help="default: %(default)s")
+    parser.add_argument("--rounds", type=int, default=3, help="default: %(default)s")
     arguments = parser.parse_args()
     if arguments.rounds < 1 or set(arguments.jobs) - set(names):
         parser.error(f"--rounds is 1 or more, and the jobs are {', '.join(names)}")

@@ -107,7 +107,7 @@ def rows(local_model: Callable[[], Path]) -> Iterator[Row]:
         ],
         [Target("rate", 0.9, "xllamacpp")],
     )
-    both = "seconds", "bytes"
+    both = "cpu", "bytes"
     yield _scaling("more-deltas", "deltas", lambda k, n: jobs.deltas(k, TELO, n), 5000, *both)
     yield _scaling("more-steps", "steps shown", jobs.steps_shown, 50, *both)
     yield _scaling(
@@ -116,7 +116,7 @@ def rows(local_model: Callable[[], Path]) -> Iterator[Row]:
     yield _scaling(
         "more-cells", "resources, a cell each", lambda k, n: jobs.resources(k, n, 1), 100, *both
     )
-    yield _scaling("more-rows", "rows", lambda k, n: jobs.rows(k, TELO, n, 0), 1000, "seconds")
+    yield _scaling("more-rows", "rows", lambda k, n: jobs.rows(k, TELO, n, 0), 1000, "cpu")
     yield _scaling("rows-memory", "rows, peak memory", jobs.rows_memory, 1000, "bytes")
     yield Row(
         "replay",
