@@ -61,7 +61,9 @@ class Application(_Header):
 
 
 class Library(_Header):
-    exports: Exports = Field(default_factory=Exports, description="What importers see.")
+    exports: Exports = Field(
+        default_factory=Exports.model_construct, description="What importers see."
+    )
 
 
 @dataclass(frozen=True)

@@ -72,7 +72,8 @@ def test_redeclarations_leave_nothing_behind(used, busy):
     used.ok(f"cell = {manifest(busy.url, options={'seed': 'NUMBER'})!r}")
     body = [
         "changed = cell.replace('\"NUMBER\"', str(n))",
-        'if n % 250 == 25: changed = changed.replace(\'"command"\', f\'"timeout": {n}, "command"\')',
+        "timeout = f'\"timeout\": {100 + (n + 225) // 250}, '",
+        "changed = changed.replace('\"command\"', timeout + '\"command\"')",
         "get_ipython().run_cell_magic('telo', '', changed)",
         "r = %ai_agent Agent short",
     ]
