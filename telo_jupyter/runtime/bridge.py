@@ -9,6 +9,7 @@ import asyncio
 import contextvars
 import os
 import queue
+import sys
 import threading
 import time
 from collections import deque
@@ -28,6 +29,10 @@ T = TypeVar("T")
 TICK_SECONDS = 0.1
 #: How long a cancelled call may take to clean up before its caller moves on.
 GRACE_SECONDS = 5.0
+_STILL_RUNNING = (
+    "The call has not stopped yet, and further calls may wait for it. An `async def` tool cannot "
+    "be stopped while it blocks, as in time.sleep() or requests.get(): make it a plain `def`."
+)
 
 _lock = threading.Lock()
 _loop: asyncio.AbstractEventLoop | None = None
@@ -190,6 +195,8 @@ class _Call:
         while not self.finished and time.monotonic() < deadline and not on_loop():
             yield
         self.watch.leave()
+        if not self.finished and not on_loop():
+            print(_STILL_RUNNING, file=sys.stderr)
 
 
 def _served(call: _Call) -> Generator[Any, None, Any]:

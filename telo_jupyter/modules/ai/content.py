@@ -131,8 +131,10 @@ def _with_images(value: Any) -> Content:
         if frames.is_frame(node):
             return frames.describe(node)[0]
         if part := images.as_part(node):
-            found.append(part)
-            return f"[image {len(found)}]"
+            # Each of a figure's axes, as `df.hist()` returns them, gives the whole figure.
+            if part not in found:
+                found.append(part)
+            return f"[image {found.index(part) + 1}]"
         if isinstance(node, set | frozenset):
             # Their order differs between runs, and the request would then differ too.
             return sorted(map(plain, node), key=compact_json)

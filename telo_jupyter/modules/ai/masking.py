@@ -19,7 +19,12 @@ def maskable(protected: Sequence[str]) -> list[str]:
 
 def mask(text: str, secrets: Sequence[str]) -> str:
     for secret in secrets:
-        text = text.replace(secret, f"{secret[:_KEPT]}[secret]")
+        masked = f"{secret[:_KEPT]}[secret]"
+        text = text.replace(secret, masked)
+        # A table's long cell may have been cut in the middle of it.
+        if "…" in text and secret[:SHORTEST_MASKED] in text:
+            for length in range(SHORTEST_MASKED, len(secret)):
+                text = text.replace(f"{secret[:length]}…", f"{masked}…")
     return text
 
 

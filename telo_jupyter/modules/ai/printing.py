@@ -1,13 +1,14 @@
-"""Giving each running tool call what it prints, even while several run at once."""
+"""Giving each running tool call what it prints, with no secret, even while several run at once."""
 
 from __future__ import annotations
 
 import sys
 import threading
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from typing import Any, TextIO
+from typing import Any
 
 from telo_jupyter.modules.ai.masking import DeltaMask
 from telo_jupyter.modules.ai.result import ToolRun
@@ -18,43 +19,61 @@ _CUT = "\n[The rest of what it printed is left out.]"
 
 _lock = threading.Lock()
 _running = 0
+_taps: list[_Tap] = []
 
 
 class _Capture:
     def __init__(self, call: ToolRun, secrets: Callable[[], Sequence[str]]) -> None:
         self.call = call
-        self.secrets = secrets
-        self.mask = DeltaMask()
+        self._secrets = secrets
+        self._masks: defaultdict[_Tap, DeltaMask] = defaultdict(DeltaMask)
 
-    def keep(self, pieces: list[str]) -> None:
-        if len(self.call.printed) <= MAX_PRINTED:
-            printed = self.call.printed + "".join(pieces)
+    def take(self, tap: _Tap, text: str) -> None:
+        self._pass_on(tap, "".join(self._masks[tap].feed(text, self._secrets())))
+
+    def flush(self) -> None:
+        for tap, mask in list(self._masks.items()):
+            self._pass_on(tap, "".join(mask.flush()))
+
+    def _pass_on(self, tap: _Tap, text: str) -> None:
+        if tap.is_stdout and len(self.call.printed) <= MAX_PRINTED:
+            printed = self.call.printed + text
             self.call.printed = printed[:MAX_PRINTED] + _CUT * (len(printed) > MAX_PRINTED)
+        if text and not (tap.is_stdout and calling().shows_prints):
+            tap.write(text)
 
 
 _capture: ContextVar[_Capture | None] = ContextVar("telo_capture", default=None)
 
 
 class _Tap:
-    """Stands in for `sys.stdout`. What no tool writes passes straight through."""
+    """Stands in for a stream's `write`, since a log handler keeps the stream that it was given."""
 
-    def __init__(self, stream: TextIO) -> None:
+    def __init__(self, stream: Any, is_stdout: bool) -> None:
         self.stream = stream
+        self.is_stdout = is_stdout
+        self.write: Callable[[str], int] = stream.write
+        self._was_patched = "write" in vars(stream)
+        stream.write = self
 
-    def write(self, text: str) -> int:
+    def __call__(self, text: str) -> int:
         capture = _capture.get()
-        if capture is None or capture.call.state != "running" or calling().tool is not capture.call:
-            return self.stream.write(text)
-        capture.keep(capture.mask.feed(text, capture.secrets()))
-        return len(text) if calling().shows_prints else self.stream.write(text)
+        is_a_tools = capture and capture.call.state == "running" and calling().tool is capture.call
+        if not (capture and is_a_tools and isinstance(text, str) and self in _taps):
+            return self.write(text)
+        capture.take(self, text)
+        return len(text)
 
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self.stream, name)
+    def remove(self) -> None:
+        if self.stream.write is self:
+            del self.stream.write
+            if self._was_patched:
+                self.stream.write = self.write
 
 
 @contextmanager
 def capturing_prints(secrets: Callable[[], Sequence[str]]) -> Iterator[None]:
-    """For the tool call that `calling()` names."""
+    """For the tool call that `calling()` names. Progress bars and warnings stay on stderr."""
     global _running
     call = calling().tool
     assert call is not None
@@ -62,14 +81,16 @@ def capturing_prints(secrets: Callable[[], Sequence[str]]) -> Iterator[None]:
     token = _capture.set(capture)
     with _lock:
         _running += 1
-        if not isinstance(sys.stdout, _Tap):
-            sys.stdout = _Tap(sys.stdout)
+        for stream in (sys.stdout, sys.stderr):
+            if not any(tap.stream is stream for tap in _taps):
+                with suppress(AttributeError, TypeError):  # With no console, a stream is None.
+                    _taps.append(_Tap(stream, stream is sys.stdout))
     try:
         yield
     finally:
         _capture.reset(token)
-        capture.keep(capture.mask.flush())
         with _lock:
             _running -= 1
-            if _running == 0 and isinstance(sys.stdout, _Tap):
-                sys.stdout = sys.stdout.stream
+            while _running == 0 and _taps:
+                _taps.pop().remove()
+        capture.flush()

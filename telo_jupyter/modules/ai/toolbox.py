@@ -105,8 +105,8 @@ class Toolbox:
         else:
             secrets = self._secrets()
             if table:
-                rows = mask_values(table.rows, secrets)
-                call.table = Table(table.headers, rows, table.total_rows, table.total_columns)
+                headers, rows = mask_values([table.headers, table.rows], secrets)
+                call.table = Table(headers, rows, table.total_rows, table.total_columns)
             call.content = content.capped(mask_values(told, secrets), self.limits.max_characters)
             call.state = "done"
         finally:

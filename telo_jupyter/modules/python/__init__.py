@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import asyncio
 import dataclasses
 import inspect
+from collections.abc import Callable
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, Field
@@ -57,11 +59,33 @@ class _Callee:
         function = signature.function
         positional, named = signature.convert(arguments)
         if inspect.iscoroutinefunction(function):
-            return await function(*positional, **named)
-        value = await self.context.on_caller(lambda: function(*positional, **named))
-        if inspect.isasyncgen(value):
-            return [item async for item in value]
-        return await value if inspect.iscoroutine(value) else value
+            value = function(*positional, **named)
+        else:
+            value = await self.context.on_caller(lambda: _called(function, positional, named))
+        try:
+            if inspect.isasyncgen(value):
+                return [item async for item in value]
+            return await value if inspect.iscoroutine(value) else value
+        except asyncio.CancelledError as error:
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise
+            # Something that it awaited was cancelled, and not this call.
+            raise _as_failure(error) from None
+
+
+def _called(function: Callable[..., Any], positional: list[Any], named: Json) -> Any:
+    try:
+        return function(*positional, **named)
+    except BaseException as error:
+        is_usual = isinstance(error, Exception | SystemExit | KeyboardInterrupt)
+        if is_usual and not isinstance(error, StopIteration):
+            raise
+        raise _as_failure(error) from None
+
+
+def _as_failure(error: BaseException) -> Exception:
+    """What cannot pass through a coroutine as a failure, such as a Rust library's panic."""
+    return RuntimeError(repr(error)).with_traceback(error.__traceback__)
 
 
 class Function:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import json
 import re
 import sys
 import warnings
@@ -16,6 +17,7 @@ from pydantic.fields import FieldInfo
 from pydantic.json_schema import GenerateJsonSchema
 
 from telo_jupyter.errors import InvokeError
+from telo_jupyter.manifest.credentials import mask_credentials
 from telo_jupyter.plugin import Json
 from telo_jupyter.schemas import Misfit, summary
 
@@ -29,6 +31,12 @@ def _code_of(function: Any) -> Any:
     """`%autoreload` keeps an edited function's object, and puts new code into it."""
     inner = function.func if isinstance(function, functools.partial) else function
     return getattr(inspect.unwrap(inner), "__code__", None)
+
+
+def _holds_a_key(parameter: str, default: Any) -> bool:
+    """As in `api_key=os.environ["KEY"]`. The schema goes to the model, and into recordings."""
+    written = json.dumps({parameter: default})
+    return isinstance(default, str | list | dict) and mask_credentials(written) != written
 
 
 class Signature:
@@ -66,6 +74,9 @@ class Signature:
         with warnings.catch_warnings(action="ignore"):  # A default that JSON cannot hold.
             self.schema: Json = self._model.model_json_schema(schema_generator=_WithoutTitles)
         del self.schema["title"]
+        for parameter, about in self.schema["properties"].items():
+            if _holds_a_key(parameter, about.get("default")):
+                del about["default"]
 
     def describes(self, function: Any) -> bool:
         # Each look-up of a bound method gives a new object, equal to the last.
@@ -102,7 +113,8 @@ class Signature:
             raise InvokeError(
                 "ERR_INVALID_CONFIG",
                 f"The parameter '{parameter}' of {self.name}() cannot be filled: {why}.\n"
-                "Give it a default, or have the function use a variable of the notebook.",
+                "Hint it as a type such as str or datetime.date, give it a default, or have the "
+                "function use a variable of the notebook.",
             ) from None
         if default is None:
             annotation = annotation | None if annotation is not Any else Any
