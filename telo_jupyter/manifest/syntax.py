@@ -119,6 +119,12 @@ def _explain(error: MarkedYAMLError, source: Source) -> tuple[str, Position]:
         return "Remove the ``` lines: they belong to Markdown, not to YAML.", position
     if line.startswith("%%telo"):
         return "%%telo belongs on the first line of a cell only.", position
+    if re.match(r"%(ai_|telo|load_ext)", line):
+        return "A magic needs a cell of its own, after this one.", Position(
+            source, position.index - position.column + 1
+        )
+    if line.strip() == "---" and line[0] == " ":
+        return "'---' must not be indented.", position
     if "escape" in problem:
         hint = "Inside double quotes a backslash starts an escape: use single quotes."
     elif "quoted scalar" in context:

@@ -12,7 +12,7 @@ from telo_jupyter.modules.ai.result import Result
 from telo_jupyter.modules.ai.session import calling, calling_with
 from telo_jupyter.notebook.display import answer, live
 from telo_jupyter.notebook.encoded import show_encoded
-from telo_jupyter.notebook.options import Line, Takes, read_line, variable_name
+from telo_jupyter.notebook.options import EACH_ITS_OWN, Line, Takes, read_line, variable_name
 from telo_jupyter.notebook.place import Place, Shown, hint, usage_error
 from telo_jupyter.notebook.prompts import Template, shared_inputs, typed_prompt
 from telo_jupyter.plugin import Json
@@ -53,6 +53,8 @@ def ask(magic: str, text: str, cell: str | None, place: Place) -> Any:
     into = variable_name(line.get("--into"))
     approve_all = approves_all(line)
     inputs = shared_inputs(line, place) | _prompt(magic, line, cell, place)
+    if not line.ended:
+        _hint_at_options(magic, text, line, cell)
     if "--dry-run" in line.options:
         return dry_run(handle, inputs)
     encoder = line.get("--encode")
@@ -103,9 +105,21 @@ def _prompt(magic: str, line: Line, cell: str | None, place: Place) -> Json:
     template = Template(prompt, place, raw=raw)
     if not raw:
         template.hint_at_braces()
-    if not line.ended and (late := _TRAILING_OPTION.search(line.prompt)):
-        hint(f"'{late[1]}' is sent as part of the prompt. Options go before the prompt.")
     return {"prompt": template.fill()}
+
+
+def _hint_at_options(magic: str, text: str, line: Line, cell: str | None) -> None:
+    """Each of these may be meant as a prompt, so it is sent."""
+    before = text.strip().removesuffix(line.prompt) if line.prompt else ""
+    first = (cell or "").split(maxsplit=1)[:1]
+    if late := _TRAILING_OPTION.search(line.prompt):
+        hint(f"'{late[1]}' is sent as part of the prompt. Options go before the prompt.")
+    elif word := re.search(r"--system[= ]\s*(\w+)\s+$", before):
+        hint(f"--system took only '{word[1]}', and the rest is the prompt. Quote a system text.")
+    elif re.search(r"-o \S+\s+$", before) and (pair := re.match(r"\w{2,}=\S+", line.prompt)):
+        hint(f"'{pair[0]}' is sent as part of the prompt. {EACH_ITS_OWN}")
+    elif first and first[0] in OPTIONS[magic]:
+        hint(f"'{first[0]}' is sent as part of the prompt. Options go on the first line.")
 
 
 def _fill(handle: Handle, result: Result, inputs: Json, streaming: bool, place: Place) -> None:

@@ -16,6 +16,8 @@ from telo_jupyter.notebook.place import usage_error
 #: What follows an option: nothing, a text (one word, or quoted), or Python code.
 Takes = Literal["nothing", "text", "code"]
 
+EACH_ITS_OWN = "Give each option its own -o, as in -o temperature=0 -o maxTokens=50"
+
 _OPTION = re.compile(r"(--[A-Za-z][\w-]*|-o|[—–][a-z][a-z-]+)(=|\s+|$)")
 _QUOTED = re.compile(
     r""""((?:\$\{\{.*?\}\}|\\.|[^"\\])*+)"|'((?:\$\{\{.*?\}\}|\\.|[^'\\])*+)'|[“„]([^“”]*)[”“]|‘(.*?)’(?!\w)""",
@@ -47,6 +49,10 @@ def read_line(line: str, magic: str, known: Mapping[str, Takes], positional: int
         match = _OPTION.match(rest)
         if match and match[1][0] != "-" and f"--{match[1][1:]}" in known:
             raise usage_error(f"Write --{match[1][1:]} with two hyphens, not with a dash.")
+        if (slip := re.match(r"-[a-z-]+(?=[\s=]|$)", rest)) and f"-{slip[0]}" in known:
+            raise usage_error(f"Write -{slip[0]} with two hyphens.")
+        if re.match(r"-o\w+=", rest):
+            raise usage_error("Put a space after -o, as in -o temperature=0.2")
         if match and match[1][0] == "-":
             option, rest = match[1], rest[match.end() :]
             if option not in known:
@@ -81,6 +87,8 @@ def option_value(key: str, text: str) -> Any:
     """JSON or a Python literal where it is one, and else the text."""
     if re.fullmatch(r"[-+]?[\d.]+(,\d+)+(\.\d+)?", text):
         raise usage_error(f"-o {key}={text}: write a decimal point and no thousands separator.")
+    if re.match(r"[-+\w.]+,(\w+=|$)", text):
+        raise usage_error(f"-o {key}={text}: {EACH_ITS_OWN}")
     try:
         return json.loads(text, parse_constant=str)
     except (ValueError, RecursionError):

@@ -54,7 +54,9 @@ class Template:
         try:
             return of_prompt_value(value)
         except Exception as error:
-            raise TeloError("ERR_PROMPT_EXPRESSION", f"{written} cannot be sent: {error}") from None
+            message = f"{written} cannot be sent: {error}"
+        redacted = self._place.telo.runtime.environment.redact(message)
+        raise TeloError("ERR_PROMPT_EXPRESSION", redacted)
 
 
 def shared_inputs(line: Line, place: Place, **more: Any) -> Json:

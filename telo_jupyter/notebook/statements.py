@@ -7,11 +7,35 @@ last one that has streamed its answer would show it twice.
 from __future__ import annotations
 
 import ast
+import keyword
+import re
+import sys
 from typing import Any
 
 from IPython.display import display
 
-_WRAPPER = "get_ipython().magics_manager.registry['TeloMagics'].statements.finish"
+_WRAPPER = "get_ipython().magics_manager.registry['TeloMagics'].statements"
+_ASKING = ("ai_text", "ai_stream", "ai_agent", "ai_map")
+_CODE = re.compile(r"\$\{\{.*?\}\}|(?<=--after|-schema|-resume)[ =]+\S+", re.DOTALL)
+
+
+def _magic_call(node: ast.AST) -> tuple[str, str]:
+    """The name and the text of the magic that `node` calls, if it calls one."""
+    match node:
+        case ast.Call(
+            func=ast.Attribute(attr="run_line_magic" | "run_cell_magic"),
+            args=[ast.Constant(value=str(name)), *rest],
+        ):
+            return name, "\n".join(str(a.value) for a in rest if isinstance(a, ast.Constant))
+    return "", ""
+
+
+def _wrapped(method: str, value: ast.expr, *more: ast.expr) -> ast.expr:
+    function = ast.parse(f"{_WRAPPER}.{method}", mode="eval").body
+    call = ast.Call(function, [value, *more], [])
+    for new in [call, *ast.walk(function), *more]:
+        ast.copy_location(new, value)
+    return call
 
 
 class Statements(ast.NodeTransformer):
@@ -42,6 +66,15 @@ class Statements(ast.NodeTransformer):
             self._shell.displayhook.fill_exec_result(value)
         return None
 
+    def assigned(self, result: Any) -> Any:
+        """An assignment shows no answer, and so not the notice below one that is not whole."""
+        from telo_jupyter.modules.ai.result import Result
+        from telo_jupyter.notebook.display.captions import notice
+
+        if isinstance(result, Result) and self._shown != id(result) and (why := notice(result)):
+            print(why, file=sys.stderr)
+        return result
+
     def visit_Module(self, node: ast.Module) -> ast.AST:
         self._has_seen_a_cell = True
         shows_last = self._shell.ast_node_interactivity != "none"
@@ -49,17 +82,32 @@ class Statements(ast.NodeTransformer):
         return self.generic_visit(node)
 
     def visit_Expr(self, node: ast.Expr) -> ast.AST:
-        match node.value:
-            case ast.Call(
-                func=ast.Attribute(attr="run_line_magic" | "run_cell_magic"),
-                args=[ast.Constant(value=str(name)), *_],
-            ) if name == "telo" or name in ("ai_text", "ai_stream", "ai_agent", "ai_map"):
-                finish = ast.parse(_WRAPPER, mode="eval").body
-                call = ast.Call(finish, [node.value, ast.Constant(node is self._last)], [])
-                for new in [call, *ast.walk(finish)]:
-                    ast.copy_location(new, node)
-                node.value = call
+        if _magic_call(node.value)[0] in ("telo", *_ASKING):
+            node.value = _wrapped("finish", node.value, ast.Constant(node is self._last))
         return node
+
+    def visit_Assign(self, node: ast.Assign | ast.AnnAssign) -> ast.AST:
+        if node.value and _magic_call(node.value)[0] == "ai_text":
+            node.value = _wrapped("assigned", node.value)
+        return node
+
+    def visit_AnnAssign(self, node: ast.AnnAssign) -> ast.AST:
+        return self.visit_Assign(node)
+
+    def visit_FunctionDef(self, node: ast.FunctionDef | ast.AsyncFunctionDef) -> ast.AST:
+        """A function sees only those variables of an enclosing one that its own code names."""
+        texts = [text for name, text in map(_magic_call, ast.walk(node)) if name in _ASKING]
+        code = " ".join(_CODE.findall("\n".join(texts)))
+        words = sorted(set(re.findall(r"\w+", code)))
+        if names := [word for word in words if word.isidentifier() and not keyword.iskeyword(word)]:
+            mention = ast.parse(f"if False: {', '.join(names)}").body[0]
+            for new in ast.walk(mention):
+                ast.copy_location(new, node.body[-1])
+            node.body.append(mention)
+        return self.generic_visit(node)
+
+    def visit_AsyncFunctionDef(self, node: ast.AsyncFunctionDef) -> ast.AST:
+        return self.visit_FunctionDef(node)
 
     def _hide_from_this_cell(self, value: Any) -> None:
         def restore(*_: Any) -> None:
