@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import warnings
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Generator, Iterator
 from contextlib import aclosing
@@ -116,11 +117,19 @@ class Handle:
         takes an earlier result, and only the rows that it has not answered are run. After an
         interrupt or an error, the exception's `.partial` holds the rows that were finished.
         """
+        if isinstance(prompt := inputs.get("prompt"), str) and re.search(
+            r"\{ *row *[.\[}]", prompt
+        ):
+            message = (
+                "Every row would get this very text as its prompt. "
+                'Give a function: prompt=lambda row: f"Label {row.text}".'
+            )
+            raise InvokeError("ERR_INVALID_INPUT", message)
         sheet = Sheet(read_rows(rows))
         try:
             self.fill_sheet(sheet, inputs, concurrency, maxTotalTokens, resume)
-        except (TeloError, KeyboardInterrupt) as error:
-            error.partial = sheet.frame() if sheet.answered or sheet.reused else None  # type: ignore[union-attr]
+        except BaseException as error:
+            error.partial = sheet.frame() if sheet.answered or sheet.reused else None  # type: ignore[attr-defined]
             raise
         if shortfall := sheet.shortfall():
             # With no registry, a warning is shown each time, even for the same count.
@@ -210,7 +219,14 @@ class Handle:
             return given(row) if callable(given) and name != "schema" else given
 
         try:
-            return _spoken({name: value_of(name, given) for name, given in inputs.items()})
+            values = {name: value_of(name, given) for name, given in inputs.items()}
+            if callable(inputs.get("prompt")) and not isinstance(values["prompt"], str | list):
+                message = (
+                    f"The prompt function gave a {type(values['prompt']).__name__}, not a text. "
+                    "Is a value missing in this row?"
+                )
+                return InvokeError("ERR_INPUT_INVALID", message)
+            return _spoken(values)
         except Exception as error:
             return as_telo_error(error, f"the inputs of {self.name}", self.telo.runtime.environment)
 

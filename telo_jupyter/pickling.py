@@ -33,6 +33,8 @@ class _Application:
     manifest: str = field(repr=False)
     directory: Path
     recording: tuple[Path, str] | None
+    #: Each `telo.record` starts afresh on the workers too.
+    recorder: str | None
     asks_by_default: bool
     make: Callable[[dict[str, Any]], Telo]
 
@@ -46,6 +48,7 @@ def reduce_handle(handle: Handle) -> tuple[Any, ...]:
         manifest_text(runtime),
         declaration.fields.position.source.directory,
         (session.recorder.file.path, session.recorder.mode) if session.recorder else None,
+        session.recorder.identity if session.recorder else None,
         session.asks_by_default,
         type(handle.telo),
     )

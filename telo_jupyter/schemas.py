@@ -110,21 +110,32 @@ class Schema:
         raise InvokeError("ERR_INVALID_SCHEMA", message)
 
 
-def with_defaults(schema: Any, value: Any) -> Any:
+def with_defaults(schema: Any, value: Any, root: Any = None) -> Any:
     """`value` with the defaults of the schema's properties filled in, at any depth."""
-    if not isinstance(schema, dict):
-        return value
-    if isinstance(value, list):
-        return [with_defaults(schema.get("items"), item) for item in value]
-    if not isinstance(value, dict):
-        return value
-    filled = dict(value)
-    for name, member in schema.get("properties", {}).items():
-        if name in filled:
-            filled[name] = with_defaults(member, filled[name])
-        elif isinstance(member, dict) and "default" in member:
-            filled[name] = copy.deepcopy(member["default"])
-    return filled
+    root = schema if root is None else root
+    for part in _applying(schema, root, []):
+        if isinstance(value, list):
+            value = [with_defaults(part.get("items"), item, root) for item in value]
+        elif isinstance(value, dict):
+            value = dict(value)
+            for name, member in part.get("properties", {}).items():
+                if name in value:
+                    value[name] = with_defaults(member, value[name], root)
+                elif given := [each for each in _applying(member, root, []) if "default" in each]:
+                    value[name] = copy.deepcopy(given[0]["default"])
+    return value
+
+
+def _applying(schema: Any, root: Any, found: list[Json]) -> list[Json]:
+    """`schema`, and what it takes in through `allOf` or a `$ref` to a definition."""
+    if isinstance(schema, dict) and not any(schema is each for each in found):
+        found.append(schema)
+        if match := re.fullmatch(r"#/(definitions|\$defs)/(.+)", str(schema.get("$ref"))):
+            shared = root.get(match[1])
+            _applying(shared.get(match[2]) if isinstance(shared, dict) else None, root, found)
+        for member in schema.get("allOf", ()):
+            _applying(member, root, found)
+    return found
 
 
 def _dialect(schema: Any) -> Any:

@@ -70,3 +70,13 @@ def test_map_runs_and_replays_inside_dask(telo, names, server):
     assert replayed.equals(recorded)
     assert len(server.requests) == 12
     assert server.requests[0].body["tools"][0]["function"]["name"] == "shout"
+
+
+def test_each_refresh_reaches_a_worker_that_has_seen_the_one_before(telo, server):
+    telo.declare(
+        f"kind: AiOpenai.OpenaiModel\nmetadata: {{name: M}}\nmodel: m\nbaseUrl: {server.url}"
+    )
+    for answer in ("old", "new"):
+        server.reply(answer)
+        telo.record("answers.jsonl", "refresh")
+        assert pickle.loads(pickle.dumps(telo["M"])).map(["x"], prompt=str).text[0] == answer

@@ -54,7 +54,8 @@ def ask_each(text: str, cell: str | None, place: Place) -> Any:
             )
         raise
     frame = sheet.frame()
-    if into and (sheet.answered or not sheet.shortfall() or into not in place.shell.user_ns):
+    has_answers = sheet.answered or sheet.reused
+    if into and (has_answers or not sheet.shortfall() or into not in place.shell.user_ns):
         place.shell.user_ns[into] = frame
     elif into:
         hint(f"No row was answered, so {into} is left as it was.")

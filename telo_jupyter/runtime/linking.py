@@ -178,6 +178,13 @@ def _connect(declaration: Declaration, program: Program, mistakes: Mistakes) -> 
         for root, member in reads:
             if root == "resources" and member in declaration.shadows:
                 continue
+            if root == "self" and root not in names and "/base/" in declaration.key:
+                message = (
+                    "An inline resource in 'base' is shared, so it cannot read 'self'. "
+                    "Take it as a field marked x-telo-ref, or define a kind that extends its kind."
+                )
+                mistakes.add("CEL_UNKNOWN_FIELD", message, expression.position)
+                continue
             _check_read((root, member), expression, declaration.scope, names, mistakes)
             if root == "resources" and later is None:
                 if member is None:

@@ -83,3 +83,14 @@ def test_under_recording_a_rerun_cell_is_free_and_saves_the_same_output(kernel, 
     assert len(server.requests) == 4
     assert "Replayed calls" in usage
     assert usage.splitlines()[-1].split()[-2:] == ["4", "36"]
+
+
+def test_a_resumed_table_follows_a_sort_even_if_its_failed_row_fails_again(kernel, server):
+    code = "%%ai_map Bot towns --into seen --resume seen --concurrency 1\n${{ row }}"
+    kernel.ok("towns = ['Porto', 'Faro']")
+    for step in ("North", SEVER, SEVER):
+        server.reply(step)
+    kernel.ok(code)
+    kernel.ok("towns.sort()")
+    kernel.ok(code)
+    assert kernel.value("list(seen.text)") == [None, "North"]

@@ -176,3 +176,31 @@ def test_a_schemas_remote_reference_is_not_fetched(telo, names, server):
     with pytest.raises(TeloError, match="points at nothing"):
         telo["F"].invoke()
     assert server.connections == []
+
+
+def test_defaults_are_filled_in_behind_a_ref_and_in_all_of(telo):
+    telo.declare("""
+        kind: Run.Value
+        metadata: {name: V}
+        inputType:
+          allOf: [{properties: {top: {default: 1}}}]
+          properties: {part: {$ref: "#/definitions/Part"}}
+          definitions:
+            Part: {properties: {size: {default: 2}, part: {$ref: "#/definitions/Part"}}}
+        value: !cel inputs
+    """)
+    assert telo["V"].invoke(part={"part": {}}) == {
+        "top": 1,
+        "part": {"size": 2, "part": {"size": 2}},
+    }
+
+
+def test_an_inline_resource_in_base_is_told_why_it_has_no_self(telo):
+    with pytest.raises(TeloError, match=r"cannot read 'self'.*x-telo-ref"):
+        telo.declare("""
+            kind: Telo.Definition
+            metadata: {name: Preset}
+            extends: Ai.Text
+            schema: {properties: {id: {type: string}}}
+            base: {model: {kind: AiOpenai.OpenaiModel, model: !cel self.id}}
+        """)

@@ -57,6 +57,12 @@ class AnswerType:
             raise ValueError(
                 summary([Misfit(e["loc"], e["msg"]) for e in error.errors()])
             ) from None
+        except Exception as error:
+            message = (
+                f"A validator of {self.checker.__name__} raised {error!r}. "
+                "To have an answer sent back to the model, raise ValueError."
+            )
+            raise InvokeError("ERR_SCHEMA_MISMATCH", message, {"text": text}) from None
 
     def correction(self, fault: str) -> str:
         return (

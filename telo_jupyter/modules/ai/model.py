@@ -6,9 +6,10 @@ from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from functools import partial
 
+from telo_jupyter.errors import TeloError
 from telo_jupyter.modules.ai import shapes
 from telo_jupyter.modules.ai.conversation import Conversation
-from telo_jupyter.modules.ai.masking import maskable
+from telo_jupyter.modules.ai.masking import mask_values, maskable
 from telo_jupyter.modules.ai.parts import reply_of
 from telo_jupyter.modules.ai.provider import provider_parts
 from telo_jupyter.modules.ai.question import Question
@@ -50,17 +51,23 @@ class Model(Speaker):
         if session.recorder is None:
             source = await ask()
         else:
-            asked = described(await self.lifecycle.settings(), request, self._secrets())
-            source = session.recorder.through(asked, self.label, ask, on_replay, streaming)
+            asked = described(await self.lifecycle.settings(), request)
+            source = session.recorder.through(
+                asked, self._masked, self.label, ask, on_replay, streaming
+            )
         last: Json | None = None
+        broke_off = False
         try:
             async with aclosing(source) as parts:
                 async for last in parts:
                     yield last
+        except TeloError as error:
+            broke_off = error.code in ("ERR_STREAM_CUT", "ERR_TIMEOUT")
+            raise
         finally:
             # An answer that was cut off is paid for too, though nobody says how much.
-            if last is not None:
-                usage = Usage.from_dict(last.get("usage"))
+            if last is not None or broke_off:
+                usage = Usage.from_dict((last or {}).get("usage"))
                 session.ledger[self.name, result.model].enter(usage, tariff)
                 if tariff is not None:
                     result.bill[tariff, usage] += 1
@@ -71,18 +78,16 @@ class Model(Speaker):
         )
 
     async def keyer_for(self, question_of: Callable[[Json], Question]) -> Keyer:
-        settings, secrets = await self.lifecycle.settings(), self._secrets()
+        settings = await self.lifecycle.settings()
 
         def keyer(inputs: Json) -> tuple[str, Question]:
             question = question_of(inputs)
-            return key_of(
-                described(settings, question.request(question.messages), secrets)
-            ), question
+            return key_of(described(settings, question.request(question.messages))), question
 
         return keyer
 
-    def _secrets(self) -> list[str]:
-        return maskable(self.lifecycle.protected())
+    def _masked(self, asked: Json) -> Json:
+        return dict(mask_values(asked, maskable(self.lifecycle.protected())))
 
     async def _tariff(self, result: Result) -> Tariff:
         own = await self.lifecycle.call("tariff") if await self.lifecycle.has("tariff") else {}

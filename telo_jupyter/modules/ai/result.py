@@ -176,7 +176,7 @@ class Result:
     @property
     def cost(self) -> float | None:
         """The estimated price in US dollars, or `None` where it is unknown."""
-        return self.bill.estimate().total
+        return 0.0 if self.replayed and not self.bill else self.bill.estimate().total
 
     @property
     def is_empty(self) -> bool:

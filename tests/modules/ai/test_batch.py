@@ -3,11 +3,12 @@ import io
 import itertools
 import os
 import signal
+from typing import Annotated
 
 import pandas as pd
 import polars as pl
 import pytest
-from pydantic import BaseModel
+from pydantic import AfterValidator, BaseModel
 
 from telo_jupyter import InvokeError, TeloError
 from tests.support.scripted import calls, scripted
@@ -175,3 +176,63 @@ def test_an_agent_that_ends_at_its_limit_has_no_answer(telo, names):
     with pytest.warns(UserWarning):
         out = telo["A"].map([1, 2], prompt=str, concurrency=1)
     assert list(out.text) == [None, "direct"]
+
+
+@pytest.mark.parametrize("answers", [["1", "007"], ["true", "false"], ["N/A", "x"]])
+def test_answers_that_a_csv_reader_has_changed_are_not_paid_for_again(telo, answers):
+    model = scripted(telo, {"text": answers[0], "finishReason": "stop"})
+    first = telo["M"].map(answers, prompt=str, concurrency=1)
+    with pytest.raises(InvokeError, match="dtype=str, keep_default_na=False"):
+        telo["M"].map(answers, prompt=str, resume=pd.read_csv(io.StringIO(first.to_csv())))
+    for saved in (
+        pd.read_csv(io.StringIO(first.to_csv()), dtype=str, keep_default_na=False),
+        pl.read_csv(io.StringIO(first.to_csv()), infer_schema=False),
+    ):
+        assert telo["M"].map(answers, prompt=str, resume=saved).equals(first)
+    assert len(model.requests) == 2
+
+
+def test_resuming_from_a_join_does_not_take_the_inputs_text_for_the_answer(telo):
+    model = scripted(telo, "positive")
+    frame = pd.DataFrame({"text": ["I love it."]})
+    first = telo["M"].map(frame, prompt=lambda row: row.text)
+    for suffixes in (("", "_ai"), ("_x", "_y")):
+        joined = frame.merge(first, left_index=True, right_index=True, suffixes=suffixes)
+        assert telo["M"].map(frame, prompt=lambda row: row.text, resume=joined).equals(first)
+    assert len(model.requests) == 1
+
+
+def test_a_validator_that_raises_fails_its_own_row_only(telo):
+    class Coded(BaseModel):
+        code: Annotated[str, AfterValidator(lambda code: {"pt": "Portugal"}[code])]
+
+    scripted(telo)
+    with pytest.warns(UserWarning, match="1 of 2 rows"):
+        out = telo["M"].map(['{"code": "xx"}', '{"code": "pt"}'], prompt=str, schema=Coded)
+    assert out.code[1] == "Portugal"
+    assert "A validator of Coded raised KeyError('xx')" in out.error[0]
+
+
+@pytest.mark.parametrize("make", [pd.Series, pl.Series])
+@pytest.mark.parametrize("odd", ['"half an emoji \\ud83d"', "9" * 400])
+def test_one_odd_value_does_not_cost_the_table(telo, make, odd):
+    scripted(telo)
+    plain = '"a"' if odd.startswith('"') else "1.5"
+    out = telo["M"].map(make([odd, plain]), prompt=str, schema={"type": ["string", "number"]})
+    assert [str(value) for value in out["value"]] == [odd.strip('"'), plain.strip('"')]
+
+
+@pytest.mark.parametrize("prompt", ["Label ${{ row.city }}", "Label {row['city']}"])
+def test_a_template_in_place_of_a_function_is_refused(telo, prompt):
+    model = scripted(telo)
+    with pytest.raises(InvokeError, match="prompt=lambda row"):
+        telo["M"].map([1], prompt=prompt)
+    assert model.requests == []
+
+
+@pytest.mark.parametrize("make", [pd.Series, pl.Series])
+def test_a_missing_value_as_the_prompt_is_named(telo, make):
+    scripted(telo)
+    with pytest.warns(UserWarning):
+        out = telo["M"].map(make(["a", None]), prompt=lambda row: row)
+    assert "Is a value missing" in out["error"][1]

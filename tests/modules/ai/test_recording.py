@@ -266,3 +266,100 @@ def test_a_look_up_parses_one_line_of_a_large_file(tmp_path, monkeypatch):
     monkeypatch.setattr(json, "loads", lambda line: parsed.append(line) or loads(line))
     assert RecordingFile(path).find("k77777", 0)["at"] == 77777
     assert len(parsed) == 1
+
+
+def test_a_secret_in_a_prompt_is_not_stored_and_does_not_decide_the_key(telo, server, monkeypatch):
+    manifest = "kind: AiOpenai.OpenaiModel\nmetadata: {name: M}\nmodel: m"
+    prompts = [f"Why does {KEY} fail?", f"Is {KEY} too short?"]
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    telo.declare(manifest)
+    telo.record(FILE)
+    recorded = ask(telo, *prompts)
+    assert KEY not in FILE.read_text()
+    telo.record(FILE, "replay")
+    with pytest.raises(InvokeError, match="no answer") as caught:
+        telo["M"].invoke(prompt=KEY)
+    assert KEY[:12] not in str(caught.value)
+    monkeypatch.delenv("OPENAI_API_KEY")
+    with Telo() as other:
+        other.declare(manifest)
+        other.record(FILE, "replay")
+        assert ask(other, *prompts) == recorded
+
+
+@pytest.mark.filterwarnings("ignore:.*rows failed")
+def test_a_batchs_failed_rows_fail_alike_in_a_replay_and_are_asked_again_otherwise(telo):
+    cut = [{"type": "text-delta", "delta": "Half"}, InvokeError("ERR_STREAM_CUT", "Cut.")]
+    limited = [InvokeError("ERR_RATE_LIMITED", "Slow.", {"retryAfter": 0}) for _ in range(3)]
+    reported = [{"type": "error", "error": {"message": "Odd."}}]
+    model = scripted(telo, "fine", cut, *limited, reported, {"text": "a", "finishReason": "error"})
+
+    def run(mode):
+        telo.record(FILE, mode)
+        return telo["M"].map(list("abcdef"), prompt=str, concurrency=1)
+
+    recorded = run("auto")
+    assert (recorded.error.count(), len(model.requests)) == (4, 8)
+    assert run("replay").equals(recorded)
+    assert list(run("auto").text) == list(run("replay").text) == ["fine", *"bcdef"]
+
+
+def test_a_batch_that_stopped_stores_no_failure(telo):
+    scripted(telo, "fine", InvokeError("ERR_ODD", "x"), InvokeError("ERR_AUTHENTICATION", "No."))
+    telo.record(FILE)
+    with pytest.raises(InvokeError, match="The batch stopped"):
+        telo["M"].map(range(4), prompt=str, concurrency=1)
+    assert len(FILE.read_text().splitlines()) == 1
+
+
+@pytest.mark.filterwarnings("ignore:.*rows failed")
+@pytest.mark.parametrize("mode", ["auto", "replay"])
+def test_a_batch_with_a_token_limit_reruns_the_rows_that_it_paid_for(telo, mode):
+    together = asyncio.Barrier(8)
+
+    async def reply(_):
+        await together.wait()
+        return "paid for"
+
+    model = scripted(telo, *[reply] * 8)
+    telo.record(FILE)
+    recorded = telo["M"].map(range(20), prompt=str, maxTotalTokens=6)
+    telo.record(FILE, mode)
+    assert telo["M"].map(range(20), prompt=str, maxTotalTokens=6).equals(recorded)
+    assert (recorded.text.count(), len(model.requests)) == (8, 8)
+
+
+def test_a_provider_that_samples_another_gets_varied_answers_in_a_batch(telo, names):
+    class Vote:
+        def __init__(self, config):
+            self.model = config["llm"]
+
+        async def invoke(self, request):
+            texts = [(await self.model.invoke(request))["text"] for _ in range(3)]
+            return {"text": ", ".join(texts), "finishReason": "stop"}
+
+    names["Vote"] = Vote
+    counting(telo)
+    telo.declare("""
+        kind: Telo.Definition
+        metadata: {name: Vote}
+        extends: Ai.Model
+        controllers: ["python:Vote"]
+        schema: {properties: {llm: {x-telo-ref: Ai.Model}}}
+        ---
+        kind: Self.Vote
+        metadata: {name: V}
+        llm: !ref M
+    """)
+    telo.record(FILE)
+    assert telo["V"].map(["a"], prompt=str).text[0] == "answer 0, answer 1, answer 2"
+
+
+def test_a_replayed_answer_costs_nothing(telo):
+    counting(telo)
+    costs = []
+    for mode in ("auto", "replay"):
+        telo.record(FILE, mode)
+        costs.append(telo["M"].invoke(prompt="a").cost)
+    assert costs == [None, 0]

@@ -6,6 +6,7 @@ from telo_jupyter.modules.ai.spending import Bill, Tariff
 from telo_jupyter.notebook.display import answer
 from telo_jupyter.notebook.usage import usage_table
 from tests.support.chat_server import SEVER
+from tests.support.scripted import scripted
 
 MILLION = 1_000_000
 
@@ -88,3 +89,13 @@ def test_the_usage_table_keeps_replays_and_unknowns_apart(telo, hosted, server):
             "1,000,000",
         ],
     ]
+
+
+@pytest.mark.parametrize(("code", "counted"), [("ERR_TIMEOUT", [1]), ("ERR_AUTHENTICATION", [])])
+def test_a_call_that_broke_off_before_any_text_is_counted_and_a_refused_one_is_not(
+    telo, code, counted
+):
+    scripted(telo, InvokeError(code, "No answer."))
+    with pytest.raises(InvokeError):
+        telo["M"].invoke(prompt="x")
+    assert [line.uncounted_calls for line in telo.usage()] == counted

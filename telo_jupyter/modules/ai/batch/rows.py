@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from importlib.util import find_spec
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Any
 
 from telo_jupyter.errors import InvokeError, did_you_mean, missing_extra
@@ -106,9 +107,19 @@ def columns_of(frame: Any, names: list[str]) -> Columns | None:
     import narwhals as nw
 
     table: Any = nw.from_native(frame, eager_only=True, pass_through=True)
-    if not isinstance(table, nw.DataFrame) or not set(names) <= set(table.columns):
+    if not isinstance(table, nw.DataFrame):
         return None
-    cells = {n: zip(table[n].to_list(), table[n].is_null().to_list(), strict=True) for n in names}
+    found = {name: name for name in names}
+    # Joined to an input that has a `text` too, ours is renamed, but it keeps its place.
+    for name, following in pairwise(table.columns):
+        if following == "finish_reason" and re.match("text[_.]", str(name)):
+            found["text"] = name
+    if not set(found.values()) <= set(table.columns):
+        return None
+    cells = {
+        name: zip(table[n].to_list(), table[n].is_null().to_list(), strict=True)
+        for name, n in found.items()
+    }
     return {
         name: [None if null else value for value, null in pairs] for name, pairs in cells.items()
     }
@@ -145,7 +156,9 @@ def _uniform(values: list[Any]) -> list[Any]:
     """Libraries with typed columns refuse a mix, so a mix, or nesting, goes in as JSON text."""
 
     def shape(value: Any) -> Any:
-        return frozenset(map(type, value)) if isinstance(value, list) else type(value)
+        if isinstance(value, list):
+            return frozenset(map(shape, value))
+        return "too large" if isinstance(value, int) and abs(value) >= 2**63 else type(value)
 
     shapes = {shape(value) for value in values if value is not None and value != []}
     if shapes == {int, float}:

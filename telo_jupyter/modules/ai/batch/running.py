@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import time
 from collections import Counter, deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
@@ -53,6 +53,11 @@ class Batch:
 
     def __post_init__(self) -> None:
         self._lanes: dict[int, tuple[str, int]] = {}
+        self._failed_lanes: list[Lane] = []
+        self._recorder = self.speaker.lifecycle.shared(Session).recorder
+        #: Nothing reaches a server, so there is no outage to stop at or to wait out.
+        self._only_replays = self._recorder is not None and self._recorder.mode == "replay"
+        self._replayed_tokens = 0
         self._waiting: deque[int] = deque()
         self._setting_off = asyncio.Lock()
         self._streak: list[str] = []
@@ -60,20 +65,39 @@ class Batch:
         self._started = time.monotonic()
 
     async def run(self) -> None:
-        await self._plan()
+        waiting = await self._plan()
         self._report()
+        try:
+            # Which rows were under way at the limit was chance, so all that are recorded count.
+            recorded = dict.fromkeys(
+                filter(self._is_recorded, waiting) if self.max_total_tokens else ()
+            )
+            await self._run_rows(recorded, lambda: self.sheet.tokens - self._replayed_tokens)
+            await self._run_rows(
+                (n for n in waiting if n not in recorded), lambda: self.sheet.tokens
+            )
+        finally:
+            self.report(None)
+        if self._recorder:
+            for lane in self._failed_lanes:
+                self._recorder.keep_failure(lane)
+
+    def _is_recorded(self, position: int) -> bool:
+        return self._recorder is not None and self._recorder.has(*self._lanes[position])
+
+    async def _run_rows(self, positions: Iterable[int], used: Callable[[], int]) -> None:
+        self._waiting.extend(positions)
         count = min(self.concurrency, len(self._waiting))
-        workers = [asyncio.create_task(self._work()) for _ in range(count)]
+        workers = [asyncio.create_task(self._work(used)) for _ in range(count)]
         try:
             await asyncio.gather(*workers)
         finally:
             for worker in workers:
                 worker.cancel()
             await asyncio.gather(*workers, return_exceptions=True)
-            self.report(None)
 
-    async def _plan(self) -> None:
-        """Know every row's request before any is sent."""
+    async def _plan(self) -> list[int]:
+        """Know every row's request before any is sent. Gives the rows to run, in order."""
         sheet, keyer = self.sheet, await self.speaker.keyer()
         seen: Counter[str] = Counter()
         keys, errors = {}, []
@@ -96,21 +120,25 @@ class Batch:
         if errors and not seen:
             raise errors[0]
         sheet.failed = len(errors)
-        if recorder := self.speaker.lifecycle.shared(Session).recorder:
+        if recorder := self._recorder:
             self._lanes = dict(zip(keys, recorder.row_places([*keys.values()]), strict=True))
         failed = sheet.reuse(self.resume) if self.resume is not None else set()
         # Rows that failed before go last, so that they cannot keep the others from their turn.
         waiting = [n for n, outcome in enumerate(sheet.outcomes) if outcome.code == NOT_RUN]
-        self._waiting.extend(sorted(waiting, key=lambda n: sheet.outcomes[n].request_key in failed))
+        return sorted(waiting, key=lambda n: sheet.outcomes[n].request_key in failed)
 
-    async def _work(self) -> None:
+    async def _work(self, used: Callable[[], int]) -> None:
         while await self._has_a_next_row():
-            if self.max_total_tokens is not None and self.sheet.tokens >= self.max_total_tokens:
+            if self.max_total_tokens is not None and used() >= self.max_total_tokens:
                 self.sheet.stopped_by = "maxTotalTokens"
                 return
             position = self._waiting.popleft()
-            result, error = await self._ask(position)
+            result, error, lane = await self._ask(position)
             self.sheet.enter(position, result, error)
+            if result.replayed:
+                self._replayed_tokens += result.usage.total_tokens or 0
+            if lane and self.sheet.outcomes[position].code:
+                self._failed_lanes.append(lane)
             self._report()
             self._stop_if_hopeless(result, error)
 
@@ -120,28 +148,30 @@ class Batch:
             await asyncio.sleep(0)
         return bool(self._waiting)
 
-    async def _ask(self, position: int) -> tuple[Result, TeloError | None]:
+    async def _ask(self, position: int) -> tuple[Result, TeloError | None, Lane | None]:
         inputs, place = self.inputs[position], self._lanes.get(position)
         assert isinstance(inputs, dict)
         for tries in range(_RATE_LIMIT_RETRIES + 1):
             while (pause := self._held_until - time.monotonic()) > 0:  # noqa: ASYNC110
                 await asyncio.sleep(pause)
             result, failure = await self.speaker.new_result(), None
+            lane = Lane(*place, calling().tool) if place else None
             try:
-                with calling_with(lane=Lane(*place, calling().tool)) if place else nullcontext():
+                with calling_with(lane=lane) if lane else nullcontext():
                     await drain(self.speaker.answer(inputs, result, False))
             except TeloError as error:
                 failure = error
             finally:
                 self.sheet.count(result)
             # A row whose tools have run is not started over.
-            if failure is None or failure.code != "ERR_RATE_LIMITED" or result.steps:
+            is_final = result.steps or self._only_replays
+            if failure is None or failure.code != "ERR_RATE_LIMITED" or is_final:
                 break
             told = failure.data.get("retryAfter") if isinstance(failure.data, dict) else None
             wait = min(told if isinstance(told, int | float) else 2.0**tries, _LONGEST_WAIT)
             self._held_until = max(self._held_until, time.monotonic() + wait)
             self.report(self._progress(f"Rate limited; waiting {wait:g} s"))
-        return result, failure
+        return result, failure, lane
 
     def _stop_if_hopeless(self, result: Result, error: TeloError | None) -> None:
         if error is None or error.code in _ROWS_OWN:
@@ -156,7 +186,7 @@ class Batch:
             return
         self._streak = [*self._streak, error.code] if error.code in self._streak else [error.code]
         has_worked = self.sheet.answered or self.sheet.reused
-        is_endless = len(self._streak) >= _HOPELESS_STREAK
+        is_endless = len(self._streak) >= _HOPELESS_STREAK and not self._only_replays
         if error.code in _HITS_EVERY_ROW or (
             is_endless and (error.code in _OUTAGES or not has_worked)
         ):

@@ -9,6 +9,8 @@ from typing import Any
 import pydantic
 
 from telo_jupyter.errors import InvokeError, TeloError
+from telo_jupyter.manifest.nodes import map_leaves
+from telo_jupyter.manifest.wire import well_formed
 from telo_jupyter.modules.ai.answer_type import AnswerType
 from telo_jupyter.modules.ai.batch.rows import Columns, Rows, columns_of
 from telo_jupyter.modules.ai.result import Result, Usage
@@ -32,6 +34,12 @@ _NOT_WHOLE = {
     "error": ("ERR_PROVIDER", "The model ended its answer with an error."),
     "tool-calls": ("ERR_NO_ANSWER", "The model was still calling tools."),
 }
+_NOT_READ_AS_TEXT = (
+    "In the table to resume, a row with no error has a number, a boolean or a null as its 'text'. "
+    "A CSV reader does that to answers such as 7, true and N/A. Read the file with "
+    "dtype=str, keep_default_na=False (in polars, infer_schema=False). "
+    "To have a row asked again, leave it out of the table."
+)
 
 
 @dataclass(slots=True)
@@ -102,19 +110,20 @@ class Sheet:
         good, failed = {}, set()
         for cells in zip(*columns.values(), strict=True):
             row = dict(zip(columns, cells, strict=True))
-            # A CSV file turns the text "007" into 7: such a row is asked again.
-            if not row["error"] and isinstance(row["text"], str):
+            if not row["error"] and row["text"] != "":
                 good[row["request_key"]] = row
             elif not str(row["error"]).startswith(NOT_RUN):
                 failed.add(row["request_key"])
         for outcome in self.outcomes:
             if outcome.request_key and (found := good.get(outcome.request_key)):
+                if not isinstance(found["text"], str):
+                    raise InvokeError("ERR_INVALID_INPUT", _NOT_READ_AS_TEXT)
                 try:
                     outcome.value = self.answer_type and self.answer_type.read(found["text"])
-                except ValueError:
+                except (ValueError, InvokeError):
                     continue
                 outcome.text, outcome.finish_reason = found["text"], found["finish_reason"]
-                counts = (None if found[name] is None else int(found[name]) for name in _COUNTS)
+                counts = (None if found[n] in (None, "") else int(float(found[n])) for n in _COUNTS)
                 outcome.usage, outcome.code, outcome.error = Usage(*counts), None, None
                 self.reused += 1
         return failed
@@ -131,6 +140,8 @@ class Sheet:
                 columns[name] = [value.get(name) if value else None for value in values]
         elif self.answer_type:
             columns["value"] = values
+        # JSON can spell half an emoji, which no column of texts holds.
+        columns = map_leaves(columns, lambda x: well_formed(x) if isinstance(x, str) else x)
         return self.rows.frame(columns | {"request_key": keys}, COLUMNS)
 
     def shortfall(self) -> str | None:

@@ -5,24 +5,25 @@ from __future__ import annotations
 import base64
 import binascii
 import hashlib
-from collections.abc import Sequence
 from typing import Any
 
 from telo_jupyter.errors import InvokeError
 from telo_jupyter.manifest.wire import compact_json
-from telo_jupyter.modules.ai.masking import mask_values
 from telo_jupyter.plugin import Json
 
 # These say how a model is reached, not what it answers. A header may also be a credential.
 _NOT_IDENTITY = ("apiKey", "headers", "timeout", "maxRetries", "threads")
 
 
-def described(settings: Json, request: Json, secrets: Sequence[str]) -> Json:
-    """`{model, request}` as it is stored: no credential, and a digest in place of each image."""
+def described(settings: Json, request: Json) -> Json:
+    """`{model, request}`, with none of the model's credentials and a digest for each image.
+
+    A secret in a message is masked only on storing: which are known differs from run to run.
+    """
     model = {k: v for k, v in settings.items() if k not in _NOT_IDENTITY and v not in (None, {})}
     sent = {key: value for key, value in request.items() if value or key == "schema"}
     sent["messages"] = [_without_images(message) for message in request["messages"]]
-    return dict(mask_values({"model": model, "request": sent}, secrets))
+    return {"model": model, "request": sent}
 
 
 def key_of(value: Any) -> str:

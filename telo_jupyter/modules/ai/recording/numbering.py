@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from telo_jupyter.modules.ai.result import ToolRun
@@ -29,7 +29,7 @@ class Numbering:
         self._next[key] = max(self._next.get(key, 0), number + 1)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Lane:
     """One row of a batch. Its requests are numbered by its position, whenever they are made."""
 
@@ -40,3 +40,7 @@ class Lane:
     tool: ToolRun | None
     #: For the requests that the row's tools make.
     numbering: Numbering = field(default_factory=Numbering)
+    #: The keys of its own requests so far. A provider that wraps a model may repeat one.
+    asked: set[str] = field(default_factory=set)
+    #: The entry for its last request, if that failed: the key, the number and the members.
+    failure: tuple[str, int, dict[str, Any]] | None = None
