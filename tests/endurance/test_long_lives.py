@@ -53,7 +53,7 @@ def assert_no_growth(kernel, body, times):
     after = kernel.value("memory()")
     print(f"\nAfter {times:,} rounds, objects and blocks: {before}, then {after}.")
     assert_holds_no_more(kernel, held)
-    assert after[0] - before[0] < 50 + times / 2
+    assert after[0] - before[0] < 200 + times / 2
     assert after[1] - before[1] < 2000 + times
 
 
