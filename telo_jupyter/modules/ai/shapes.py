@@ -157,13 +157,6 @@ StreamPart = Annotated[Delta | ToolCallPart | Finish | ErrorPart, Discriminator(
 ToolList = list[ToolDefinition]
 
 
-class FailedCall(_Closed):
-    """In a recording: what had arrived, and what was then raised."""
-
-    parts: list[StreamPart]
-    raised: NotRequired[Failure]
-
-
 _UNION_TAGS = {"<text>", "<parts>", "bytes", "str"}
 _PART_TYPES = {"text", "image", "text-delta", "reasoning-delta", "tool-call", "finish", "error"}
 _MEMBERS = {

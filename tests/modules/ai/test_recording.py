@@ -289,7 +289,7 @@ def test_a_secret_in_a_prompt_is_not_stored_and_does_not_decide_the_key(telo, se
 
 
 @pytest.mark.filterwarnings("ignore:.*rows failed")
-def test_a_batchs_failed_rows_fail_alike_in_a_replay_and_are_asked_again_otherwise(telo):
+def test_a_batchs_failed_rows_are_not_stored_and_are_asked_again(telo):
     cut = [{"type": "text-delta", "delta": "Half"}, InvokeError("ERR_STREAM_CUT", "Cut.")]
     limited = [InvokeError("ERR_RATE_LIMITED", "Slow.", {"retryAfter": 0}) for _ in range(3)]
     reported = [{"type": "error", "error": {"message": "Odd."}}]
@@ -301,16 +301,10 @@ def test_a_batchs_failed_rows_fail_alike_in_a_replay_and_are_asked_again_otherwi
 
     recorded = run("auto")
     assert (recorded.error.count(), len(model.requests)) == (4, 8)
-    assert run("replay").equals(recorded)
+    assert len(FILE.read_text().splitlines()) == 2
+    with pytest.raises(InvokeError, match="has no answer"):
+        run("replay")
     assert list(run("auto").text) == list(run("replay").text) == ["fine", *"bcdef"]
-
-
-def test_a_batch_that_stopped_stores_no_failure(telo):
-    scripted(telo, "fine", InvokeError("ERR_ODD", "x"), InvokeError("ERR_AUTHENTICATION", "No."))
-    telo.record(FILE)
-    with pytest.raises(InvokeError, match="The batch stopped"):
-        telo["M"].map(range(4), prompt=str, concurrency=1)
-    assert len(FILE.read_text().splitlines()) == 1
 
 
 @pytest.mark.filterwarnings("ignore:.*rows failed")

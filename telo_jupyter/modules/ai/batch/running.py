@@ -53,10 +53,7 @@ class Batch:
 
     def __post_init__(self) -> None:
         self._lanes: dict[int, tuple[str, int]] = {}
-        self._failed_lanes: list[Lane] = []
         self._recorder = self.speaker.lifecycle.shared(Session).recorder
-        #: Nothing reaches a server, so there is no outage to stop at or to wait out.
-        self._only_replays = self._recorder is not None and self._recorder.mode == "replay"
         self._replayed_tokens = 0
         self._waiting: deque[int] = deque()
         self._setting_off = asyncio.Lock()
@@ -78,9 +75,6 @@ class Batch:
             )
         finally:
             self.report(None)
-        if self._recorder:
-            for lane in self._failed_lanes:
-                self._recorder.keep_failure(lane)
 
     def _is_recorded(self, position: int) -> bool:
         return self._recorder is not None and self._recorder.has(*self._lanes[position])
@@ -133,12 +127,10 @@ class Batch:
                 self.sheet.stopped_by = "maxTotalTokens"
                 return
             position = self._waiting.popleft()
-            result, error, lane = await self._ask(position)
+            result, error = await self._ask(position)
             self.sheet.enter(position, result, error)
             if result.replayed:
                 self._replayed_tokens += result.usage.total_tokens or 0
-            if lane and self.sheet.outcomes[position].code:
-                self._failed_lanes.append(lane)
             self._report()
             self._stop_if_hopeless(result, error)
 
@@ -148,7 +140,7 @@ class Batch:
             await asyncio.sleep(0)
         return bool(self._waiting)
 
-    async def _ask(self, position: int) -> tuple[Result, TeloError | None, Lane | None]:
+    async def _ask(self, position: int) -> tuple[Result, TeloError | None]:
         inputs, place = self.inputs[position], self._lanes.get(position)
         assert isinstance(inputs, dict)
         for tries in range(_RATE_LIMIT_RETRIES + 1):
@@ -164,14 +156,13 @@ class Batch:
             finally:
                 self.sheet.count(result)
             # A row whose tools have run is not started over.
-            is_final = result.steps or self._only_replays
-            if failure is None or failure.code != "ERR_RATE_LIMITED" or is_final:
+            if failure is None or failure.code != "ERR_RATE_LIMITED" or result.steps:
                 break
             told = failure.data.get("retryAfter") if isinstance(failure.data, dict) else None
             wait = min(told if isinstance(told, int | float) else 2.0**tries, _LONGEST_WAIT)
             self._held_until = max(self._held_until, time.monotonic() + wait)
             self.report(self._progress(f"Rate limited; waiting {wait:g} s"))
-        return result, failure, lane
+        return result, failure
 
     def _stop_if_hopeless(self, result: Result, error: TeloError | None) -> None:
         if error is None or error.code in _ROWS_OWN:
@@ -186,7 +177,7 @@ class Batch:
             return
         self._streak = [*self._streak, error.code] if error.code in self._streak else [error.code]
         has_worked = self.sheet.answered or self.sheet.reused
-        is_endless = len(self._streak) >= _HOPELESS_STREAK and not self._only_replays
+        is_endless = len(self._streak) >= _HOPELESS_STREAK
         if error.code in _HITS_EVERY_ROW or (
             is_endless and (error.code in _OUTAGES or not has_worked)
         ):

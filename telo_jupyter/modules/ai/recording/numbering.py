@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from telo_jupyter.modules.ai.result import ToolRun
@@ -42,5 +42,3 @@ class Lane:
     numbering: Numbering = field(default_factory=Numbering)
     #: The keys of its own requests so far. A provider that wraps a model may repeat one.
     asked: set[str] = field(default_factory=set)
-    #: The entry for its last request, if that failed: the key, the number and the members.
-    failure: tuple[str, int, dict[str, Any]] | None = None

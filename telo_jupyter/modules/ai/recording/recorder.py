@@ -12,11 +12,11 @@ from weakref import WeakSet
 
 from telo_jupyter.errors import InvokeError, TeloError, did_you_mean
 from telo_jupyter.modules.ai import shapes
-from telo_jupyter.modules.ai.parts import DELTA_MEMBERS, error_of, parts_of, reply_of
+from telo_jupyter.modules.ai.parts import DELTA_MEMBERS, parts_of, reply_of
 from telo_jupyter.modules.ai.recording.file import RecordingFile
 from telo_jupyter.modules.ai.recording.keys import key_of
 from telo_jupyter.modules.ai.recording.nearest import how_it_differs
-from telo_jupyter.modules.ai.recording.numbering import Lane, Numbering
+from telo_jupyter.modules.ai.recording.numbering import Numbering
 from telo_jupyter.modules.ai.session import calling
 from telo_jupyter.plugin import Json
 
@@ -25,9 +25,6 @@ MODE_VARIABLE = "TELO_RECORD_MODE"
 
 # A replay pauses this often, and this long, so that it is seen to stream.
 _PAUSES, _PAUSE_SECONDS, _PARTS_PER_PAUSE = 12, 0.025, 8
-
-# Under a key of its own, a failure never hides an answer.
-_FAILED = "_failed"
 
 _all: WeakSet[Recorder] = WeakSet()
 
@@ -66,14 +63,8 @@ class Recorder:
     ) -> AsyncGenerator[Json, None]:
         """The parts that answer `asked`: from the file, or else from `ask`, and then stored."""
         key, number, numbering = self._place(key_of(asked))
-        row = calling().lane if numbering is None else None
         is_stored = False
         seen: list[Json] = []
-
-        def note_failure(**how: Json) -> None:
-            if row and not is_stored:
-                row.failure = key, number, masked(asked) | {"failure": {"parts": seen, **how}}
-
         try:
             if entry := self._entry(key, number):
                 is_stored = True
@@ -88,17 +79,12 @@ class Recorder:
             async with aclosing(source) as parts:
                 async for part in parts:
                     seen.append(part)
-                    if "error" in (part["type"], part.get("finishReason")):
-                        note_failure()
-                    elif part["type"] == "finish" and not is_stored:
+                    if not is_stored and part.get("finishReason") not in (None, "error"):
                         # Masked only now: the model has read its key, and so that is known.
                         self.file.append(key, number, masked(asked) | _answer(seen))
                         self._refreshed.add((key, number))
                         is_stored = True
                     yield part
-        except TeloError as error:
-            note_failure(raised={"code": error.code, "message": error.message})
-            raise
         finally:
             if not is_stored and numbering:
                 numbering.give_back(key, number)
@@ -106,20 +92,10 @@ class Recorder:
     def has(self, key: str, number: int) -> bool:
         return self._entry(key, number) is not None
 
-    def keep_failure(self, row: Lane) -> None:
-        """So that a replay gives the same table. The other modes ask such a row again."""
-        if row.failure:
-            key, number, members = row.failure
-            if (self.file.find(key + _FAILED, number) or {}).get("failure") != members["failure"]:
-                self.file.append(key + _FAILED, number, members)
-
     def _entry(self, key: str, number: int) -> Json | None:
         if self.mode == "refresh" and (key, number) not in self._refreshed:
             return None
-        entry = self.file.find(key, number)
-        if entry is None and self.mode == "replay":
-            return self.file.find(key + _FAILED, number)
-        return entry
+        return self.file.find(key, number)
 
     def row_places(self, keys: list[str]) -> list[tuple[str, int]]:
         """For the rows of a batch, by position, and before any of them runs."""
@@ -140,25 +116,19 @@ class Recorder:
         return key, lane.numbering.take(key), lane.numbering
 
     async def _replay(self, entry: Json, streaming: bool) -> AsyncGenerator[Json, None]:
-        member, shape = (
-            ("failure", shapes.FailedCall) if "failure" in entry else ("reply", shapes.Reply)
-        )
-        if fault := shapes.fault_in(shape, entry.get(member)):
-            message = f"The recording {self.file.path}: in the {member} of {entry['key']}, {fault}."
+        if fault := shapes.fault_in(shapes.Reply, entry.get("reply")):
+            message = f"The recording {self.file.path}: in the reply of {entry['key']}, {fault}."
             raise InvokeError("ERR_RECORDING_FILE", message)
-        failure = entry.get("failure", {})
-        parts = failure["parts"] if failure else list(_split_as_recorded(entry))
+        parts = list(_split_as_recorded(entry))
         stride = max(_PARTS_PER_PAUSE, len(parts) // _PAUSES)
         for count, part in enumerate(parts, 1):
             yield part
             if streaming and count % stride == 0:
                 await asyncio.sleep(_PAUSE_SECONDS)
-        if "raised" in failure:
-            raise error_of({"error": failure["raised"]})
 
     async def _miss(self, asked: Json, label: str) -> InvokeError:
         # Its own reader, since the search runs beside the loop.
-        entries = (each for each in RecordingFile(self.file.path).entries() if "reply" in each)
+        entries = RecordingFile(self.file.path).entries()
         difference = await asyncio.to_thread(how_it_differs, asked, entries)
         return InvokeError(
             "ERR_RECORDING_MISS",
