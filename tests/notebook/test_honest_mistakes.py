@@ -107,3 +107,7 @@ def test_a_value_that_cannot_be_sent_shows_no_secret(kernel):
     kernel.ok(f"%%telo\nkind: AiOpenai.OpenaiModel\nmetadata: {{name: K}}\nmodel: m\napiKey: {key}")
     kernel.ok(f"class Odd:\n    def __str__(self): raise ValueError({key!r})")
     assert "cannot be sent: [secret]" in kernel.run("%ai_text Bot ${{ Odd() }}").error
+
+
+def test_searching_a_result_points_to_its_text(kernel):
+    assert "TypeError: To search an answer" in kernel.run("r = %ai_text Bot yes\n'yes' in r").error

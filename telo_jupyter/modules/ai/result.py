@@ -213,6 +213,9 @@ class Result:
     def __getitem__(self, key: str) -> Any:
         return self.to_dict()[key]
 
+    def __contains__(self, part: object) -> bool:
+        raise TypeError("To search an answer, write `... in result.text`.")
+
     def __str__(self) -> str:
         return self.text
 
