@@ -34,21 +34,38 @@ class JsonSchemaType(Config):
 
 @dataclass(frozen=True)
 class DataType:
-    schema: Json
+    own_schema: Json
     #: Each a condition, a code and a message.
     rules: tuple[tuple[Expression, str, str], ...] = field(default=())
+    #: The schemas of all that it extends, each once. Each resolves a `$ref` within itself.
+    inherited: tuple[Json, ...] = ()
+
+    @property
+    def schema(self) -> Json:
+        """As one schema, to show to a model."""
+        parts = [*self.own_schema.get("allOf", ()), *self.inherited]
+        shared = {
+            key: {name: part for each in self._schemas for name, part in each.get(key, {}).items()}
+            for key in ("$defs", "definitions")
+        }
+        added = {key: value for key, value in {**shared, "allOf": parts}.items() if value}
+        return self.own_schema | added if self.inherited else self.own_schema
+
+    @property
+    def _schemas(self) -> tuple[Json, ...]:
+        return self.own_schema, *self.inherited
 
     @cached_property
-    def _checker(self) -> Schema:
-        return Schema(self.schema)
+    def _checkers(self) -> list[Schema]:
+        return [Schema(schema) for schema in self._schemas]
 
     def with_defaults(self, value: Any) -> Any:
-        for schema in [self.schema, *self.schema.get("allOf", ())]:
+        for schema in self._schemas:
             value = with_defaults(schema, value)
         return value
 
     def check(self, value: Any, code: str, subject: str) -> None:
-        if misfits := self._checker.misfits(value):
+        if misfits := [misfit for each in self._checkers for misfit in each.misfits(value)]:
             raise InvokeError(code, f"{subject}: {summary(misfits)}")
         for condition, rule_code, message in self.rules:
             try:
@@ -97,10 +114,10 @@ def data_type(
         data_type(parent, node.value_at["extends"], scope, mistakes, via)
         for parent in (extends if isinstance(extends, list) else [extends])
     ]
-    if parents:
-        schema["allOf"] = [*schema.get("allOf", ()), *(parent.schema for parent in parents)]
+    inherited = {id(each): each for parent in parents for each in parent._schemas}
     rules = [_rule(rule, mistakes) for rule in node.get("rules", ()) if isinstance(rule, Map)]
-    return DataType(schema, (*(rule for parent in parents for rule in parent.rules), *rules))
+    rules[:0] = (rule for parent in parents for rule in parent.rules)
+    return DataType(schema, tuple(dict.fromkeys(rules)), tuple(inherited.values()))
 
 
 def _named(

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import atexit
-import re
 import threading
 import weakref
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -15,7 +14,7 @@ from typing import Any, Literal, TypeVar
 from telo_jupyter.errors import TeloError, did_you_mean
 from telo_jupyter.manifest.diagnostics import ManifestError, Mistakes
 from telo_jupyter.manifest.nodes import Document, dotted
-from telo_jupyter.manifest.source import Position, Source
+from telo_jupyter.manifest.source import Source
 from telo_jupyter.plugin import Json, Resource
 from telo_jupyter.runtime import bridge, controllers
 from telo_jupyter.runtime.application import TARGETS_KEY
@@ -26,13 +25,13 @@ from telo_jupyter.runtime.kinds import DefinedKind
 from telo_jupyter.runtime.linking import Program, link
 from telo_jupyter.runtime.names import written_name
 from telo_jupyter.runtime.scope import UnknownNameError
+from telo_jupyter.runtime.slips import slips
 from telo_jupyter.runtime.typed_keys import typed_keys
 from telo_jupyter.runtime.unit import APPLICATION, Unit, read_unit
 from telo_jupyter.targets import find_target
 
 T = TypeVar("T")
 
-_CUT_TEXT = re.compile(r"""(?m)^ *(?:system|description): +[^\s"'|>#!][^#\n]*(?<=\S )#\S""")
 
 _all: weakref.WeakSet[Runtime] = weakref.WeakSet()
 
@@ -78,7 +77,7 @@ class Runtime:
             mistakes.declared = source
             try:
                 added = read_unit(source, mistakes, header_kind)
-                warnings = [*self._protect_typed_keys(added), *_cut_texts(source)]
+                warnings = [*self._protect_typed_keys(added), *slips(source)]
                 before, instances = self.program.unit, self._instances
                 self._apply(link(before.plus(added), self.program, mistakes))
             except ManifestError as error:
@@ -253,13 +252,6 @@ class Runtime:
         nothing = " Nothing is declared yet: run a %%telo cell first."
         hint = did_you_mean(name, names) or (listed if names else nothing)
         return TeloError("ERR_RESOURCE_NOT_FOUND", f"No resource is named '{name}'.{hint}")
-
-
-def _cut_texts(source: Source) -> Iterator[str]:
-    """As in `system: You are the #1 tutor`."""
-    for cut in _CUT_TEXT.finditer(source.text):
-        place = Position(source, cut.start())
-        yield f"{place}: YAML drops this text from its # on, as a comment. To keep it, quote it."
 
 
 async def _stop_all(instances: list[Instance]) -> None:

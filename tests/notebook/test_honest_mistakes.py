@@ -69,6 +69,7 @@ def test_a_magics_name_inside_a_python_string_is_left_alone(kernel):
         ("r = %ai_text Bot --system Be brief. Why?", "--system took only 'Be'"),
         ("%%ai_text Bot\n--into r\nhi", "Options go on the first line"),
         (f"%%telo\n{TEXT}system: You are the #1 tutor", "line 5: YAML drops this text"),
+        (f"%%telo\n{TEXT}system: 'Use {{{{ variables.tone }}}}'", "line 5: This stays text"),
     ],
 )
 def test_what_was_probably_not_meant_draws_a_hint(kernel, code, words):

@@ -34,8 +34,8 @@ def test_a_result_is_shown_exactly_once(kernel, server, magic, code, times):
 def test_an_assignment_shows_nothing_and_a_last_magic_is_the_cells_value(kernel):
     assert kernel.ok("r = %ai_text Bot What is pandas?").messages[1:-1] == []
     assert kernel.value("r.text, r.usage.total_tokens") == ("What is pandas?", 9)
-    kernel.ok("del _\n%ai_stream Bot again")
-    assert kernel.value("_.text") == "again"
+    kernel.ok("%ai_stream Bot again")
+    assert kernel.value("Out[max(Out)].text") == "again"
 
 
 @pytest.mark.parametrize(

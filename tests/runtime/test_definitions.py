@@ -167,6 +167,20 @@ def test_types_fill_defaults_and_check_inputs_rules_and_results(telo, names):
         assert caught.value.code == code
 
 
+def test_a_type_inherits_each_ancestor_once_with_its_own_references(telo, names):
+    names["f"] = lambda n: n
+    first = "{properties: {n: {$ref: '#/$defs/Small'}}, $defs: {Small: {maximum: 3}}}"
+    types = [f"metadata: {{name: T0}}\nschema: {first}"] + [
+        f"metadata: {{name: T{n + 1}}}\nextends: [T{n}, T{n}]\nschema: {{}}" for n in range(40)
+    ]
+    documents = [f"kind: Telo.JsonSchema\n{each}" for each in types]
+    documents.append("kind: Python.Function\nmetadata: {name: F}\nfunction: f\ninputType: T40")
+    telo.declare("\n---\n".join(documents))
+    assert telo["F"].invoke(n=3) == 3
+    with pytest.raises(InvokeError, match="greater than the maximum of 3"):
+        telo["F"].invoke(n=4)
+
+
 def test_a_schemas_remote_reference_is_not_fetched(telo, names, server):
     names["f"] = lambda: 1
     telo.declare(
