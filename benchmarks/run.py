@@ -8,7 +8,7 @@ import platform
 import subprocess
 import sys
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
@@ -101,9 +101,13 @@ def main() -> None:
         for contender in contenders:
             environments.install(contender)
             rehearse(contender, address)
-        for row in rows:
-            measure(row, arguments.rounds, address)
-    for part in (report.targets_table(rows), report.others_table(rows), describe(contenders)):
+        done = []
+        # An interrupt keeps the jobs that were finished.
+        with suppress(KeyboardInterrupt):
+            for row in rows:
+                measure(row, arguments.rounds, address)
+                done.append(row)
+    for part in (report.targets_table(done), report.others_table(done), describe(contenders)):
         print("", *part, sep="\n")
 
 
