@@ -181,7 +181,15 @@ class Handle:
         return bridge.run(self.speaker().new_result)
 
     def fill(self, result: Result, inputs: Json, *, streaming: bool) -> None:
-        bridge.run(partial(drain, self.speaker().answer(_spoken(inputs), result, streaming)))
+        """`result` is from `new_result`, or has only a name where nothing shows it meanwhile."""
+        speaker, inputs = self.speaker(), _spoken(inputs)
+
+        async def fill() -> None:
+            if not result.model:
+                vars(result).update(vars(await speaker.new_result()))
+            await drain(speaker.answer(inputs, result, streaming))
+
+        bridge.run(fill)
 
     def filling(self, result: Result, inputs: Json) -> tuple[Items, list[TeloError]]:
         """As `stream`, into a result at hand. The list gets the failure, if there is one."""

@@ -58,7 +58,7 @@ def ask(magic: str, text: str, cell: str | None, place: Place) -> Any:
     if "--dry-run" in line.options:
         return dry_run(handle, inputs)
     encoder = line.get("--encode")
-    result = handle.new_result()
+    result = Result(handle.name) if magic == "ai_text" else handle.new_result()
     try:
         with calling_with(
             approve_all=approve_all, shows_prints=magic == "ai_agent" and not encoder

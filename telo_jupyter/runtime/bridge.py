@@ -110,6 +110,7 @@ class _Call:
         self.wake: Callable[[], object] = lambda: None
         self.task: asyncio.Task[Any] | None = None
         self.finished = False
+        self.identity = object()
         self.demand = asyncio.Event()
         self.loop = _the_loop()
         self.context = contextvars.copy_context()
@@ -301,6 +302,12 @@ async def on_caller(work: Callable[[], T]) -> T:
     if error is not None:
         raise error
     return value  # type: ignore[no-any-return]
+
+
+def call_identity() -> object:
+    """The same for all that one caller's wait sets going, and else never the same twice."""
+    call = _current_call.get(None)
+    return object() if call is None or call.finished else call.identity
 
 
 def report(progress: Progress | None) -> None:

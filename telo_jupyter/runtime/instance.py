@@ -37,6 +37,8 @@ class _Live:
     #: A definition's target, and the class that it named when the controller was built.
     target: tuple[DefinedKind, Any] | None
     pid: int = field(default_factory=os.getpid)
+    #: The call that last found it current. One look serves all the steps or rows of a call.
+    checked_in: object = None
 
 
 @dataclass
@@ -153,6 +155,9 @@ class Instance:
         if slot is None:
             message = f"{self.label} lives only while the steps beside its 'with' run."
             raise InvokeError("ERR_INVALID_REFERENCE", message)
+        call = bridge.call_identity()
+        if slot.live and slot.live.checked_in is call and not self.retired:
+            return slot.live.controller
         async with bridge.holding(slot.lock):
             if slot.live and not await self._still_holds(slot.live):
                 await self._stop(slot)
@@ -162,6 +167,7 @@ class Instance:
                 await self._stop(slot)
                 message = f"{self.label} was replaced or removed during this call. Call again."
                 raise InvokeError("ERR_INVOKE_CANCELLED", message)
+            slot.live.checked_in = call
             return slot.live.controller
 
     async def _still_holds(self, live: _Live) -> bool:
@@ -209,6 +215,7 @@ class Instance:
         if failure.code == ERR_AUTHENTICATION and slot and slot.live:
             asked = slot.live.evaluation.secret_names | slot.live.context.secrets.keys()
             self.runtime.environment.forget_typed(asked)
+            slot.live.checked_in = None
         return failure
 
 

@@ -53,6 +53,7 @@ def find_new_modules() -> None:
     installed.cache_clear()
 
 
+@cache
 def load(name: str) -> Module:
     try:
         module = installed()[name].load()
