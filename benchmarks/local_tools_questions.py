@@ -86,12 +86,12 @@ def list_warehouses() -> list[str]:
 
 def manager_of(employee: str) -> str:
     """Find who manages an employee."""
-    return {"alice": "Bruno", "chen": "Dana"}[employee.lower()]
+    return {"e12": "E57", "e31": "E86"}[employee.lower()]
 
 
 def phone_extension(employee: str) -> int:
     """Get an employee's phone extension."""
-    return {"alice": 4410, "bruno": 7302, "chen": 2958, "dana": 6671}[employee.lower()]
+    return {"e12": 4410, "e57": 7302, "e31": 2958, "e86": 6671}[employee.lower()]
 
 
 def book_room(room: str, hour: int) -> str:
@@ -133,7 +133,7 @@ DEVELOPMENT = [
         "(?=.*Leeds)(?=.*Ghent).*Tartu",
         call("list_warehouses"),
     ),
-    ask(OFFICE, "Who is Chen's boss?", "Dana", call("manager_of", employee="Chen")),
+    ask(OFFICE, "Who is E31's boss?", "E86", call("manager_of", employee="E31")),
     ask(
         OFFICE,
         "Reserve the room Orion at 14:00 and give me the code.",
@@ -160,10 +160,10 @@ DEVELOPMENT = [
     ),
     ask(
         OFFICE,
-        "What is the phone extension of Alice's manager?",
+        "What is the phone extension of E12's manager?",
         "7302",
-        call("manager_of", employee="Alice"),
-        call("phone_extension", employee="Bruno"),
+        call("manager_of", employee="E12"),
+        call("phone_extension", employee="E57"),
     ),
     ask(
         SUMS[:2],

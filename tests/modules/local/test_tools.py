@@ -188,9 +188,9 @@ def test_a_template_with_tools_is_shown_them(declare, tiny_with_tools):
 def test_the_default_model_calls_a_tool_and_answers_from_its_result(telo, names):
     asked = []
 
-    def locker(owner: str) -> int:
-        """Find the number of a person's locker."""
-        asked.append(owner)
+    def locker(club: str) -> int:
+        """Find the number of a club's locker."""
+        asked.append(club)
         return 817
 
     def opening_hours(day: str) -> str:
@@ -205,8 +205,8 @@ model: {kind: Local.Model, options: {temperature: 0}}
 toolProviders:
   - provider: {kind: Python.Tools, functions: [opening_hours, locker]}
 """)
-    assert "817" in telo["Desk"].invoke(prompt="Which locker is Maria's?").text
-    assert asked == ["Maria"]
+    assert "817" in telo["Desk"].invoke(prompt="Which locker is Judo's?").text
+    assert asked == ["Judo"]
 
 
 @pytest.mark.real_model
