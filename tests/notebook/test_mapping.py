@@ -63,6 +63,18 @@ def test_a_mistake_sends_nothing(kernel, server, code, words):
     assert server.requests == []
 
 
+def test_the_bar_is_current_while_a_slow_row_runs(kernel, server):
+    for _ in range(5):
+        server.reply("ok")
+    server.raw(400, {"error": {"message": "No."}})
+    server.reply(threading.Event())
+    cell = kernel.run(
+        "%%ai_map Bot range(9) --concurrency 1\n${{ row }}",
+        interrupt_when=lambda message: "6 of 9 rows" in repr(message),
+    )
+    assert "1 failed · 45 tokens" in cell.everything
+
+
 def test_a_dry_run_shows_the_first_row(kernel, server):
     assert "Row 4" in kernel.ok("%%ai_map Bot range(4, 9) --dry-run\nRow ${{ row }}").text
     assert server.requests == []

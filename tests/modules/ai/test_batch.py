@@ -88,7 +88,7 @@ def test_a_schema_gives_a_typed_column_for_each_field(telo, make):
     scripted(telo, f'{{"count": {2**60 + 1}, "tags": ["a"]}}', InvokeError("ERR_X", "x"))
     with pytest.warns(UserWarning):
         out = telo["M"].map(make({"x": [1, 2]}), prompt=str, schema=Label, concurrency=1)
-    assert list(out.columns) == [*COLUMNS, "count", "tags", "request_key"]
+    assert list(out.columns) == ["count", "tags", *COLUMNS, "request_key"]
     assert (out["count"][0], list(out["tags"][0])) == (2**60 + 1, ["a"])
     assert list(telo["M"].map(make({"x": []}), prompt=str, schema=Label).columns) == list(
         out.columns

@@ -37,7 +37,6 @@ _OUTAGES = {"ERR_NETWORK_UNREACHABLE", "ERR_RATE_LIMITED", "ERR_TIMEOUT"}
 #: So many failures in a row with one code, before any answer or in an outage, stop the batch.
 _HOPELESS_STREAK = 8
 _RATE_LIMIT_RETRIES, _LONGEST_WAIT = 2, 120.0
-_REPORT_SECONDS = 0.05
 
 
 @dataclass
@@ -58,7 +57,7 @@ class Batch:
         self._waiting: deque[int] = deque()
         self._setting_off = asyncio.Lock()
         self._streak: list[str] = []
-        self._held_until = self._reported_at = 0.0
+        self._held_until = 0.0
         self._started = time.monotonic()
 
     async def run(self) -> None:
@@ -161,7 +160,7 @@ class Batch:
             told = failure.data.get("retryAfter") if isinstance(failure.data, dict) else None
             wait = min(told if isinstance(told, int | float) else 2.0**tries, _LONGEST_WAIT)
             self._held_until = max(self._held_until, time.monotonic() + wait)
-            self.report(self._progress(f"Rate limited; waiting {wait:g} s"))
+            self._report(f"Rate limited; waiting {wait:g} s")
         return result, failure
 
     def _stop_if_hopeless(self, result: Result, error: TeloError | None) -> None:
@@ -184,12 +183,7 @@ class Batch:
             message = f"{error}\nThe batch stopped, since this would hit every row."
             raise InvokeError(error.code, message, error.data)
 
-    def _report(self) -> None:
-        if time.monotonic() - self._reported_at >= _REPORT_SECONDS:
-            self._reported_at = time.monotonic()
-            self.report(self._progress())
-
-    def _progress(self, *more: str) -> Progress:
+    def _report(self, *more: str) -> None:
         sheet = self.sheet
         done = sheet.answered + sheet.failed
         facts = [
@@ -200,4 +194,5 @@ class Batch:
             *more,
         ]
         note = " · ".join(filter(None, facts))
-        return Progress(self.speaker.name, done + sheet.reused, len(sheet.outcomes), "rows", note)
+        total = len(sheet.outcomes)
+        self.report(Progress(self.speaker.name, done + sheet.reused, total, "rows", note))

@@ -133,16 +133,15 @@ class Sheet:
             name: [getattr(each.usage if name in _COUNTS else each, name) for each in self.outcomes]
             for name in COLUMNS
         }
-        keys = columns.pop("request_key")
         values = [_plain(each.value) for each in self.outcomes]
+        typed: Columns = {"value": values} if self.answer_type else {}
         if (fields := self._fields()) is not None:
-            for name in fields:
-                columns[name] = [value.get(name) if value else None for value in values]
-        elif self.answer_type:
-            columns["value"] = values
+            typed = {name: [each.get(name) if each else None for each in values] for name in fields}
+        # They come first, since a wide table is cut off on the right.
+        columns = typed | columns
         # JSON can spell half an emoji, which no column of texts holds.
         columns = map_leaves(columns, lambda x: well_formed(x) if isinstance(x, str) else x)
-        return self.rows.frame(columns | {"request_key": keys}, COLUMNS)
+        return self.rows.frame(columns, COLUMNS)
 
     def shortfall(self) -> str | None:
         """A sentence that counts the rows without an answer, if there are any."""
