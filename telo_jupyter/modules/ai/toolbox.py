@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 import json
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -17,6 +16,7 @@ from telo_jupyter.modules.ai.printing import capturing_prints
 from telo_jupyter.modules.ai.question import copy_of
 from telo_jupyter.modules.ai.result import Table, ToolRun
 from telo_jupyter.modules.ai.session import calling_with
+from telo_jupyter.modules.ai.together import run_together
 from telo_jupyter.modules.ai.toolset import Tool
 from telo_jupyter.plugin import Context
 from telo_jupyter.schemas import summary
@@ -53,14 +53,7 @@ class Toolbox:
         admitted = [call for call in group if await self._admit(call)]
         if len(admitted) == 1:
             return await self._run(admitted[0])
-        tasks = [asyncio.create_task(self._run(call)) for call in admitted]
-        try:
-            await asyncio.gather(*tasks)
-        finally:
-            for task in tasks:
-                task.cancel()
-            await asyncio.gather(*tasks, return_exceptions=True)
-        return None
+        return await run_together(map(self._run, admitted))
 
     async def _admit(self, call: ToolRun) -> bool:
         try:

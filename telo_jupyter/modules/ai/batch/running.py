@@ -16,6 +16,7 @@ from telo_jupyter.modules.ai.recording.numbering import Lane
 from telo_jupyter.modules.ai.result import Result
 from telo_jupyter.modules.ai.session import Session, calling, calling_with
 from telo_jupyter.modules.ai.speaker import Speaker, drain
+from telo_jupyter.modules.ai.together import run_together
 from telo_jupyter.plugin import ERR_AUTHENTICATION, Json, Progress
 
 DEFAULT_CONCURRENCY = 8
@@ -81,13 +82,7 @@ class Batch:
     async def _run_rows(self, positions: Iterable[int], used: Callable[[], int]) -> None:
         self._waiting.extend(positions)
         count = min(self.concurrency, len(self._waiting))
-        workers = [asyncio.create_task(self._work(used)) for _ in range(count)]
-        try:
-            await asyncio.gather(*workers)
-        finally:
-            for worker in workers:
-                worker.cancel()
-            await asyncio.gather(*workers, return_exceptions=True)
+        await run_together(self._work(used) for _ in range(count))
 
     async def _plan(self) -> list[int]:
         """Know every row's request before any is sent. Gives the rows to run, in order."""

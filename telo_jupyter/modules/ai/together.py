@@ -1,0 +1,18 @@
+"""Running several things at once, of which none outlives the wait."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Coroutine, Iterable
+from typing import Any
+
+
+async def run_together(work: Iterable[Coroutine[Any, Any, None]]) -> None:
+    """The first failure ends the others, and is raised as itself, where a TaskGroup wraps it."""
+    tasks = [asyncio.create_task(each) for each in work]
+    try:
+        await asyncio.gather(*tasks)
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
