@@ -13,7 +13,8 @@ from kernel import Cost, JobFailedError, Kernel
 
 Figures = dict[str, float]
 
-_WARM_CALLS = 200
+_CALLS_A_TURN = 40
+_RECORDED_CALLS = 200
 _LOCAL_TOKENS = 200
 _LOCAL_PROMPT = "Tell a long story about a lighthouse."
 # The calls run on the "telo" thread. Every other thread draws, or sends what was drawn.
@@ -35,10 +36,13 @@ def first_answer(kernel: Kernel, contender: Contender) -> Figures:
     return {"seconds": cost.seconds}
 
 
-def warm_call(kernel: Kernel, contender: Contender) -> Figures:
+def warm_up(kernel: Kernel, contender: Contender) -> None:
     kernel.run(*contender.start)
     _time_calls(kernel, contender.ask, "warm-up", 20)
-    return {"seconds": _time_calls(kernel, contender.ask, "question", _WARM_CALLS)}
+
+
+def warm_call(kernel: Kernel, contender: Contender) -> Figures:
+    return {"seconds": _time_calls(kernel, contender.ask, "question", _CALLS_A_TURN)}
 
 
 def deltas(kernel: Kernel, contender: Contender, count: int, spread: int = 0) -> Figures:
@@ -93,7 +97,7 @@ def resources(kernel: Kernel, count: int, per_cell: int) -> Figures:
 def replay(kernel: Kernel, entries: int) -> Figures:
     """A replayed call, from a recording whose real entries are spread among made-up ones."""
     kernel.run(*TELO.start, "%telo record real.jsonl")
-    _time_calls(kernel, TELO.ask, "question", _WARM_CALLS)
+    _time_calls(kernel, TELO.ask, "question", _RECORDED_CALLS)
     real = (kernel.folder / "real.jsonl").read_text().splitlines()
     key, stride = json.loads(real[0])["key"], entries // len(real)
     with (kernel.folder / "padded.jsonl").open("w") as file:
@@ -101,22 +105,25 @@ def replay(kernel: Kernel, entries: int) -> Figures:
             made_up = real[0].replace(key, sha256(b"%d" % n).hexdigest()[: len(key)])
             print(made_up if n % stride else real[n // stride], file=file)
     opening = kernel.run("%telo record padded.jsonl --mode replay").seconds
-    seconds = _time_calls(kernel, TELO.ask, "question", _WARM_CALLS)
+    seconds = _time_calls(kernel, TELO.ask, "question", _RECORDED_CALLS)
     kernel.expect("r.replayed", True)
     return {"seconds": seconds, "opening": opening}
 
 
-def local_stream(kernel: Kernel, model: Path) -> Figures:
+def load_local_model(kernel: Kernel, model: Path) -> None:
     options = {"temperature": 0, "top_p": 1, "ignore_eos": True}
     fields = {"kind": "Local.Model", "metadata": {"name": "Smol"}, "model": str(model)}
     kernel.run("%load_ext telo_jupyter", "%%telo\n" + json.dumps({**fields, "options": options}))
     kernel.run("%ai_stream Smol -o maxTokens=8 Hello")
+
+
+def local_stream(kernel: Kernel) -> Figures:
     cost = kernel.run(f"%ai_stream Smol --into r -o maxTokens={_LOCAL_TOKENS} {_LOCAL_PROMPT}")
     kernel.expect("r.usage.completion_tokens", _LOCAL_TOKENS)
     return {"rate": _LOCAL_TOKENS / cost.seconds}
 
 
-def local_engine(kernel: Kernel, model: Path) -> Figures:
+def load_local_engine(kernel: Kernel, model: Path) -> None:
     """The same engine, file and threads in the kernel's own process, showing nothing."""
     kernel.run(f"""import loky, xllamacpp
 params = xllamacpp.CommonParams()
@@ -133,6 +140,9 @@ def ask(prompt, tokens):
 
 r = ask("Hello", 8)
 """)
+
+
+def local_engine(kernel: Kernel) -> Figures:
     cost = kernel.run(f"r = ask({_LOCAL_PROMPT!r}, {_LOCAL_TOKENS})")
     kernel.expect("r['usage']['completion_tokens']", _LOCAL_TOKENS)
     return {"rate": _LOCAL_TOKENS / cost.seconds}

@@ -8,14 +8,16 @@ import platform
 import subprocess
 import sys
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
+from statistics import median
 
 import environments
 import report
 import table
 from contenders import TELO, Contender
+from jobs import Figures
 from kernel import JobFailedError, Kernel, fresh_kernel
 
 _LOOPBACK_ONLY = """
@@ -68,12 +70,28 @@ def local_model() -> Path:
     return Path(subprocess.check_output(command, text=True).strip())
 
 
+def run_round(entries: list[table.Entry], turns: int, address: str) -> None:
+    """All kernels start before any is timed. An entry's figures are the medians of its turns."""
+    taken: dict[table.Entry, list[Figures]] = {entry: [] for entry in entries}
+    with ExitStack() as stack:
+        kernels = {e: stack.enter_context(kernel_of(e.contender, address)) for e in entries}
+        for entry, kernel in kernels.items():
+            entry.prepare(kernel)
+        for turn in range(turns):
+            for entry in alternating(entries, turn):
+                taken[entry].append(entry.job(kernels[entry]))
+    for entry, figures in taken.items():
+        entry.rounds.append({name: median(each[name] for each in figures) for name in figures[0]})
+
+
+def alternating(entries: list[table.Entry], number: int) -> list[table.Entry]:
+    """Backwards every other time, so that a drift in the load favours nobody."""
+    return entries[:: -1 if number % 2 else 1]
+
+
 def measure(row: table.Row, rounds: int, address: str) -> None:
     for number in range(1 if row.once else rounds):
-        # Every other round runs backwards, so that a drift in the load favours nobody.
-        for entry in row.entries[:: -1 if number % 2 else 1]:
-            with kernel_of(entry.contender, address) as kernel:
-                entry.rounds.append(entry.job(kernel))
+        run_round(alternating(row.entries, number), row.turns, address)
     medians = "; ".join(f"{entry.label} {report.summary(entry)}" for entry in row.entries)
     print(f"{row.name}: {medians} (load {os.getloadavg()[0]:.1f})", file=sys.stderr)
 

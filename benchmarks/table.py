@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from statistics import median
@@ -20,6 +20,8 @@ class Entry:
     label: str
     contender: Contender
     job: Callable[[Kernel], jobs.Figures]
+    #: Runs once in each kernel, however many turns the job takes there.
+    prepare: Callable[[Kernel], None] = lambda _: None
     rounds: list[jobs.Figures] = field(default_factory=list)
 
     def median(self, figure: str) -> float:
@@ -43,6 +45,8 @@ class Row:
     targets: list[Target]
     #: For a figure that does not depend on the machine's load.
     once: bool = False
+    #: A shared machine changes speed within seconds, so close races are run in many short turns.
+    turns: int = 1
 
 
 def _race(job: Callable[..., jobs.Figures], task: str, **sizes: float) -> list[Entry]:
@@ -71,8 +75,12 @@ def rows(local_model: Callable[[], Path]) -> Iterator[Row]:
     yield Row(
         "warm",
         "One warm call",
-        _race(jobs.warm_call, "ask"),
+        [
+            replace(entry, prepare=partial(jobs.warm_up, contender=entry.contender))
+            for entry in _race(jobs.warm_call, "ask")
+        ],
         [Target("seconds", 2, OPENAI.name), *jupyter_ai(0.5)],
+        turns=10,
     )
     yield Row(
         "deltas",
@@ -102,10 +110,14 @@ def rows(local_model: Callable[[], Path]) -> Iterator[Row]:
         "local",
         "Local tokens a second",
         [
-            Entry(TELO.name, TELO, lambda k: jobs.local_stream(k, local_model())),
-            Entry("xllamacpp", TELO, lambda k: jobs.local_engine(k, local_model())),
+            Entry(label, TELO, job, lambda k, load=load: load(k, local_model()))
+            for label, load, job in (
+                (TELO.name, jobs.load_local_model, jobs.local_stream),
+                ("xllamacpp", jobs.load_local_engine, jobs.local_engine),
+            )
         ],
         [Target("rate", 0.9, "xllamacpp")],
+        turns=4,
     )
     both = "cpu", "bytes"
     yield _scaling("more-deltas", "deltas", lambda k, n: jobs.deltas(k, TELO, n), 5000, *both)
