@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import partial
 from typing import Any
 
 from IPython.display import display
@@ -123,18 +124,19 @@ def _hint_at_options(magic: str, text: str, line: Line, cell: str | None) -> Non
 
 
 def _fill(handle: Handle, result: Result, inputs: Json, streaming: bool, place: Place) -> None:
+    fill = partial(handle.fill, result, inputs, streaming=streaming)
     if calling().tool is not None:
         # Inside a tool, the calling agent's card shows this answer.
-        handle.fill(result, inputs, streaming=streaming)
-        return place.statements.mark_shown(result)
-    try:
-        watched(
-            lambda: live.open_view(result, streaming=streaming),
-            lambda: handle.fill(result, inputs, streaming=streaming),
-        )
-    finally:
-        if streaming:
+        fill()
+        place.statements.mark_shown(result)
+    elif streaming:
+        try:
+            watched(partial(live.open_view, result), fill)
+        finally:
             place.statements.mark_shown(result)
-        elif result.state != "finished" and result.text:
-            display(result)
-    return None
+    else:
+        try:
+            fill()
+        finally:
+            if result.state != "finished" and result.text:
+                display(result)

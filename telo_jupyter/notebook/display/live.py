@@ -43,10 +43,7 @@ class View(Protocol):
         """Replace a live answer by its saved form, and remove any progress bar."""
 
 
-def open_view(result: Result, *, streaming: bool) -> View:
-    """A view of `result`. Unless `streaming`, it shows only progress."""
-    if not streaming:
-        return progress_view()
+def open_view(result: Result) -> View:
     return _AnswerView(result) if _has_kernel() else TerminalView(result)
 
 

@@ -21,7 +21,7 @@ live.time = types.SimpleNamespace(monotonic=lambda: clock.now)
 
 def stream(deltas, seconds, state="finished"):
     result = Result("Bot", "tiny")
-    view = live.open_view(result, streaming=True)
+    view = live.open_view(result)
     for delta in deltas:
         result.text += delta
         clock.now += seconds / len(deltas)
@@ -91,7 +91,7 @@ def test_a_failure_keeps_the_text_so_far_and_shows_nothing_if_there_is_none(shel
 def test_a_replay_is_marked_live_and_not_in_the_saved_form(shell):
     cell = shell.ok(
         "view = live.open_view(Result('Bot', text='Hi', state='finished', replayed=True, "
-        "stable=True), streaming=True); view.draw(None, now=True); view.close()"
+        "stable=True)); view.draw(None, now=True); view.close()"
     )
     assert "replayed" in drawn(cell)[-1]
     assert "replayed" not in repr(cell.shown)
@@ -107,10 +107,7 @@ def test_widgets_do_not_pile_up(shell):
 
 
 def test_a_quiet_view_sends_nothing_without_progress(shell):
-    cell = shell.ok(
-        "view = live.open_view(Result('Bot', text='Hi'), streaming=False)\n"
-        "view.draw(None, now=True); view.close()"
-    )
+    cell = shell.ok("view = live.progress_view()\nview.draw(None, now=True); view.close()")
     assert [m["msg_type"] for m in cell.messages if m["msg_type"] != "status"] == []
 
 
@@ -141,7 +138,7 @@ def test_strict_nbval_ignores_a_progress_bar_and_notices_a_changed_answer(tmp_pa
 
 def test_a_terminal_gets_plain_text_as_it_arrives(capsys):
     result = Result("Bot", "tiny")
-    view = live.open_view(result, streaming=True)
+    view = live.open_view(result)
     view.draw(Progress("Downloading", 1, 2))
     assert capsys.readouterr() == ("", "Downloading\n")
     result.text = "One\x1b[2J\r"

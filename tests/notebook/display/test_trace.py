@@ -146,7 +146,7 @@ def test_a_terminal_follows_the_run_and_ends_with_the_plain_form(capsys):
     first = step(call(printed="Looking\n"), call("drop", "denied", "Error: no."), text="Checking.")
     done = run(first)
     result = run(state="running", text="")
-    view = live.open_view(result, streaming=True)
+    view = live.open_view(result)
     waiting = copy.deepcopy(first)
     waiting.calls[1].state = "waiting"
     for result.iterations in [step(text="Check", finish_reason=None)], [waiting]:
@@ -182,7 +182,7 @@ live.time = types.SimpleNamespace(monotonic=lambda: clock.now)
 
 def steps(count, seconds_each):
     result = Result("Analyst", "tiny", max_steps=count)
-    view = live.open_view(result, streaming=True)
+    view = live.open_view(result)
     for number in range(count):
         call = ToolRun("id", "add", {"a": number, "b": 1}, state="running", seconds=0.001)
         step = Step(calls=[call], usage=Usage(600, 30, 630), finish_reason="tool-calls")
