@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import inspect
 import traceback
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing
 from pathlib import Path
+from types import AsyncGeneratorType
 from typing import Any
 
 import telo_jupyter
@@ -27,8 +28,12 @@ async def call(method: Callable[..., Any], *arguments: Any) -> Any:
     return await result if inspect.isawaitable(result) else result
 
 
-async def items_of(source: Any) -> AsyncGenerator[Any, None]:
+def items_of(source: Any) -> AsyncGenerator[Any, None]:
     """The items of any iterable, sync or async. Leaving early closes it."""
+    return source if isinstance(source, AsyncGeneratorType) else _items_of(source)
+
+
+async def _items_of(source: Any) -> AsyncGenerator[Any, None]:
     if hasattr(source, "__aiter__"):
         iterator = aiter(source)
         try:
@@ -48,10 +53,11 @@ async def items_of(source: Any) -> AsyncGenerator[Any, None]:
 
 
 async def guarded_items(
-    items: AsyncGenerator[Any, None], translate: Callable[[BaseException], TeloError]
+    source: Callable[[], Awaitable[Any]], translate: Callable[[BaseException], TeloError]
 ) -> AsyncGenerator[Any, None]:
+    """The items of what `source` gives, which is called on the first read."""
     try:
-        async with aclosing(items):
+        async with aclosing(items_of(await source())) as items:
             async for item in items:
                 yield item
         return

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import asyncio
-import inspect
 import os
 import warnings
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping, Sequence
-from contextlib import aclosing, asynccontextmanager
+from contextlib import asynccontextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from types import AsyncGeneratorType, GeneratorType
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from telo_jupyter.errors import InvokeError, TeloError
@@ -20,7 +20,7 @@ from telo_jupyter.runtime.context import ControllerContext
 from telo_jupyter.runtime.declaration import Declaration
 from telo_jupyter.runtime.evaluation import Evaluation
 from telo_jupyter.runtime.kinds import DefinedKind
-from telo_jupyter.runtime.settings import settings_of
+from telo_jupyter.runtime.settings import has_fixed_settings, settings_of
 from telo_jupyter.runtime.survey import build
 
 if TYPE_CHECKING:
@@ -59,6 +59,7 @@ class Instance:
         self.retired = False
         self.resource: Resource = kinds.resource_class(declaration.kind)(self)
         self._slot = _Slot()
+        self._fixed_settings: Json | None = None
 
     @property
     def is_running(self) -> bool:
@@ -74,7 +75,10 @@ class Instance:
         return self.runtime.environment.protected
 
     async def settings(self) -> Json:
-        return await settings_of(self.runtime, self.declaration)
+        settings = self._fixed_settings or await settings_of(self.runtime, self.declaration)
+        if has_fixed_settings(self.declaration):
+            self._fixed_settings = settings
+        return dict(map_leaves(settings, lambda leaf: leaf))
 
     async def input_schema(self) -> Json | None:
         if self.declaration.input_type:
@@ -101,13 +105,10 @@ class Instance:
         raise failure
 
     def iterate(self, method: str, *arguments: Any) -> AsyncGenerator[Any, None]:
-        async def items() -> AsyncGenerator[Any, None]:
-            source = await controllers.call(await self._method(method), *arguments)
-            async with aclosing(controllers.items_of(source)) as each:
-                async for item in each:
-                    yield item
+        async def source() -> Any:
+            return await controllers.call(await self._method(method), *arguments)
 
-        return controllers.guarded_items(items(), self._failure)
+        return controllers.guarded_items(source, self._failure)
 
     @asynccontextmanager
     async def scope(self, key: str) -> AsyncIterator[None]:
@@ -137,9 +138,11 @@ class Instance:
         return result
 
     def _as_stream(self, value: Any) -> Any:
-        if not _is_generator(value):
+        async def source() -> Any:
             return value
-        return Stream(controllers.guarded_items(controllers.items_of(value), self._failure))
+
+        is_stream = _is_generator(value)
+        return Stream(controllers.guarded_items(source, self._failure)) if is_stream else value
 
     async def _method(self, name: str) -> Callable[..., Any]:
         method: Callable[..., Any] | None = getattr(await self._controller(), name, None)
@@ -220,4 +223,4 @@ class Instance:
 
 
 def _is_generator(value: Any) -> bool:
-    return inspect.isgenerator(value) or inspect.isasyncgen(value)
+    return isinstance(value, GeneratorType | AsyncGeneratorType)

@@ -16,6 +16,13 @@ if TYPE_CHECKING:
     from telo_jupyter.runtime.runtime import Runtime
 
 
+def has_fixed_settings(declaration: Declaration) -> bool:
+    """Whether they follow from the declaration's own text alone."""
+    return not (
+        declaration.reads or declaration.references or isinstance(declaration.kind, DefinedKind)
+    )
+
+
 async def settings_of(runtime: Runtime, declaration: Declaration) -> Json:
     """`{kind, ...fields}`. A definition with `base` gives those of the kind that it stands for."""
     evaluation = Evaluation(runtime, declaration.label, symbolic=True)
