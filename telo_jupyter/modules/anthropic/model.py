@@ -44,10 +44,10 @@ class MessagesClient(Client[MessagesRequest]):
     def _request(self, inputs: Json, stream: bool) -> MessagesRequest:
         return MessagesRequest(inputs, self._endpoint, self._context.label, stream)
 
-    def _open(self) -> Connection:
+    def _open(self, path: str) -> Connection:
         from telo_jupyter.modules.anthropic import sdk
 
-        return sdk.Connection(self._endpoint, self._context.redact)
+        return sdk.Connection(self._endpoint, path, self._context.redact)
 
 
 class AnthropicModel(RemoteModel):

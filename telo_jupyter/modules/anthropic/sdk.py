@@ -19,9 +19,10 @@ http.redact_logs("anthropic._base_client")
 class Connection(anthropic.AsyncAnthropic):
     """Sends what the endpoint says, and nothing that the SDK finds in the environment."""
 
-    def __init__(self, endpoint: Endpoint, redact: Callable[[str], str]) -> None:
+    def __init__(self, endpoint: Endpoint, path: str, redact: Callable[[str], str]) -> None:
         self._redact = redact
         self._endpoint = endpoint
+        self._path = path
         super().__init__(
             api_key="unused",
             # Other tools want the address with /v1, so ANTHROPIC_BASE_URL may have it.
@@ -41,7 +42,7 @@ class Connection(anthropic.AsyncAnthropic):
         usual = {"Accept": json, "Content-Type": json, "User-Agent": self.user_agent}
         return {**usual, "anthropic-version": ANTHROPIC_API_VERSION}
 
-    async def _send(self, path: str, body: bytes) -> httpx2.Response:
+    async def _send(self, body: bytes) -> httpx2.Response:
         key = self._endpoint.key
         headers: dict[str, str | anthropic.Omit] = {
             "authorization": f"Bearer {key}" if key else anthropic.omit
@@ -51,11 +52,13 @@ class Connection(anthropic.AsyncAnthropic):
             headers["x-api-key"] = key
         headers |= self._endpoint.headers
         return await self.post(
-            path, cast_to=httpx2.Response, content=body, options={"headers": headers}, stream=True
+            self._path,
+            cast_to=httpx2.Response,
+            content=body,
+            options={"headers": headers},
+            stream=True,
         )
 
-    def exchange(self, path: str, body: bytes) -> AsyncGenerator[bytes, None]:
+    def exchange(self, body: bytes) -> AsyncGenerator[bytes, None]:
         sdk_error = anthropic.APIConnectionError
-        return http.read_body(
-            lambda: self._send(path, body), self._endpoint, sdk_error, self._redact
-        )
+        return http.read_body(lambda: self._send(body), self._endpoint, sdk_error, self._redact)

@@ -23,7 +23,7 @@ class ChatClient(Client[ChatRequest]):
         if request.learnt:
             self._dialect = request.learnt
 
-    def _open(self) -> Connection:
+    def _open(self, path: str) -> Connection:
         from telo_jupyter.modules.openai import sdk
 
-        return sdk.Connection(self._endpoint, self._context.redact)
+        return sdk.Connection(self._endpoint, path, self._context.redact)

@@ -11,7 +11,7 @@ class ResponsesClient(Client[ResponsesRequest]):
     def _request(self, inputs: Json, stream: bool) -> ResponsesRequest:
         return ResponsesRequest(inputs, self._endpoint, self._context.label, stream)
 
-    def _open(self) -> Connection:
+    def _open(self, path: str) -> Connection:
         from telo_jupyter.modules.openai import sdk
 
-        return sdk.Connection(self._endpoint, self._context.redact)
+        return sdk.Connection(self._endpoint, path, self._context.redact)

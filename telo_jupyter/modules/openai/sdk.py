@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import AsyncGenerator, Callable
+from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
 import httpx2
 import openai
+from openai._models import FinalRequestOptions
 
 from telo_jupyter.modules.remote import http
 from telo_jupyter.modules.remote.endpoint import Endpoint, public_address
@@ -15,9 +17,12 @@ http.redact_logs("openai._base_client")
 
 
 class Connection(openai.AsyncOpenAI):
-    """Sends what the endpoint says, and nothing that the SDK finds in the environment."""
+    """Posts to one path what the endpoint says, and nothing that the SDK finds in the environment.
 
-    def __init__(self, endpoint: Endpoint, redact: Callable[[str], str]) -> None:
+    Only the body differs between requests. The rest is built once, as it took a sixth of a call.
+    """
+
+    def __init__(self, endpoint: Endpoint, path: str, redact: Callable[[str], str]) -> None:
         self._redact = redact
         self._endpoint = endpoint
         super().__init__(
@@ -28,25 +33,29 @@ class Connection(openai.AsyncOpenAI):
             timeout=http.TIMEOUT,
             http_client=http.http_client(endpoint),
         )
+        headers: dict[str, str | openai.Omit] = {
+            "Authorization": f"Bearer {endpoint.key}" if endpoint.key else openai.omit,
+            **endpoint.headers,
+        }
+        self._options = FinalRequestOptions.construct(method="post", url=path, headers=headers)
+        self._bodiless: httpx2.Request | None = None
 
     @property
     def default_headers(self) -> dict[str, str | openai.Omit]:
         json = "application/json"
         return {"Accept": json, "Content-Type": json, "User-Agent": self.user_agent}
 
-    async def _send(self, path: str, body: bytes) -> httpx2.Response:
-        key = self._endpoint.key
-        headers: dict[str, str | openai.Omit] = {
-            "Authorization": f"Bearer {key}" if key else openai.omit,
-            **self._endpoint.headers,
-        }
-        # Given whole, the address is parsed once and not three times.
-        url = f"{self.base_url}{path.lstrip('/')}"
-        return await self.post(
-            url, cast_to=httpx2.Response, content=body, options={"headers": headers}, stream=True
-        )
+    def _build_request(self, options: FinalRequestOptions, **rest: Any) -> httpx2.Request:
+        assert isinstance(options.content, bytes)
+        if self._bodiless is None:
+            self._bodiless = super()._build_request(self._options, **rest)
+        return http.with_body(self._bodiless, options.content, self._client.cookies)
 
-    def exchange(self, path: str, body: bytes) -> AsyncGenerator[bytes, None]:
+    async def _send(self, body: bytes) -> httpx2.Response:
+        options = self._options.model_copy(update={"content": body})
+        return await self.request(httpx2.Response, options, stream=True)
+
+    def exchange(self, body: bytes) -> AsyncGenerator[bytes, None]:
         return http.read_body(
-            lambda: self._send(path, body), self._endpoint, openai.APIConnectionError, self._redact
+            lambda: self._send(body), self._endpoint, openai.APIConnectionError, self._redact
         )

@@ -21,7 +21,7 @@ R = TypeVar("R", bound=Request)
 
 
 class Connection(Protocol):
-    def exchange(self, path: str, body: bytes) -> AsyncGenerator[bytes, None]:
+    def exchange(self, body: bytes) -> AsyncGenerator[bytes, None]:
         """Post `body` on the first read, and give the response's body. It raises `Failure`."""
 
     async def close(self) -> None: ...
@@ -57,7 +57,7 @@ class Client(ABC, Generic[R]):
     def _request(self, inputs: Json, stream: bool) -> R: ...
 
     @abstractmethod
-    def _open(self) -> Connection:
+    def _open(self, path: str) -> Connection:
         """Imports the SDK."""
 
     def _learn_from(self, request: R) -> None:
@@ -65,48 +65,41 @@ class Client(ABC, Generic[R]):
 
     async def _attempt(self, inputs: Json, stream: bool) -> AsyncGenerator[Json, None]:
         request = self._request(inputs, stream)
-        parts = _sealed(_unwrapping(self._exchanges(request), request), request)
-        async with aclosing(parts):
-            async for part in parts:
-                yield part
-        self._learn_from(request)
-
-    async def _exchanges(self, request: R) -> AsyncGenerator[Json, None]:
+        seal = _Seal(request)
         while True:
             sent = request.body()
             encoded = request.encode(sent)
-            connection = self._connection or await self._connect()
-            body = connection.exchange(request.path, encoded)
+            connection = self._connection or await self._connect(request.path)
+            body = connection.exchange(encoded)
             parts = read_parts(body, request.reader(), self._endpoint.timeout)
             try:
-                async with aclosing(parts):
+                async with aclosing(_unwrapping(parts) if request.is_wrapped else parts) as parts:
                     async for part in parts:
-                        yield part
+                        yield seal.marked(part)
             except Failure as failure:
                 is_refusal = failure.code == ERR_PROVIDER and failure.status in (400, 422)
                 if not is_refusal or not request.adapt(failure, sent) or request.body() == sent:
                     raise
             else:
                 if not request.is_paused():
-                    return
+                    break
+        self._learn_from(request)
 
-    async def _connect(self) -> Connection:
+    async def _connect(self, path: str) -> Connection:
         async with self._connecting:
             if self._connection is None:
                 # On a thread, so that other streams flow and an interrupt is heard meanwhile.
-                self._connection = await asyncio.to_thread(collector_paused()(self._open))
+                self._connection = await asyncio.to_thread(collector_paused()(self._open), path)
             return self._connection
 
 
-async def _unwrapping(
-    parts: AsyncGenerator[Json, None], request: Request
-) -> AsyncGenerator[Json, None]:
+async def _unwrapping(parts: AsyncGenerator[Json, None]) -> AsyncGenerator[Json, None]:
     """A wrapped answer can be taken out of its object only when it is whole."""
     held: list[str] = []
     try:
         async with aclosing(parts):
             async for part in parts:
-                if request.is_wrapped and part["type"] == "text-delta":
+                if part["type"] == "text-delta":
                     held.append(part["delta"])
                     continue
                 if held and part["type"] != "reasoning-delta":
@@ -119,21 +112,21 @@ async def _unwrapping(
         raise
 
 
-async def _sealed(
-    parts: AsyncGenerator[Json, None], request: Request
-) -> AsyncGenerator[Json, None]:
+class _Seal:
     """Marks opaque state with who made it and for which answer, as `Request.state_of` reads it."""
-    text: list[str] = []
-    calls = 0
-    async with aclosing(parts):
-        async for part in parts:
-            if part["type"] == "text-delta":
-                text.append(part["delta"])
-            elif part["type"] == "tool-call":
-                calls += 1
-                part["toolCall"].get("providerData", {}).update(request.tag())
-            elif "providerData" in part:
-                part["providerData"].update(
-                    request.tag(), answer=answer_digest("".join(text), calls)
-                )
-            yield part
+
+    def __init__(self, request: Request) -> None:
+        self._request = request
+        self._text: list[str] = []
+        self._calls = 0
+
+    def marked(self, part: Json) -> Json:
+        if part["type"] == "text-delta":
+            self._text.append(part["delta"])
+        elif part["type"] == "tool-call":
+            self._calls += 1
+            part["toolCall"].get("providerData", {}).update(self._request.tag())
+        elif "providerData" in part:
+            answer = answer_digest("".join(self._text), self._calls)
+            part["providerData"].update(self._request.tag(), answer=answer)
+        return part

@@ -64,6 +64,19 @@ def http_client(endpoint: Endpoint) -> httpx2.AsyncClient:
         raise Failure(ERR_NETWORK_UNREACHABLE, cause, str(error), fix) from None
 
 
+def with_body(bodiless: httpx2.Request, body: bytes, cookies: httpx2.Cookies) -> httpx2.Request:
+    request = httpx2.Request(
+        bodiless.method,
+        bodiless.url,
+        headers=bodiless.headers,
+        cookies=cookies,
+        stream=httpx2.ByteStream(body),
+        extensions=bodiless.extensions,
+    )
+    request.headers["Content-Length"] = str(len(request.read()))
+    return request
+
+
 async def read_body(
     send: Callable[[], Awaitable[httpx2.Response]],
     endpoint: Endpoint,

@@ -65,9 +65,10 @@ async def read_parts(
                 break
             received += len(chunk)
             _check_size(received, reader.size)
-        with suppress(Failure, TimeoutError):
-            async with asyncio.timeout(DRAIN_SECONDS):
-                await anext(body, None)
+        else:
+            with suppress(Failure, TimeoutError):
+                async with asyncio.timeout(DRAIN_SECONDS):
+                    await anext(body, None)
     if not reader.is_complete:
         raise _incomplete(decoder.stray, reader.size, received)
     for part in reader.finish():

@@ -104,6 +104,27 @@ def test_a_tool_call_and_its_state_make_the_round_trip(telo, server):
     assert server.requests[-1].body["messages"][1]["reasoning_content"] == "Look."
 
 
+def test_a_later_request_differs_only_by_its_body_and_the_servers_cookie(telo, server):
+    telo.declare(f"{MODEL}baseUrl: {server.url}?api-version=7\nheaders: {{X-Team: blue}}")
+    reply = {"choices": [{"message": {"content": "Hi"}, "finish_reason": "stop"}]}
+    for route in ("east", "west"):
+        server.raw(200, reply, {"Set-Cookie": f"route={route}"})
+    prompts = ["A rather long question, for São Paulo", "Short", "The third"]
+    for prompt in prompts:
+        telo["Gpt"].invoke(prompt=prompt)
+    assert [each.body["messages"][0]["content"] for each in server.requests] == prompts
+    assert {each.path for each in server.requests} == {"/v1/chat/completions?api-version=7"}
+    assert [each.headers["Cookie"] for each in server.requests] == [
+        None,
+        "route=east",
+        "route=west",
+    ]
+    for each in server.requests:
+        del each.headers["Cookie"], each.headers["Content-Length"]
+        assert each.headers["X-Team"] == "blue"
+        assert each.headers.items() == server.requests[0].headers.items()
+
+
 def test_a_bad_address_fails_the_declaration(telo):
     with pytest.raises(TeloError, match="must be an http or https address"):
         telo.declare(f"{MODEL}baseUrl: localhost:11434")
