@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
 
+from telo_jupyter.collector import collector_paused
 from telo_jupyter.errors import InvokeError, did_you_mean
-from telo_jupyter.importing import collector_paused
 from telo_jupyter.manifest.nodes import FieldPath, dotted
 from telo_jupyter.plugin import Json, Stream
 

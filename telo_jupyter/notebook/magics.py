@@ -14,7 +14,7 @@ from IPython.core.magic import (
     no_var_expand,
 )
 
-from telo_jupyter.importing import collector_paused
+from telo_jupyter.collector import collector_paused
 from telo_jupyter.notebook.statements import Statements
 
 if TYPE_CHECKING:

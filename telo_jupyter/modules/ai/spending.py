@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
-from telo_jupyter.importing import collector_paused
+from telo_jupyter.collector import collector_paused
 
 if TYPE_CHECKING:
     from telo_jupyter.modules.ai.result import Usage

@@ -14,8 +14,8 @@ from pydantic import ConfigDict
 from pydantic_core import to_jsonable_python
 from typing_extensions import TypedDict
 
+from telo_jupyter.collector import collector_paused
 from telo_jupyter.errors import InvokeError, missing_extra
-from telo_jupyter.importing import collector_paused
 from telo_jupyter.modules.ai import shapes
 from telo_jupyter.modules.mcp.config import ClientConfig, HttpConfig, StdioConfig
 from telo_jupyter.modules.mcp.contract import CLIENT, ERR_TRANSPORT

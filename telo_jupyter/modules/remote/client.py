@@ -8,7 +8,7 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from typing import Generic, Protocol, TypeVar
 
-from telo_jupyter.importing import collector_paused
+from telo_jupyter.collector import collector_paused
 from telo_jupyter.modules.remote.endpoint import Endpoint
 from telo_jupyter.modules.remote.failures import ERR_PROVIDER, Failure
 from telo_jupyter.modules.remote.reading import collect, read_parts

@@ -10,6 +10,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
+from telo_jupyter.collector import collector_relaxed
 from telo_jupyter.errors import InvokeError, TeloError
 from telo_jupyter.modules.ai.batch.sheet import NOT_RUN, Sheet
 from telo_jupyter.modules.ai.recording.numbering import Lane
@@ -82,7 +83,8 @@ class Batch:
     async def _run_rows(self, positions: Iterable[int], used: Callable[[], int]) -> None:
         self._waiting.extend(positions)
         count = min(self.concurrency, len(self._waiting))
-        await run_together(self._work(used) for _ in range(count))
+        with collector_relaxed():
+            await run_together(self._work(used) for _ in range(count))
 
     async def _plan(self) -> list[int]:
         """Know every row's request before any is sent. Gives the rows to run, in order."""
