@@ -54,6 +54,21 @@ def _race(job: Callable[..., jobs.Figures], task: str, **sizes: float) -> list[E
     return [Entry(each.name, each, partial(job, contender=each, **sizes)) for each in able]
 
 
+def _local_race(model: Callable[[], Path]) -> list[Entry]:
+    """The last has our memory settings too, and so shows what streaming and drawing cost."""
+    huge_pages = replace(TELO, variables={"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"})
+    return [
+        Entry(TELO.name, TELO, jobs.local_stream, lambda k: jobs.load_local_model(k, model())),
+        Entry("xllamacpp", TELO, jobs.local_engine, lambda k: jobs.load_local_engine(k, model())),
+        Entry(
+            "xllamacpp in huge pages",
+            huge_pages,
+            jobs.local_engine,
+            lambda k: jobs.load_local_engine(k, model(), "NONE"),
+        ),
+    ]
+
+
 def _scaling(
     name: str, what: str, job: Callable[[Kernel, int], jobs.Figures], small: int, *figures: str
 ) -> Row:
@@ -109,13 +124,7 @@ def rows(local_model: Callable[[], Path]) -> Iterator[Row]:
     yield Row(
         "local",
         "Local tokens a second",
-        [
-            Entry(label, TELO, job, lambda k, load=load: load(k, local_model()))
-            for label, load, job in (
-                (TELO.name, jobs.load_local_model, jobs.local_stream),
-                ("xllamacpp", jobs.load_local_engine, jobs.local_engine),
-            )
-        ],
+        _local_race(local_model),
         [Target("rate", 0.9, "xllamacpp")],
         turns=4,
     )

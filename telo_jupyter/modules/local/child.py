@@ -20,11 +20,15 @@ _INHERITED = (
     *("PATH", "HOME", "LANG", "LC_*", "TMPDIR", "XDG_CACHE_HOME", "*LD_LIBRARY_PATH"),
     *("PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE", "PYTHONNOUSERSITE", "PYTHONUTF8"),
     *("SYSTEMROOT", "USERPROFILE", "APPDATA", "LOCALAPPDATA", "TEMP", "TMP"),
-    *("GGML_*", "OMP_*", "GOMP_*", "*_VISIBLE_DEVICES"),
+    *("GGML_*", "OMP_*", "GOMP_*", "GLIBC_TUNABLES", "*_VISIBLE_DEVICES"),
 )
-#: By default a thread that waits for another spins so long that, beside any other busy process,
-#: answers come twenty times slower.
-_SETTINGS = {"GOMP_SPINCOUNT": "3000"}
+_SETTINGS = {
+    # By default a thread that waits for another spins so long that, beside any other busy process,
+    # answers come twenty times slower.
+    "GOMP_SPINCOUNT": "3000",
+    # Each token reads all the weights, and small pages make the CPU look up each one anew.
+    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
+}
 _LOG_TAIL_BYTES = 8192
 
 

@@ -16,7 +16,7 @@ Report = Callable[[Progress | None], None]
 
 _EXTRA = (
     *("filelock", "gguf", "huggingface_hub", "loky"),
-    *("ml_dtypes", "platformdirs", "safetensors", "xllamacpp"),
+    *("ml_dtypes", "platformdirs", "psutil", "safetensors", "xllamacpp"),
 )
 _NETWORK_SETTINGS = ("HF_*", "*_PROXY", "SSL_CERT_*", "*_CA_BUNDLE", "DO_NOT_TRACK")
 
