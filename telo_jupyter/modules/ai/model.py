@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from functools import partial
@@ -63,6 +64,9 @@ class Model(Speaker):
                     yield last
         except TeloError as error:
             broke_off = error.code in ("ERR_STREAM_CUT", "ERR_TIMEOUT")
+            raise
+        except asyncio.CancelledError:
+            broke_off = tariff is not None and not tariff.free
             raise
         finally:
             # An answer that was cut off is paid for too, though nobody says how much.

@@ -179,6 +179,12 @@ class Result:
         return 0.0 if self.replayed and not self.bill else self.bill.estimate().total
 
     @property
+    def has_uncounted_turns(self) -> bool:
+        """Whether `usage` lacks a turn that has ended: it was cut off, or reported no tokens."""
+        ended = self.iterations[:-1] if self.state == "running" else self.iterations
+        return any(step.usage.total_tokens is None for step in ended)
+
+    @property
     def is_empty(self) -> bool:
         """Whether nothing has arrived from the model."""
         return not any(s.text or s.reasoning or s.calls or s.finish_reason for s in self.iterations)

@@ -47,7 +47,10 @@ def numbered(result: Result) -> list[tuple[int, Step]]:
 def footer(result: Result, *, live: bool = False) -> str:
     facts = [one_line(result.model or result.name, 80)]
     if result.state != "running":
-        facts += [tokens(result.usage), "" if result.stable and not live else price(result)]
+        facts += [
+            summed(result, tokens(result.usage)),
+            "" if result.stable and not live else price(result),
+        ]
         facts.append((result.finish_reason or "") if result.state == "finished" else result.state)
     if result.replayed and (live or not result.stable):
         facts.append("replayed")
@@ -64,6 +67,12 @@ def tokens(usage: Usage) -> str:
         return "tokens unknown" if total is None else counted(total, "token")
     sent = count(usage.prompt_tokens, "tokens in", usage.cached_tokens, "cached")
     return f"{sent}, {count(usage.completion_tokens, 'out', usage.reasoning_tokens, 'reasoning')}"
+
+
+def summed(result: Result, count: str) -> str:
+    """`count`, marked where it is the sum of only some turns."""
+    is_partial = result.usage.total_tokens is not None and result.has_uncounted_turns
+    return f"at least {count}" if is_partial else count
 
 
 def price(result: Result) -> str:

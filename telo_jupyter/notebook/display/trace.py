@@ -40,7 +40,8 @@ class Trace:
         share = min(100, round(100 * used / limit))
         meter = markup.span("bar", f'<span class="telo-used" style="width:{share}%"></span>')
         total = result.usage.total_tokens
-        facts = [count, "" if total is None else markup.counted(total, "token")]
+        used_tokens = "" if total is None else markup.counted(total, "token")
+        facts = [count, captions.summed(result, used_tokens)]
         facts.append(captions.price(result) if self._timed else "")
         summary = markup.text(" · ".join(filter(None, facts)))
         line = f"<b>{markup.text(result.name)}</b>{meter}{markup.span('meta', summary)}"

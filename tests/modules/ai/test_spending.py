@@ -1,3 +1,6 @@
+import asyncio
+import threading
+
 import pytest
 
 from telo_jupyter import InvokeError
@@ -99,3 +102,34 @@ def test_a_call_that_broke_off_before_any_text_is_counted_and_a_refused_one_is_n
     with pytest.raises(InvokeError):
         telo["M"].invoke(prompt="x")
     assert [line.uncounted_calls for line in telo.usage()] == counted
+
+
+def test_a_buffered_call_that_is_interrupted_is_counted_at_an_unknown_price(telo, hosted, server):
+    async def interrupt():
+        call = asyncio.create_task(hosted("Gpt", "gpt-4o-mini").ainvoke(prompt="x"))
+        assert await asyncio.to_thread(server.waiting.wait, 60)
+        call.cancel()
+        await asyncio.wait([call])
+
+    server.reply(threading.Event(), "Too late")
+    asyncio.run(interrupt())
+    (row,) = usage_table(telo.usage())[1]
+    assert row[2:] == ["1", "unknown", "unknown", "unknown"]
+
+
+@pytest.mark.parametrize(
+    ("usage", "header", "footer"),
+    [((6, 3), "18 tokens", "12 tokens in"), (None, "at least 9 tokens", "at least 6 tokens in")],
+)
+def test_a_sum_of_only_some_turns_says_so(telo, names, hosted, server, usage, header, footer):
+    hosted("Gpt", "gpt-4o-mini")
+    names["peek"] = lambda: "A row."
+    telo.declare(
+        "kind: Ai.Agent\nmetadata: {name: A}\nmodel: !ref Gpt\n"
+        "toolProviders: [{provider: {kind: Python.Tools, functions: [peek]}}]"
+    )
+    server.reply(tool_calls=[("peek", {})], usage=usage)
+    server.reply("Done")
+    result = telo["A"].invoke(prompt="x")
+    assert f"steps · {header}" in answer.html(result)
+    assert f"gpt-4o-mini · {footer}" in answer.plain(result)
