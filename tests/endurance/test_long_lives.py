@@ -50,10 +50,11 @@ def assert_no_growth(kernel, body, times):
     held, before = kernel.value("holdings(), memory()")
     for start in range(10, 10 + times, 20):
         kernel.ok(f"for n in range({start}, {start + 20}):{lines}")
+    assert_holds_no_more(kernel, held)
     after = kernel.value("memory()")
     print(f"\nAfter {times:,} rounds, objects and blocks: {before}, then {after}.")
-    assert_holds_no_more(kernel, held)
-    assert after[0] - before[0] < 200 + times / 2
+    # Each cell of 20 rounds leaves some three objects, as in IPython's history.
+    assert after[0] - before[0] < 200 + times / 5
     assert after[1] - before[1] < 2000 + times
 
 
