@@ -83,6 +83,7 @@ def as_telo_error(error: BaseException, label: str, environment: Environment) ->
     failure.args = (failure.code, failure.message, failure.data)
     if isinstance(failure, UncodedError):
         failure.origin = environment.redact(failure.origin)
-    failure.__cause__ = failure.__context__ = None
-    failure.__suppress_context__ = True
-    return failure.with_traceback(None)
+    # The original is in a cycle with its frames, which would keep a failed tool's data in memory.
+    for each in (error, failure):
+        each.__cause__ = each.__context__ = each.__traceback__ = None
+    return failure

@@ -1,11 +1,13 @@
 """Tools that log, hold keys, block, or raise what is no ordinary exception."""
 
 import asyncio
+import gc
 import json
 import logging
 import signal
 import sys
 import threading
+import weakref
 
 import pandas as pd
 import pytest
@@ -120,3 +122,25 @@ def test_an_async_tool_that_cannot_be_stopped_is_named_as_the_cause(agent, monke
     finally:
         release.set()
     assert "plain `def`" in capsys.readouterr().err
+
+
+def test_a_failed_tools_data_is_freed_without_the_collector(agent):
+    made = []
+
+    def tool():
+        frame = pd.DataFrame({"x": [1]})
+        made.append(weakref.ref(frame))
+        return frame["nope"]
+
+    gc.disable()
+    try:
+        assert agent(tool).invoke(prompt="x").steps[0].calls[0].state == "failed"
+        assert made[0]() is None
+    finally:
+        gc.enable()
+
+
+def test_tools_in_a_batch_have_their_garbage_collected_as_usual(agent):
+    seen = []
+    agent(lambda: seen.append(gc.get_threshold())).map(["x"], prompt=str)
+    assert seen == [gc.get_threshold()]

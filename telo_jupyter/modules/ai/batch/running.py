@@ -83,7 +83,9 @@ class Batch:
     async def _run_rows(self, positions: Iterable[int], used: Callable[[], int]) -> None:
         self._waiting.extend(positions)
         count = min(self.concurrency, len(self._waiting))
-        with collector_relaxed():
+        # An agent's tools may leave large garbage, and the collector counts only objects.
+        is_agent = (await self.speaker.new_result()).max_steps is not None
+        with nullcontext() if is_agent else collector_relaxed():
             await run_together(self._work(used) for _ in range(count))
 
     async def _plan(self) -> list[int]:
