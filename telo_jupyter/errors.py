@@ -6,6 +6,9 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
+#: A note on a cancellation: the server had the request, and may bill it.
+REQUEST_WAS_SENT = "The request had been sent."
+
 
 class TeloError(Exception):
     """Anything that goes wrong in declaring or running a resource."""

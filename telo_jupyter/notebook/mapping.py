@@ -115,7 +115,7 @@ def _sum_up(sheet: Sheet, place: Place) -> None:
     facts = [
         f"{sheet.answered + sheet.reused:,} of {len(sheet.outcomes):,} rows answered",
         f"{sheet.reused:,} reused" * bool(sheet.reused),
-        f"{sheet.tokens:,} tokens" * bool(sheet.tokens),
+        sheet.tokens_used() * bool(sheet.tokens),
         str(sheet.estimate) * (not is_recording),
     ]
     print(" · ".join(filter(None, facts)), flush=True)

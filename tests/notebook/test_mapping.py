@@ -106,3 +106,8 @@ def test_a_resumed_table_follows_a_sort_even_if_its_failed_row_fails_again(kerne
     kernel.ok("towns.sort()")
     kernel.ok(code)
     assert kernel.value("list(seen.text)") == [None, "North"]
+
+
+def test_the_sum_of_tokens_says_when_a_row_reported_none(kernel, server):
+    server.reply("Yes", usage=None)
+    assert "at least 9 tokens" in kernel.ok("r = %ai_map Bot range(2) Row ${{ row }}").everything

@@ -7,7 +7,7 @@ from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from functools import partial
 
-from telo_jupyter.errors import TeloError
+from telo_jupyter.errors import REQUEST_WAS_SENT, TeloError
 from telo_jupyter.modules.ai import shapes
 from telo_jupyter.modules.ai.conversation import Conversation
 from telo_jupyter.modules.ai.masking import mask_values, maskable
@@ -65,14 +65,15 @@ class Model(Speaker):
         except TeloError as error:
             broke_off = error.code in ("ERR_STREAM_CUT", "ERR_TIMEOUT")
             raise
-        except asyncio.CancelledError:
-            broke_off = tariff is not None and not tariff.free
+        except asyncio.CancelledError as stop:
+            broke_off = REQUEST_WAS_SENT in getattr(stop, "__notes__", ())
             raise
         finally:
             # An answer that was cut off is paid for too, though nobody says how much.
             if last is not None or broke_off:
                 usage = Usage.from_dict((last or {}).get("usage"))
                 session.ledger[self.name, result.model].enter(usage, tariff)
+                result.has_uncounted_turns |= usage.total_tokens is None
                 if tariff is not None:
                     result.bill[tariff, usage] += 1
 

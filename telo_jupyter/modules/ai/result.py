@@ -138,6 +138,8 @@ class Result:
     reasoning: str = ""
     #: Summed over its own turns. A nested agent's result has its own.
     usage: Usage = Usage()
+    #: Whether `usage` lacks a turn that was cut off, or that reported no tokens.
+    has_uncounted_turns: bool = False
     #: One of Telo's finish reasons, or `None` while there is none.
     finish_reason: str | None = None
     #: The conversation, the answer included.
@@ -177,12 +179,6 @@ class Result:
     def cost(self) -> float | None:
         """The estimated price in US dollars, or `None` where it is unknown."""
         return 0.0 if self.replayed and not self.bill else self.bill.estimate().total
-
-    @property
-    def has_uncounted_turns(self) -> bool:
-        """Whether `usage` lacks a turn that has ended: it was cut off, or reported no tokens."""
-        ended = self.iterations[:-1] if self.state == "running" else self.iterations
-        return any(step.usage.total_tokens is None for step in ended)
 
     @property
     def is_empty(self) -> bool:

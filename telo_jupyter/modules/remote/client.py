@@ -9,6 +9,7 @@ from contextlib import aclosing
 from typing import Generic, Protocol, TypeVar
 
 from telo_jupyter.collector import collector_paused
+from telo_jupyter.errors import REQUEST_WAS_SENT
 from telo_jupyter.modules.remote.endpoint import Endpoint
 from telo_jupyter.modules.remote.failures import ERR_PROVIDER, Failure
 from telo_jupyter.modules.remote.reading import collect, read_parts
@@ -76,6 +77,9 @@ class Client(ABC, Generic[R]):
                 async with aclosing(_unwrapping(parts) if request.is_wrapped else parts) as parts:
                     async for part in parts:
                         yield seal.marked(part)
+            except asyncio.CancelledError as stop:
+                stop.add_note(REQUEST_WAS_SENT)
+                raise
             except Failure as failure:
                 is_refusal = failure.code == ERR_PROVIDER and failure.status in (400, 422)
                 if not is_refusal or not request.adapt(failure, sent) or request.body() == sent:

@@ -6,6 +6,7 @@ import pytest
 from telo_jupyter import InvokeError
 from telo_jupyter.modules.ai.result import Usage
 from telo_jupyter.modules.ai.spending import Bill, Tariff
+from telo_jupyter.modules.remote import retries
 from telo_jupyter.notebook.display import answer
 from telo_jupyter.notebook.usage import usage_table
 from tests.support.chat_server import SEVER
@@ -115,6 +116,17 @@ def test_a_buffered_call_that_is_interrupted_is_counted_at_an_unknown_price(telo
     asyncio.run(interrupt())
     (row,) = usage_table(telo.usage())[1]
     assert row[2:] == ["1", "unknown", "unknown", "unknown"]
+
+
+def test_an_interrupted_wait_for_a_retry_is_no_call(telo, hosted, server, monkeypatch):
+    async def interrupted(seconds):
+        raise asyncio.CancelledError
+
+    monkeypatch.setattr(retries, "sleep", interrupted)
+    server.raw(429, {"error": {"message": "Slow down"}}, {"Retry-After": "60"})
+    with pytest.raises(asyncio.CancelledError):
+        hosted("Gpt", "gpt-4o-mini").invoke(prompt="x")
+    assert (len(server.requests), telo.usage()) == (1, [])
 
 
 @pytest.mark.parametrize(

@@ -188,7 +188,7 @@ class Batch:
         facts = [
             f"{done / max(time.monotonic() - self._started, 1e-6):,.1f} rows/s",
             f"{sheet.failed:,} failed",
-            f"{sheet.tokens:,} tokens",
+            sheet.tokens_used(),
             str(sheet.estimate),
             *more,
         ]

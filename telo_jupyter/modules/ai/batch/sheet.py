@@ -65,6 +65,7 @@ class Sheet:
         self.answer_type: AnswerType | None = None
         #: This run's own: reused rows are not in them.
         self.answered = self.failed = self.tokens = 0
+        self.has_uncounted_turns = False
         self.estimate = Estimate()
         self.reused = 0
         self.stopped_by: str | None = None
@@ -80,7 +81,11 @@ class Sheet:
 
     def count(self, result: Result) -> None:
         self.tokens += result.usage.total_tokens or 0
+        self.has_uncounted_turns |= result.has_uncounted_turns
         self.estimate += result.bill.estimate()
+
+    def tokens_used(self) -> str:
+        return f"{'at least ' * self.has_uncounted_turns}{self.tokens:,} tokens"
 
     def enter(self, position: int, result: Result, error: TeloError | None) -> None:
         outcome = self.outcomes[position]
