@@ -120,6 +120,8 @@ def offered(kernel, text):
         (AGENT + "toolProviders:\n  - prefix: a\n  - pre‸", ["prefix: "]),
         (AGENT + "toolProviders: [{provider: !ref ‸}]", ["Lookups"]),
         (AGENT + "model: !ref ‸", MODELS),
+        (AGENT + "model: Sm‸", ["!ref Smol"]),
+        ("kind: Local.Model\nmodel: smollm2-3‸", ["SmolLM2-360M-Instruct"]),
         (AGENT + "model: ‸", [f"!ref {name}" for name in MODELS]),
         (
             AGENT + "model: !ref L‸\n---\nkind: Local.Model\nmetadata:\n  name: Late",
@@ -163,6 +165,7 @@ def test_in_a_manifest(declared, text, expected):
     [
         ("%ai_text ‸", ["Smol", "Writer", "Lib.Shared"]),
         ("if True:\n    r = %ai_stream --raw W‸", ["Writer"]),
+        ("answers['a b'][0] = %ai_text W‸", ["Writer"]),
         ("%%ai_agent ‸\nWhy?", ["Analyst"]),
         ("%%ai_map ‸", ["Smol", "Writer", "Analyst", "Lib.Shared"]),
         ("%%ai_map Writer revi‸", ["reviews"]),

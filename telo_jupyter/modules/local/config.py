@@ -14,6 +14,7 @@ class LocalModelConfig(Config):
     model: str = Field(
         DEFAULT_MODEL,
         min_length=1,
+        examples=list(SMOLLM_MODELS),
         description=f"One of {', '.join(SMOLLM_MODELS)}; the path of a GGUF file; or a Hugging "
         "Face repository of GGUF files, as `owner/name` or `owner/name:Q4_K_M`.",
     )

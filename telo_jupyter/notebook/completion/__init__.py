@@ -11,7 +11,7 @@ from IPython.core.completer import CompletionContext, SimpleCompletion, context_
 
 _MAGIC = r"(?P<magic>telo|ai_(?:text|stream|agent|map))"
 _CELL = re.compile(rf"\s*%%{_MAGIC}(?=\s)(?P<line>.*)\n?")
-_LINE = re.compile(rf"\s*(?:[\w.,][\w., ]*=\s*)?%{_MAGIC}(?P<line>\s.*)")
+_LINE = re.compile(rf"\s*(?:(?:[\w., ]|\[[^\]]*\])+=\s*)?%{_MAGIC}(?P<line>\s.*)")
 
 
 class _Nothing:

@@ -132,6 +132,7 @@ class _Cell:
         for schema, _ in self._schemas(node):
             values = schema.get("enum", [schema["const"]] if "const" in schema else [])
             values = [True, False] if schema.get("type") == "boolean" else values
+            values = values or schema.get("examples", [])
             found |= {catalog.as_yaml(value): "keyword" for value in values}
         return found
 

@@ -17,10 +17,12 @@ class Offer:
     choices: dict[str, str] = field(default_factory=dict)
 
     def matching(self) -> list[tuple[str, str]]:
-        """Those that start as typed. Failing that, `Agent` finds `Ai.Agent`."""
+        """Those that start as typed. Failing that, `Agent` finds `Ai.Agent`, and `G` `!ref Gpt`."""
         typed, choices = self.typed.casefold(), self.choices.items()
         return [each for each in choices if each[0].casefold().startswith(typed)] or [
-            each for each in choices if f".{typed}" in each[0].casefold() and each[1] != "path"
+            (text, sort)
+            for text, sort in choices
+            if f".{typed}" in text.casefold().replace(" ", ".") and sort != "path"
         ]
 
 
