@@ -85,5 +85,6 @@ def as_telo_error(error: BaseException, label: str, environment: Environment) ->
         failure.origin = environment.redact(failure.origin)
     # The original is in a cycle with its frames, which would keep a failed tool's data in memory.
     for each in (error, failure):
-        each.__cause__ = each.__context__ = each.__traceback__ = None
+        for link in ("__cause__", "__context__", "__traceback__"):
+            object.__setattr__(each, link, None)  # An exception may be a frozen dataclass.
     return failure

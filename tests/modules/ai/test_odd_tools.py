@@ -8,6 +8,7 @@ import signal
 import sys
 import threading
 import weakref
+from dataclasses import dataclass
 
 import pandas as pd
 import pytest
@@ -138,6 +139,17 @@ def test_a_failed_tools_data_is_freed_without_the_collector(agent):
         assert made[0]() is None
     finally:
         gc.enable()
+
+
+def test_a_frozen_exception_reaches_the_model(agent):
+    @dataclass(frozen=True)
+    class SoldOutError(Exception):
+        item: str
+
+    def tool():
+        raise SoldOutError("rye")
+
+    assert agent(tool).invoke(prompt="x").steps[0].calls[0].content == "Error: rye"
 
 
 def test_tools_in_a_batch_have_their_garbage_collected_as_usual(agent):
