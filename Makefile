@@ -4,8 +4,9 @@ BIN := $(VENV)/bin
 
 .PHONY: lab test lint bench extension kinds
 
+# The root is this folder, so that the tutorials' links reach docs/.
 lab: $(VENV)/installed-all
-	$(BIN)/jupyter lab notebooks/quickstart.ipynb $(LAB_ARGS)
+	$(BIN)/jupyter lab --ServerApp.root_dir=. notebooks/quickstart.ipynb $(LAB_ARGS)
 
 test: $(VENV)/installed-dev
 	$(BIN)/pytest $(PYTEST_ARGS)
