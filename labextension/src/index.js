@@ -8,7 +8,7 @@ import { EditorExtensionRegistry, IEditorExtensionRegistry } from '@jupyterlab/c
 import { CONTEXT_PROVIDER_ID, ICompletionProviderManager } from '@jupyterlab/completer';
 
 import { marks, theme } from './marks.js';
-import { manifestSpans, promptSpans, pythonSpans } from './spans.js';
+import { endsInLineMagic, manifestSpans, promptSpans, pythonSpans } from './spans.js';
 
 const prose = StreamLanguage.define({ name: 'prompt', token: line => void line.skipToEnd() });
 
@@ -56,7 +56,7 @@ const highlighting = {
 // JupyterLab adds every token of a cell to the kernel's completions, which buries those that fit.
 const completions = {
   id: 'telo-jupyter:completions',
-  description: 'Leaves completion in %%telo cells to the kernel.',
+  description: 'Leaves completion in our magics to the kernel.',
   autoStart: true,
   requires: [ICompletionProviderManager],
   activate(app, manager) {
@@ -65,7 +65,7 @@ const completions = {
       if (tokens) {
         const fetch = tokens.fetch.bind(tokens);
         tokens.fetch = async (request, ...rest) =>
-          modeOf(request.text) === MANIFEST
+          modeOf(request.text) !== PYTHON || endsInLineMagic(request.text.slice(0, request.offset))
             ? { start: request.offset, end: request.offset, items: [] }
             : fetch(request, ...rest);
       }

@@ -14,6 +14,7 @@ export const theme = EditorView.baseTheme({
   '.cm-telo-magic': look('mirror-editor-operator-color', 'bold'),
   '.cm-telo-name': look('mirror-editor-variable-color', 'bold'),
   '.cm-telo-option': look('mirror-editor-builtin-color'),
+  '.cm-telo-value': look('mirror-editor-string-color'),
   '.cm-telo-prose': look('content-font-color1'),
   '.cm-telo-key': look('mirror-editor-def-color'),
   '.cm-telo-number': look('mirror-editor-number-color'),

@@ -1,6 +1,7 @@
 // What to mark in each sort of cell, as `[from, to, style]`. No two spans overlap.
 
-const LINE_MAGIC = /^([ \t]*(?:[\w.,][\w., ]*=[ \t]*)?)(%(?:ai_(?:text|stream|agent|map)|telo)\b.*)/gm;
+const LINE_MAGIC =
+  /^([ \t]*(?:(?:[\w., ]|\[[^\]\n]*\])+=[ \t]*)?)(%(?:ai_(?:text|stream|agent|map)|telo)\b.*)/gm;
 const STRING_OR_BRACE = /"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|\\.|[{}]/g;
 const WORD = /(?:\$\{\{.*?\}\}|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|\([^)]*\)|\[[^\]]*\]|\S)+/g;
 const OPTION = /^(--[A-Za-z][\w-]*|-o)(=|$)/;
@@ -17,6 +18,8 @@ export function manifestSpans(text, tree) {
       if (name === 'Tag') {
         tag = text.slice(from, to);
         spans.push([from, to, 'tag']);
+      } else if (name === 'DirectiveEnd') {
+        spans.push([from, to, 'magic']);
       } else if (SCALARS.includes(name)) {
         const tagged = node.parent.name === 'Tagged' || node.parent.parent?.name === 'Tagged';
         const isItem = /Sequence|Mapping/.test(node.parent.name);
@@ -47,6 +50,11 @@ export function* promptSpans(text) {
   yield* raw ? [] : expressions(text, end, text.length);
 }
 
+/** Whether the end of `text` is in the words of a line magic of ours. */
+export function endsInLineMagic(text) {
+  return text.slice(text.lastIndexOf('\n') + 1).search(LINE_MAGIC) >= 0;
+}
+
 export function* pythonSpans(text, tree) {
   for (const match of text.matchAll(LINE_MAGIC)) {
     const start = match.index + match[1].length;
@@ -66,7 +74,7 @@ function* magicLine(text, from, to) {
   for (const word of words) {
     const option = OPTION.exec(word[0]);
     if (isValue) {
-      yield* prose(text, done, span(word)[1], raw);
+      yield* prose(text, done, span(word)[1], raw, 'value');
       isValue = false;
     } else if (option || word[0] === '--') {
       yield span(word, 'option');
@@ -86,13 +94,13 @@ function* magicLine(text, from, to) {
   return raw;
 }
 
-function* prose(text, from, to, raw) {
+function* prose(text, from, to, raw, style = 'prose') {
   for (const span of raw ? [] : expressions(text, from, to)) {
-    yield [from, span[0], 'prose'];
+    yield [from, span[0], style];
     yield span;
     from = span[1];
   }
-  yield [from, to, 'prose'];
+  yield [from, to, style];
 }
 
 /** Each `${{ }}`. Its code may hold braces and quoted `}}`. */

@@ -1,6 +1,8 @@
 import pytest
 from playwright.sync_api import expect
 
+from telo_jupyter.notebook.housekeeping import COMMANDS
+
 pytestmark = pytest.mark.browser
 
 MANIFEST = """%%telo
@@ -9,8 +11,10 @@ metadata: {name: Bot}
 model: !ref Smol
 system: |
   It's for ${{ {'a': '}}'}.a }} and not more.
-options: {temperature: 0.5}"""
-PROMPT = "%%ai_text Bot --into r\nIt's not for ${{ df }}, if that's # all."
+options: {temperature: 0.5}
+---
+kind: Local.Model"""
+PROMPT = "%%ai_text Bot --into reply\nIt's not for ${{ df }}, if that's # all."
 LINE = "r = %ai_text Bot --raw It's not ${{ x }} for you\nimport os"
 
 # The theme's name for the colour in which a word is drawn.
@@ -42,6 +46,7 @@ def test_loaded_cells_are_highlighted_in_both_themes(lab):
     notebook = lab.open("loaded", [MANIFEST, PROMPT, LINE, quoted])
     expect(editor(notebook, 0)).to_have_attribute("data-language", "yaml")
     expect(notebook.cell(0).locator(".cm-telo-expression")).to_have_text("${{ {'a': '}}'}.a }}")
+    expect(notebook.cell(0).locator(".cm-telo-magic")).to_have_text(["%%telo", "---"])
     expect(notebook.cell(1).locator(".cm-telo-expression")).to_have_text("${{ df }}")
     assert "".join(notebook.cell(2).locator(".cm-telo-option").all_inner_texts()) == "--raw"
     expect(notebook.cell(2).locator(".cm-telo-expression")).to_have_count(0)
@@ -49,7 +54,7 @@ def test_loaded_cells_are_highlighted_in_both_themes(lab):
         notebook.use_theme(theme)
         found = colours(notebook, 0, "kind", "A comment", "!ref", "not more", "0.5")
         assert found == ["def", "comment", "keyword", "plain", "number"]
-        assert colours(notebook, 1, "not for", "all.") == ["plain", "plain"]
+        assert colours(notebook, 1, "reply", "not for", "all.") == ["string", "plain", "plain"]
         assert colours(notebook, 2, "you", "import") == ["plain", "keyword"]
         assert colours(notebook, 3, "hello") == ["string"]
     notebook.close()
@@ -93,4 +98,7 @@ def test_tab_writes_a_document(lab):
         expect(menu).to_have_text(choices)
         menu.last.click()
         expect(cell.locator(".cm-line").last).to_have_text(line)
+    cell.fill("%telo ")
+    keyboard.press("Tab")
+    expect(notebook.page.locator(".jp-Completer-item:visible")).to_have_count(len(COMMANDS))
     notebook.close()
