@@ -58,13 +58,13 @@ def _has_kernel() -> bool:
 def _progress_bar(progress: Progress | None) -> str:
     if progress is None:
         return ""
-    label = markup.span("quiet", markup.text(markup.one_line(progress.label, 200)))
-    amount = markup.span("quiet", markup.text(captions.amount(progress)))
+    label, amount = markup.text(markup.one_line(progress.label, 200)), captions.amount(progress)
     if not progress.total:
-        return markup.div("row", BUSY + label + amount)
+        return markup.div("footer", f"{BUSY} {label} {markup.text(amount)}")
     share = min(100, 100 * progress.done // progress.total)
     bar = markup.div("track", f'<span class="telo-model" style="width:{share}%"></span>')
-    return markup.div("row", label + bar + amount)
+    sides = markup.span("quiet", label), markup.span("quiet", markup.text(amount))
+    return markup.div("row", bar.join(sides))
 
 
 class _Allowance:
