@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from functools import partial
+from itertools import islice
 from typing import Any
 
-from telo_jupyter.modules.ai.batch.rows import read_rows
+from telo_jupyter.modules.ai.batch.rows import MAX_ROWS, read_rows
 from telo_jupyter.modules.ai.batch.running import DEFAULT_CONCURRENCY
 from telo_jupyter.modules.ai.batch.sheet import Sheet
 from telo_jupyter.modules.ai.session import Session, calling_with
@@ -31,7 +33,7 @@ def ask_each(text: str, cell: str | None, place: Place) -> Any:
     handle, into = place.telo[name], variable_name(line.get("--into"))
     concurrency = _count(line, "--concurrency") or DEFAULT_CONCURRENCY
     limit = _count(line, "--max-total-tokens")
-    sheet = Sheet(read_rows(place.evaluate(source, source)))
+    sheet = Sheet(read_rows(_evaluated(source, place)))
     inputs = _inputs(line, cell, place)
     if "--dry-run" in line.options:
         if not sheet.rows.items:
@@ -61,6 +63,14 @@ def ask_each(text: str, cell: str | None, place: Place) -> Any:
         hint(f"No row was answered, so {into} is left as it was.")
     _sum_up(sheet, place)
     return frame
+
+
+def _evaluated(source: str, place: Place) -> Any:
+    rows = place.evaluate(source, source)
+    if isinstance(rows, Iterator):
+        # A generator's code runs only as it is read.
+        return place.attempt(lambda: list(islice(rows, MAX_ROWS + 1)), source)
+    return rows
 
 
 def _count(line: Line, option: str) -> int | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 from types import CodeType
@@ -54,8 +55,14 @@ class Place:
 
     def evaluate(self, code: str, written: str, **more: Any) -> Any:
         """A Python expression's value. `written` is how the user wrote it, for messages."""
+        return self.attempt(
+            lambda: eval(_compiled(code, *more), self.names)(*more.values()), written, *more
+        )
+
+    def attempt(self, work: Callable[[], Any], written: str, *more: str) -> Any:
+        """`work` runs the user's expression, which may also use the names in `more`."""
         try:
-            return eval(_compiled(code, *more), self.names)(*more.values())
+            return work()
         except NameError as error:
             fault = f"{error}.{did_you_mean(error.name or '', [*self.names, *more])}"
         except SyntaxError as error:

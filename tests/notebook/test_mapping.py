@@ -111,3 +111,11 @@ def test_a_resumed_table_follows_a_sort_even_if_its_failed_row_fails_again(kerne
 def test_the_sum_of_tokens_says_when_a_row_reported_none(kernel, server):
     server.reply("Yes", usage=None)
     assert "at least 9 tokens" in kernel.ok("r = %ai_map Bot range(2) Row ${{ row }}").everything
+
+
+def test_rows_that_fail_as_they_are_read_name_their_expression(kernel, server):
+    cell = kernel.run("%ai_map Bot (6 // n for n in (1, 0)) Row ${{ row }}")
+    assert "(6 // n for n in (1, 0)) failed: ZeroDivisionError" in cell.error
+    assert server.requests == []
+    cell = kernel.ok("%ai_map Bot (6 // n for n in (1, 2)) Row ${{ row }}")
+    assert "2 of 2 rows answered" in cell.everything
