@@ -19,7 +19,7 @@ _LOCAL_TOKENS = 200
 _LOCAL_PROMPT = "Tell a long story about a lighthouse."
 # The calls run on the "telo" thread. Every other thread draws, or sends what was drawn.
 _DISPLAY_CLOCK = """
-from telo_jupyter.runtime import bridge
+from telo_jupyter.runtime.execute import bridge
 
 async def calling_seconds():
     return time.thread_time()

@@ -8,14 +8,19 @@ from typing import TYPE_CHECKING, Any
 from telo_jupyter.errors import InvokeError, TeloError
 
 if TYPE_CHECKING:
-    from telo_jupyter.api import Telo, current
-    from telo_jupyter.handles import Handle
+    from telo_jupyter.api.application import Telo, current
+    from telo_jupyter.api.handle import Handle
     from telo_jupyter.modules.ai.result import Result
 
 __all__ = ["Handle", "InvokeError", "Result", "Telo", "TeloError", "current"]
 
 # Imported on first use, so that `%load_ext` costs nothing.
-_HOMES = {"Telo": "api", "current": "api", "Handle": "handles", "Result": "modules.ai.result"}
+_HOMES = {
+    "Telo": "api.application",
+    "current": "api.application",
+    "Handle": "api.handle",
+    "Result": "modules.ai.result",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -6,6 +6,8 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
+#: A provider raises this code when a server rejects its key, so that a typed key is asked again.
+ERR_AUTHENTICATION = "ERR_AUTHENTICATION"
 #: A note on a cancellation: the server had the request, and may bill it.
 REQUEST_WAS_SENT = "The request had been sent."
 

@@ -15,16 +15,17 @@ from contextlib import aclosing
 from functools import partial
 from typing import Any
 
+from telo_jupyter.api.handle import Handle
 from telo_jupyter.errors import TeloError
-from telo_jupyter.handles import Handle
 from telo_jupyter.modules.ai import shapes
-from telo_jupyter.modules.ai.masking import mask, maskable
-from telo_jupyter.modules.ai.parts import reply_of
-from telo_jupyter.modules.ai.provider import provider_parts
-from telo_jupyter.modules.ai.question import copy_of
-from telo_jupyter.plugin import Json, Lifecycle
-from telo_jupyter.runtime import bridge
-from telo_jupyter.schemas import Schema, schema_fault, summary
+from telo_jupyter.modules.ai.chat.parts import reply_of
+from telo_jupyter.modules.ai.chat.provider import provider_parts
+from telo_jupyter.modules.ai.chat.question import copy_of
+from telo_jupyter.modules.ai.tools.provider import ToolController
+from telo_jupyter.plugin import Controller, Instance, Json
+from telo_jupyter.plugin.schemas import Schema, schema_fault, summary
+from telo_jupyter.runtime.execute import bridge
+from telo_jupyter.secrets.masking import mask, maskable
 
 __all__ = ["ContractError", "check_model", "check_tool_provider"]
 
@@ -112,15 +113,15 @@ def _require(holds: object, otherwise: str) -> None:
         raise _Failed(otherwise)
 
 
-def _provider_of(handle: Handle, kind: str, noun: str) -> Lifecycle:
-    provider = handle.resource.lifecycle
+def _provider_of(handle: Handle, kind: str, noun: str) -> Instance:
+    provider = handle.resource.instance
     if not provider.is_a(kind):
         raise TeloError("ERR_INVALID_REFERENCE", f"{provider.label} is not {noun}.")
     return provider
 
 
 def _run(
-    provider: Lifecycle, checks: dict[str, Check], secrets: Sequence[str], timeout: float
+    provider: Instance, checks: dict[str, Check], secrets: Sequence[str], timeout: float
 ) -> list[str]:
     async def outcome(check: Check) -> str | None:
         try:
@@ -143,10 +144,10 @@ def _require_no_secret(value: Any, where: str, secrets: Sequence[str]) -> None:
     _require(not holds_one, f"{where} holds a secret")
 
 
-async def _check_snapshot(provider: Lifecycle, secrets: Sequence[str]) -> None:
-    if not await provider.has("snapshot"):
+async def _check_snapshot(provider: Instance, secrets: Sequence[str]) -> None:
+    if not await provider.has(Controller.snapshot):
         return _require_no_secret(await provider.settings(), "its settings", secrets)
-    snapshot = await provider.call("snapshot")
+    snapshot = await provider.call(Controller.snapshot)
     _require(isinstance(snapshot, dict), "snapshot() must give a dict")
     _require_plain(snapshot, "snapshot()")
     return _require_no_secret(snapshot, "snapshot()", secrets)
@@ -160,7 +161,7 @@ def _require_plain(value: Any, where: str) -> None:
 
 
 class _ModelChecks:
-    def __init__(self, provider: Lifecycle, options: Json) -> None:
+    def __init__(self, provider: Instance, options: Json) -> None:
         self._provider = provider
         self._options = options
 
@@ -223,12 +224,12 @@ class _ModelChecks:
 
 
 class _ToolChecks:
-    def __init__(self, provider: Lifecycle, secrets: Sequence[str]) -> None:
+    def __init__(self, provider: Instance, secrets: Sequence[str]) -> None:
         self._provider = provider
         self._secrets = secrets
 
     async def listed(self) -> list[Json]:
-        tools = await self._provider.call("list_tools")
+        tools = await self._provider.call(ToolController.list_tools)
         shapes.check_output(shapes.ToolList, tools, self._provider.label, "its list of tools")
         _require_plain(tools, "list_tools()")
         secrets = [*self._secrets, *maskable(self._provider.protected())]
@@ -254,9 +255,12 @@ class _ToolChecks:
         _require(first == second, "two calls of list_tools() in a row differ")
 
     async def unknown_tool(self) -> None:
-        _require(await self._provider.has("call_tool"), "it has no call_tool(name, arguments)")
+        _require(
+            await self._provider.has(ToolController.call_tool),
+            "it has no call_tool(name, arguments)",
+        )
         try:
-            await self._provider.call("call_tool", _UNKNOWN_TOOL, {})
+            await self._provider.call(ToolController.call_tool, _UNKNOWN_TOOL, {})
         except TeloError:
             return
         raise _Failed("call_tool() must raise for a name that it does not list")
@@ -265,7 +269,7 @@ class _ToolChecks:
         schemas = {tool["name"]: tool["parameters"] for tool in await self.listed()}
         _require(name in schemas, "list_tools() does not have it")
         _require(not schema_fault(schemas[name]), "its parameters are no valid JSON Schema")
-        misfits = Schema(schemas[name]).misfits(arguments)
-        _require(not misfits, f"its parameters refuse the arguments: {summary(misfits)}")
-        result = await self._provider.call("call_tool", name, copy_of(arguments))
+        violations = Schema(schemas[name]).violations(arguments)
+        _require(not violations, f"its parameters refuse the arguments: {summary(violations)}")
+        result = await self._provider.call(ToolController.call_tool, name, copy_of(arguments))
         _require_no_secret(result, "its result", self._secrets)

@@ -8,12 +8,12 @@ from argparse import Namespace
 from contextlib import nullcontext
 from pathlib import Path
 
-from telo_jupyter.api import Telo, read_manifest
+from telo_jupyter.api.application import Telo, read_manifest
+from telo_jupyter.api.export import exported, write_manifest
+from telo_jupyter.api.export.schemas import manifest_schema
 from telo_jupyter.cli.printing import run_and_print
 from telo_jupyter.cli.reading import Reading, is_notebook
 from telo_jupyter.errors import TeloError, printable
-from telo_jupyter.export import exported, write_manifest
-from telo_jupyter.export.schemas import manifest_schema
 
 
 def run(arguments: Namespace) -> int:

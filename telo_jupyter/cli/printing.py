@@ -8,12 +8,12 @@ from collections.abc import Callable
 from contextlib import closing
 from typing import Any
 
-from telo_jupyter.api import Telo
+from telo_jupyter.api.application import Telo
 from telo_jupyter.errors import InvokeError, printable
 from telo_jupyter.manifest.nodes import map_leaves, walk
 from telo_jupyter.plugin import Json, Stream
-from telo_jupyter.runtime import bridge
-from telo_jupyter.runtime.application import on_result
+from telo_jupyter.runtime.compile.application import on_result
+from telo_jupyter.runtime.execute import bridge
 
 Redact = Callable[[str], str]
 

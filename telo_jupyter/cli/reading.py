@@ -9,13 +9,13 @@ from contextlib import suppress
 from pathlib import Path
 from textwrap import dedent
 
-from telo_jupyter.api import read_manifest
+from telo_jupyter.api.application import read_manifest
 from telo_jupyter.errors import TeloError
 from telo_jupyter.manifest.diagnostics import ManifestError, Mistakes
 from telo_jupyter.manifest.parse import parse
 from telo_jupyter.manifest.source import Position, Source
-from telo_jupyter.runtime.runtime import Runtime
-from telo_jupyter.runtime.unit import APPLICATION, LIBRARY
+from telo_jupyter.runtime.compile.unit import APPLICATION, LIBRARY
+from telo_jupyter.runtime.execute.runtime import Runtime
 
 #: Blank lines, comments, and cell magics that run their body as a cell.
 _LEAD = r"(?P<lead>(?:[ \t]*(?:#.*|%%(?:time|capture)\b.*)?\n)*)"

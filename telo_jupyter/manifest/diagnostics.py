@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from telo_jupyter.errors import TeloError, printable
-from telo_jupyter.manifest.credentials import mask_credentials
 from telo_jupyter.manifest.source import Position, Source
+from telo_jupyter.secrets.credentials import mask_credentials
 
 _MOST_SHOWN = 20
 _EXCERPT_WIDTH = 100

@@ -10,11 +10,22 @@ from typing import Any
 from pydantic import Field
 
 from telo_jupyter.errors import InvokeError, UncodedError, did_you_mean
-from telo_jupyter.manifest.diagnostics import Mistakes
-from telo_jupyter.manifest.expressions import Expression
-from telo_jupyter.manifest.nodes import FieldPath, Map, dotted, locate, map_leaves, walk
-from telo_jupyter.plugin import Config, Context, Json, Kind, Module
-from telo_jupyter.schemas import Schema, schema_fault, summary
+from telo_jupyter.plugin import (
+    Config,
+    Context,
+    Expression,
+    FieldPath,
+    Json,
+    Kind,
+    Map,
+    Mistakes,
+    Module,
+    dotted,
+    locate,
+    map_leaves,
+    walk,
+)
+from telo_jupyter.plugin.schemas import Schema, schema_fault, summary
 
 _MOST_LISTED = 5
 _LONGEST_SHOWN = 200
@@ -41,8 +52,8 @@ class FitsSchema:
         self._schema = Schema(config.schema_)
 
     async def invoke(self, inputs: Json) -> bool:
-        if misfits := self._schema.misfits(inputs):
-            raise UncodedError.of(f"The inputs do not fit the schema: {summary(misfits)}")
+        if violations := self._schema.violations(inputs):
+            raise UncodedError.of(f"The inputs do not fit the schema: {summary(violations)}")
         return True
 
 

@@ -8,8 +8,7 @@ from contextlib import aclosing
 from typing import Any
 
 from telo_jupyter.errors import InvokeError, TeloError, UncodedError
-from telo_jupyter.manifest.wire import as_text, compact_json
-from telo_jupyter.plugin import Config, Context, Json, Kind, Module, Stream
+from telo_jupyter.plugin import Config, Context, Json, Kind, Module, Stream, as_text, compact_json
 
 #: Stream parts that hold none of the answer's text.
 _SILENT_PARTS = ("finish", "reasoning-delta", "tool-call", "tool-result")

@@ -7,7 +7,8 @@ from contextlib import ExitStack
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from telo_jupyter.notebook import completion, typed_text
+from telo_jupyter.notebook import typed_text
+from telo_jupyter.notebook.editor import completion
 from telo_jupyter.notebook.magics import TeloMagics
 
 _undo: WeakKeyDictionary[Any, ExitStack] = WeakKeyDictionary()
@@ -34,7 +35,7 @@ def load(shell: Any) -> None:
 
 
 def _start_a_cell(*_: Any) -> None:
-    if recorder := sys.modules.get("telo_jupyter.modules.ai.recording.recorder"):
+    if recorder := sys.modules.get("telo_jupyter.calls.recording.recorder"):
         recorder.start_a_cell()
 
 
@@ -42,5 +43,5 @@ def unload(shell: Any) -> None:
     """Stops what runs. The declarations stay, so `%reload_ext` loses nothing."""
     if undo := _undo.pop(shell, None):
         undo.close()
-        if api := sys.modules.get("telo_jupyter.api"):
+        if api := sys.modules.get("telo_jupyter.api.application"):
             api.current().close()

@@ -69,7 +69,7 @@ class Statements(ast.NodeTransformer):
     def assigned(self, result: Any) -> Any:
         """An assignment shows no answer, and so not the notice below one that is not whole."""
         from telo_jupyter.modules.ai.result import Result
-        from telo_jupyter.notebook.display.captions import notice
+        from telo_jupyter.notebook.views.captions import notice
 
         if isinstance(result, Result) and self._shown != id(result) and (why := notice(result)):
             print(why, file=sys.stderr)

@@ -1,7 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from telo_jupyter.notebook.housekeeping import COMMANDS
+from telo_jupyter.notebook.magics.telo import COMMANDS
 
 pytestmark = pytest.mark.browser
 

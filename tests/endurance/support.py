@@ -84,8 +84,8 @@ def nested(prompt: str) -> str:
 
 def holdings():
     from ipywidgets import Widget
-    from telo_jupyter.notebook.display import live
-    from telo_jupyter.runtime import bridge
+    from telo_jupyter.notebook.views import live
+    from telo_jupyter.runtime.execute import bridge
 
     # The views of the last few long calls stay open on purpose.
     while live._kept:

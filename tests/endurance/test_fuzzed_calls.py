@@ -5,9 +5,8 @@ import json
 import pytest
 from IPython.core.interactiveshell import InteractiveShell
 
-from telo_jupyter.notebook import place
-from telo_jupyter.notebook.display import answer
-from telo_jupyter.notebook.magics import TeloMagics
+from telo_jupyter.notebook.magics import TeloMagics, context
+from telo_jupyter.notebook.views import answer
 from tests.endurance.mutation import Findings, mutated, slots
 from tests.endurance.support import size
 from tests.support.chat_server import Request
@@ -48,7 +47,7 @@ metadata: {name: Wire}
 
 def test_a_damaged_prompt_raises_only_our_errors(telo, monkeypatch, tmp_path):
     monkeypatch.setenv("IPYTHONDIR", str(tmp_path))
-    monkeypatch.setattr(place, "current", lambda: telo)
+    monkeypatch.setattr(context, "current", lambda: telo)
     shell, findings, loop = InteractiveShell(user_ns={}), Findings(), []
     telo.runtime.namespace = shell.user_ns
     scripted(telo)

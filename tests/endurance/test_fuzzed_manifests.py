@@ -10,7 +10,7 @@ import pytest
 from ruamel.yaml import YAML, MappingNode, SequenceNode
 
 from telo_jupyter import Telo, TeloError
-from telo_jupyter.runtime import bridge
+from telo_jupyter.runtime.execute import bridge
 from tests.endurance.mutation import Findings, mutated, slots
 from tests.endurance.support import size
 

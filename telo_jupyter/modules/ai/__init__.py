@@ -1,9 +1,9 @@
 """Telo's `ai` module: the contracts of models and tool providers, and the kinds that use them."""
 
 from telo_jupyter.modules.ai.agent import AGENT, AGENT_STREAM
-from telo_jupyter.modules.ai.model import MODEL
-from telo_jupyter.modules.ai.text import TEXT, TEXT_STREAM
-from telo_jupyter.modules.ai.tools import TOOL_PROVIDER, TOOLS
+from telo_jupyter.modules.ai.chat.model import MODEL
+from telo_jupyter.modules.ai.chat.text import TEXT, TEXT_STREAM
+from telo_jupyter.modules.ai.tools.provider import TOOL_PROVIDER, TOOLS
 from telo_jupyter.plugin import Module
 
 NO_IMAGE_GENERATION = "Call an image API from a Python.Function instead."

@@ -7,14 +7,14 @@ from typing import Literal
 
 from pydantic import Field
 
-from telo_jupyter.modules.ai.approval import Approver
-from telo_jupyter.modules.ai.conversation import Agency, Conversation
-from telo_jupyter.modules.ai.question import Question
+from telo_jupyter.modules.ai.chat.conversation import AgentSettings, Conversation
+from telo_jupyter.modules.ai.chat.question import Question
+from telo_jupyter.modules.ai.chat.resource import ChatResource, Keyer
+from telo_jupyter.modules.ai.chat.text import Text, TextConfig, TextStream
 from telo_jupyter.modules.ai.result import Result
-from telo_jupyter.modules.ai.speaker import Keyer, Speaker
-from telo_jupyter.modules.ai.text import Text, TextConfig, TextStream
-from telo_jupyter.modules.ai.toolbox import Toolbox, ToolLimits
-from telo_jupyter.modules.ai.toolset import ProviderEntry, Tool, gather_tools
+from telo_jupyter.modules.ai.tools.approval import Approver
+from telo_jupyter.modules.ai.tools.runner import ToolLimits, ToolRunner
+from telo_jupyter.modules.ai.tools.selection import ProviderEntry, Tool, gather_tools
 from telo_jupyter.plugin import Context, Json, Kind
 
 
@@ -67,12 +67,12 @@ class Agent(Text):
         limits = ToolLimits(
             config.max_result_characters, config.tool_timeout, config.on_tool_error == "throw"
         )
-        toolbox = Toolbox(
-            tools, limits, self._approver, self.context, config.model.lifecycle.protected
+        tool_runner = ToolRunner(
+            tools, limits, self._approver, self.context, config.model.instance.protected
         )
         returns = config.on_max_steps == "return"
-        agency = Agency(toolbox, config.max_steps, returns, config.max_total_tokens)
-        return Conversation(config.model, question, result, agency)
+        agent = AgentSettings(tool_runner, config.max_steps, returns, config.max_total_tokens)
+        return Conversation(config.model, question, result, agent)
 
 
 class AgentStream(TextStream, Agent):
@@ -85,7 +85,7 @@ AGENT = Kind(
     Agent,
     AgentConfig,
     "Telo.Invocable",
-    resource=Speaker,
+    resource=ChatResource,
 )
 AGENT_STREAM = Kind(
     "AgentStream",
@@ -93,5 +93,5 @@ AGENT_STREAM = Kind(
     AgentStream,
     AgentConfig,
     "Telo.Invocable",
-    resource=Speaker,
+    resource=ChatResource,
 )

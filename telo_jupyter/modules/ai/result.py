@@ -6,8 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal
 
+from telo_jupyter.calls.cost import Bill
 from telo_jupyter.errors import TeloError
-from telo_jupyter.modules.ai.spending import Bill
 
 Json = dict[str, Any]
 State = Literal["running", "finished", "interrupted", "failed"]

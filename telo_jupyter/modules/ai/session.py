@@ -8,12 +8,12 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
-from telo_jupyter.modules.ai.ledger import Ledger
+from telo_jupyter.calls.usage import Ledger
 from telo_jupyter.modules.ai.result import ToolRun
 
 if TYPE_CHECKING:
-    from telo_jupyter.modules.ai.recording.numbering import Lane
-    from telo_jupyter.modules.ai.recording.recorder import Recorder
+    from telo_jupyter.calls.recording.numbering import Lane
+    from telo_jupyter.calls.recording.recorder import Recorder
 
 
 @dataclass

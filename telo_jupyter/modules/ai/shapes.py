@@ -9,8 +9,7 @@ from pydantic import ConfigDict, Discriminator, Field, Tag, TypeAdapter, Validat
 from typing_extensions import TypedDict
 
 from telo_jupyter.errors import InvokeError, did_you_mean
-from telo_jupyter.manifest.nodes import dotted
-from telo_jupyter.plugin import Json
+from telo_jupyter.plugin import Json, dotted
 
 Count = Annotated[int, Field(ge=0)]
 FinishReason = Literal["stop", "length", "content-filter", "error", "tool-calls", "other"]

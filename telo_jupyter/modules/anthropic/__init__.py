@@ -1,6 +1,6 @@
 """Anthropic and the servers that speak its Messages protocol."""
 
-from telo_jupyter.modules.ai.model import MODEL
+from telo_jupyter.modules.ai.chat.model import MODEL
 from telo_jupyter.modules.anthropic.model import AnthropicConfig, AnthropicModel
 from telo_jupyter.plugin import Kind, Module
 

@@ -10,10 +10,10 @@ from pydantic import AfterValidator, Field
 
 from telo_jupyter.errors import missing_extra
 from telo_jupyter.modules.anthropic.request import MessagesRequest
-from telo_jupyter.modules.remote.client import Client, Connection
-from telo_jupyter.modules.remote.config import RemoteConfig, checked_address
-from telo_jupyter.modules.remote.credentials import Vendor
-from telo_jupyter.modules.remote.model import RemoteModel
+from telo_jupyter.modules.hosted.client import Client, Connection
+from telo_jupyter.modules.hosted.config import HostedConfig, checked_address
+from telo_jupyter.modules.hosted.credentials import Vendor
+from telo_jupyter.modules.hosted.model import HostedModel
 from telo_jupyter.plugin import Context, Json
 
 ANTHROPIC = Vendor(
@@ -32,7 +32,7 @@ def _without_version(url: str) -> str:
     return re.sub(r"(?<!/)/v1/?(?=\?|$)", "", checked_address(url), count=1)
 
 
-class AnthropicConfig(RemoteConfig):
+class AnthropicConfig(HostedConfig):
     base_url: Annotated[str, AfterValidator(_without_version)] | None = Field(
         default=None,
         repr=False,
@@ -50,7 +50,7 @@ class MessagesClient(Client[MessagesRequest]):
         return sdk.Connection(self._endpoint, path, self._context.redact)
 
 
-class AnthropicModel(RemoteModel):
+class AnthropicModel(HostedModel):
     def __init__(self, config: AnthropicConfig, context: Context) -> None:
         super().__init__(config, context, ANTHROPIC, MessagesClient)
 

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from telo_jupyter.modules.remote.events import WHOLE, Event
-from telo_jupyter.modules.remote.failures import ERR_PROVIDER, Failure
-from telo_jupyter.modules.remote.loose import Deltas, as_count, as_map, as_maps, as_text, mended
-from telo_jupyter.modules.remote.tools import ToolNames, parse_arguments, tool_call
-from telo_jupyter.modules.remote.usage import usage_of
+from telo_jupyter.modules.hosted.loose import Deltas, as_count, as_map, as_maps, as_text, mended
+from telo_jupyter.modules.hosted.tools import ToolNames, parse_arguments, tool_call
+from telo_jupyter.modules.hosted.transport.events import WHOLE, Event
+from telo_jupyter.modules.hosted.transport.failures import ERR_PROVIDER, Failure
+from telo_jupyter.modules.hosted.usage import usage_of
 from telo_jupyter.plugin import Json
 
 MAX_PAUSES = 10

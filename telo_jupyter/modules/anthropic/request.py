@@ -7,10 +7,10 @@ from itertools import groupby
 
 from telo_jupyter.modules.anthropic.options import schema_in, set_output, translated_options
 from telo_jupyter.modules.anthropic.reader import Answer, MessagesReader
-from telo_jupyter.modules.remote.endpoint import Endpoint
-from telo_jupyter.modules.remote.loose import as_count, as_maps
-from telo_jupyter.modules.remote.request import Request, base64_of, parts_in, schema_rule, text_in
-from telo_jupyter.modules.remote.schemas import Subset, fitted
+from telo_jupyter.modules.hosted.loose import as_count, as_maps
+from telo_jupyter.modules.hosted.request import Request, base64_of, parts_in, schema_rule, text_in
+from telo_jupyter.modules.hosted.schemas import Subset, fitted
+from telo_jupyter.modules.hosted.transport.endpoint import Endpoint
 from telo_jupyter.plugin import Json
 
 _SCHEMAS = Subset(

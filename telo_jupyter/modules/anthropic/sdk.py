@@ -10,8 +10,8 @@ import httpx2
 from anthropic._constants import ANTHROPIC_API_VERSION
 
 from telo_jupyter.modules.anthropic.request import is_anthropic
-from telo_jupyter.modules.remote import http
-from telo_jupyter.modules.remote.endpoint import Endpoint, public_address
+from telo_jupyter.modules.hosted.transport import http
+from telo_jupyter.modules.hosted.transport.endpoint import Endpoint, public_address
 
 http.redact_logs("anthropic._base_client")
 

@@ -1,6 +1,6 @@
 """Models that run on this machine, through llama.cpp."""
 
-from telo_jupyter.modules.ai.model import MODEL
+from telo_jupyter.modules.ai.chat.model import MODEL
 from telo_jupyter.modules.local.config import LocalModelConfig
 from telo_jupyter.modules.local.model import LocalModel
 from telo_jupyter.plugin import Kind, Module

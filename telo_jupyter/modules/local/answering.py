@@ -6,12 +6,11 @@ from collections import Counter
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 
-from telo_jupyter.manifest.wire import compact_json
 from telo_jupyter.modules.local import prompts
 from telo_jupyter.modules.local.guided import Guide
 from telo_jupyter.modules.local.server import Server
 from telo_jupyter.modules.local.transcript import rounds_of, system_of, text_of
-from telo_jupyter.plugin import Json
+from telo_jupyter.plugin import Json, compact_json
 
 _TOOL_OPTIONS = ("tool_choice", "parallel_tool_calls")
 

@@ -10,14 +10,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from telo_jupyter.errors import InvokeError
-from telo_jupyter.manifest.wire import compact_json, well_formed
+from telo_jupyter.modules.hosted.transport import failures
 from telo_jupyter.modules.local.child import Child
 from telo_jupyter.modules.local.config import LocalModelConfig
 from telo_jupyter.modules.local.sources import how_to_replace
 from telo_jupyter.modules.local.transcript import text_of
 from telo_jupyter.modules.openai.chat import ChatClient, Endpoint
-from telo_jupyter.modules.remote import failures
-from telo_jupyter.plugin import Context, Json
+from telo_jupyter.plugin import Context, Json, compact_json, well_formed
 
 if TYPE_CHECKING:
     import httpx2

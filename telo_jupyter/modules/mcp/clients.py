@@ -14,7 +14,6 @@ from pydantic import ConfigDict
 from pydantic_core import to_jsonable_python
 from typing_extensions import TypedDict
 
-from telo_jupyter.collector import collector_paused
 from telo_jupyter.errors import InvokeError, missing_extra
 from telo_jupyter.modules.ai import shapes
 from telo_jupyter.modules.mcp.config import ClientConfig, HttpConfig, StdioConfig
@@ -66,7 +65,7 @@ class _Client(ABC):
             if not (find_spec("mcp") and find_spec("psutil")):
                 raise missing_extra(self.context.label, "mcp")
             # On a thread, so that other streams flow and an interrupt is heard meanwhile.
-            load = collector_paused()(import_module)
+            load = import_module
             await asyncio.to_thread(load, "telo_jupyter.modules.mcp.connection")
         try:
             return await self._connection().request(method, params)

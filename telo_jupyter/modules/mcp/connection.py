@@ -18,11 +18,10 @@ from mcp.types.version import (
 from pydantic import ValidationError
 
 from telo_jupyter.errors import InvokeError
-from telo_jupyter.manifest.nodes import dotted
 from telo_jupyter.modules.mcp.clients import closed_during_call
 from telo_jupyter.modules.mcp.config import ClientConfig
 from telo_jupyter.modules.mcp.contract import ERR_JSON_RPC, ERR_PROTOCOL, ERR_TRANSPORT, all_tools
-from telo_jupyter.plugin import Context, Json
+from telo_jupyter.plugin import Context, Json, dotted
 
 HANDSHAKE = "initialize"
 #: How an error begins that stands for a reply that could not be read. The SDK's begin so too.

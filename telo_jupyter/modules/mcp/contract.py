@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable
-from typing import Annotated, Any, NotRequired
+from typing import Annotated, Any, NotRequired, Protocol
 
 from pydantic import Field
 from typing_extensions import TypedDict
@@ -62,9 +62,13 @@ class Client(Resource):
         return _checked(_CallResult, result, self.label, "tools/call")
 
 
+class SessionController(Protocol):
+    async def provide(self) -> Json: ...
+
+
 class SessionProvider(Resource):
     async def session_id(self) -> str:
-        session = await self.lifecycle.call("provide")
+        session = await self.instance.call(SessionController.provide)
         shapes.check_output(_Session, session, self.label, "what provide() gave")
         return str(session["sessionId"])
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from urllib.parse import unquote
 
-from telo_jupyter.manifest.settings_keys import keys_in_argument, keys_in_setting
 from telo_jupyter.plugin import Context
+from telo_jupyter.plugin.secrets import keys_in_argument, keys_in_setting
 
 
 def protect_values(named: Iterable[tuple[str, str]], context: Context) -> None:

@@ -16,11 +16,11 @@ from mcp.client.streamable_http import MCP_SESSION_ID, streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError
 
 from telo_jupyter.errors import InvokeError
+from telo_jupyter.modules.hosted.transport.endpoint import Endpoint, public_address
 from telo_jupyter.modules.mcp.clients import SessionExpiredError
 from telo_jupyter.modules.mcp.config import HttpConfig
 from telo_jupyter.modules.mcp.connection import HANDSHAKE, Connection, may_have_run
 from telo_jupyter.modules.mcp.contract import ERR_PROTOCOL, ERR_SESSION_INVALID, ERR_TRANSPORT
-from telo_jupyter.modules.remote.endpoint import Endpoint, public_address
 from telo_jupyter.plugin import Context, Json
 
 _MAX_EVENT_BYTES = 256 << 20

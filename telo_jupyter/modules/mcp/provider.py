@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from telo_jupyter.modules.ai.tools import TOOL_PROVIDER
+from telo_jupyter.modules.ai.tools.provider import TOOL_PROVIDER
 from telo_jupyter.modules.mcp.results import for_a_model, raise_if_error
 from telo_jupyter.modules.mcp.tools import OverClient
 from telo_jupyter.plugin import Context, Json, Kind, Module

@@ -5,10 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from telo_jupyter.errors import InvokeError
-from telo_jupyter.manifest.nodes import map_leaves
-from telo_jupyter.manifest.wire import compact_json
 from telo_jupyter.modules.mcp.contract import ERR_TOOL
-from telo_jupyter.plugin import Json
+from telo_jupyter.plugin import Json, compact_json, map_leaves
 
 #: A model's server refuses a whole request over an image of another type.
 _IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")

@@ -18,8 +18,6 @@ from mcp.shared.exceptions import ConnectionClosedError
 from mcp.shared.message import SessionMessage
 
 from telo_jupyter.errors import InvokeError
-from telo_jupyter.manifest.nodes import map_leaves
-from telo_jupyter.manifest.wire import well_formed
 from telo_jupyter.modules.mcp.config import StdioConfig
 from telo_jupyter.modules.mcp.connection import HANDSHAKE, UNREADABLE, Connection, may_have_run
 from telo_jupyter.modules.mcp.contract import ERR_TRANSPORT
@@ -30,7 +28,7 @@ from telo_jupyter.modules.mcp.process import (
     find_program,
     server_environment,
 )
-from telo_jupyter.plugin import Context
+from telo_jupyter.plugin import Context, map_leaves, well_formed
 
 
 class StdioConnection(Connection):

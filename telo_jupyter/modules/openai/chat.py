@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+from telo_jupyter.modules.hosted.client import Client, Connection
+from telo_jupyter.modules.hosted.transport.endpoint import Endpoint
 from telo_jupyter.modules.openai.chat_request import ChatRequest
 from telo_jupyter.modules.openai.dialect import Dialect
-from telo_jupyter.modules.remote.client import Client, Connection
-from telo_jupyter.modules.remote.endpoint import Endpoint
 from telo_jupyter.plugin import Context, Json
 
 __all__ = ["ChatClient", "Endpoint"]

@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from telo_jupyter.modules.remote.failures import ERR_PROVIDER, Failure
-from telo_jupyter.modules.remote.loose import as_map, as_text, mended
-from telo_jupyter.modules.remote.tools import (
+from telo_jupyter.modules.hosted.loose import as_map, as_text, mended
+from telo_jupyter.modules.hosted.tools import (
     USUAL_ID,
     ToolNames,
     arguments_text,
     parse_arguments,
     tool_call,
 )
+from telo_jupyter.modules.hosted.transport.failures import ERR_PROVIDER, Failure
 from telo_jupyter.plugin import Json
 
 #: Members of a call that hold state which the server wants back.

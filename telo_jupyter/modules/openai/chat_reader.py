@@ -6,12 +6,12 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from telo_jupyter.modules.hosted.loose import Deltas, as_count, as_map, as_maps, as_text, mended
+from telo_jupyter.modules.hosted.tools import ToolNames
+from telo_jupyter.modules.hosted.transport.events import DONE, WHOLE, Event
+from telo_jupyter.modules.hosted.transport.failures import ERR_PROVIDER, Failure
+from telo_jupyter.modules.hosted.usage import usage_of
 from telo_jupyter.modules.openai.chat_calls import ToolCalls
-from telo_jupyter.modules.remote.events import DONE, WHOLE, Event
-from telo_jupyter.modules.remote.failures import ERR_PROVIDER, Failure
-from telo_jupyter.modules.remote.loose import Deltas, as_count, as_map, as_maps, as_text, mended
-from telo_jupyter.modules.remote.tools import ToolNames
-from telo_jupyter.modules.remote.usage import usage_of
 from telo_jupyter.plugin import Json
 
 _REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_text")

@@ -6,15 +6,14 @@ from collections.abc import Iterator, Mapping
 from itertools import groupby
 from typing import Any
 
-from telo_jupyter.manifest.wire import compact_json
+from telo_jupyter.modules.hosted.request import Request, data_url, images_in, schema_rule, text_in
+from telo_jupyter.modules.hosted.tools import SHORT_ID, USUAL_ID, short_id
+from telo_jupyter.modules.hosted.transport.endpoint import Endpoint
+from telo_jupyter.modules.hosted.transport.failures import Failure
 from telo_jupyter.modules.openai.chat_reader import ChatReader
 from telo_jupyter.modules.openai.dialect import Dialect
 from telo_jupyter.modules.openai.strict import answer_format, needs_wrapping, openai_format
-from telo_jupyter.modules.remote.endpoint import Endpoint
-from telo_jupyter.modules.remote.failures import Failure
-from telo_jupyter.modules.remote.request import Request, data_url, images_in, schema_rule, text_in
-from telo_jupyter.modules.remote.tools import SHORT_ID, USUAL_ID, short_id
-from telo_jupyter.plugin import Json
+from telo_jupyter.plugin import Json, compact_json
 
 _IMAGES_FOLLOW = "(tool returned image content — see the following message)"
 #: Gemini's stand-in for the signature of a call that another model made.

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, replace
 
-from telo_jupyter.modules.remote.endpoint import Endpoint
-from telo_jupyter.modules.remote.failures import Failure
+from telo_jupyter.modules.hosted.transport.endpoint import Endpoint
+from telo_jupyter.modules.hosted.transport.failures import Failure
 from telo_jupyter.plugin import Json
 
 _OPENAI_HOST = re.compile(r"(.+\.)?api\.openai\.com")

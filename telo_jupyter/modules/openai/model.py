@@ -6,14 +6,14 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from telo_jupyter.modules.hosted.client import Client
+from telo_jupyter.modules.hosted.config import HostedConfig
+from telo_jupyter.modules.hosted.credentials import Vendor
+from telo_jupyter.modules.hosted.model import HostedModel
+from telo_jupyter.modules.hosted.transport.endpoint import Endpoint
 from telo_jupyter.modules.openai.chat import ChatClient
 from telo_jupyter.modules.openai.dialect import is_openai
 from telo_jupyter.modules.openai.responses import ResponsesClient
-from telo_jupyter.modules.remote.client import Client
-from telo_jupyter.modules.remote.config import RemoteConfig
-from telo_jupyter.modules.remote.credentials import Vendor
-from telo_jupyter.modules.remote.endpoint import Endpoint
-from telo_jupyter.modules.remote.model import RemoteModel
 from telo_jupyter.plugin import Context
 
 OPENAI = Vendor(
@@ -30,14 +30,14 @@ OPENAI = Vendor(
 )
 
 
-class OpenaiConfig(RemoteConfig):
+class OpenaiConfig(HostedConfig):
     api: Literal["chat", "responses"] | None = Field(
         default=None,
         description="The protocol. Default: `responses` at OpenAI's own address, `chat` elsewhere.",
     )
 
 
-class OpenaiModel(RemoteModel):
+class OpenaiModel(HostedModel):
     def __init__(self, config: OpenaiConfig, context: Context) -> None:
         def client_for(endpoint: Endpoint, context: Context) -> Client[Any]:
             api = config.api or ("responses" if is_openai(endpoint) else "chat")

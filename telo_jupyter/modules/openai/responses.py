@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from telo_jupyter.modules.hosted.client import Client, Connection
 from telo_jupyter.modules.openai.responses_request import ResponsesRequest
-from telo_jupyter.modules.remote.client import Client, Connection
 from telo_jupyter.plugin import Json
 
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from telo_jupyter.modules.remote.events import WHOLE, Event
-from telo_jupyter.modules.remote.failures import ERR_PROVIDER, Failure
-from telo_jupyter.modules.remote.loose import Deltas, as_count, as_map, as_maps, as_text
-from telo_jupyter.modules.remote.tools import ToolNames, tool_call
-from telo_jupyter.modules.remote.usage import usage_of
+from telo_jupyter.modules.hosted.loose import Deltas, as_count, as_map, as_maps, as_text
+from telo_jupyter.modules.hosted.tools import ToolNames, tool_call
+from telo_jupyter.modules.hosted.transport.events import WHOLE, Event
+from telo_jupyter.modules.hosted.transport.failures import ERR_PROVIDER, Failure
+from telo_jupyter.modules.hosted.usage import usage_of
 from telo_jupyter.plugin import Json
 
 _DELTAS = {

@@ -5,12 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from telo_jupyter.manifest.wire import compact_json
-from telo_jupyter.modules.openai.dialect import runs_openai_software
-from telo_jupyter.modules.openai.responses_reader import ResponsesReader
-from telo_jupyter.modules.openai.strict import needs_wrapping, openai_format
-from telo_jupyter.modules.remote.loose import as_count, as_map, as_maps
-from telo_jupyter.modules.remote.request import (
+from telo_jupyter.modules.hosted.loose import as_count, as_map, as_maps
+from telo_jupyter.modules.hosted.request import (
     CHAT_OPTIONS,
     Request,
     data_url,
@@ -19,7 +15,10 @@ from telo_jupyter.modules.remote.request import (
     schema_rule,
     text_in,
 )
-from telo_jupyter.plugin import Json
+from telo_jupyter.modules.openai.dialect import runs_openai_software
+from telo_jupyter.modules.openai.responses_reader import ResponsesReader
+from telo_jupyter.modules.openai.strict import needs_wrapping, openai_format
+from telo_jupyter.plugin import Json, compact_json
 
 
 class ResponsesRequest(Request):

@@ -10,8 +10,8 @@ import httpx2
 import openai
 from openai._models import FinalRequestOptions
 
-from telo_jupyter.modules.remote import http
-from telo_jupyter.modules.remote.endpoint import Endpoint, public_address
+from telo_jupyter.modules.hosted.transport import http
+from telo_jupyter.modules.hosted.transport.endpoint import Endpoint, public_address
 
 http.redact_logs("openai._base_client")
 

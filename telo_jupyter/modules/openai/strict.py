@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from telo_jupyter.modules.remote.schemas import Subset, fitted, wrapped
+from telo_jupyter.modules.hosted.schemas import Subset, fitted, wrapped
 from telo_jupyter.plugin import Json
 
 _CONSTRAINTS = frozenset(

@@ -11,10 +11,10 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BaseModel, Field
 
 from telo_jupyter.errors import InvokeError
-from telo_jupyter.modules.ai.tools import TOOL_PROVIDER
+from telo_jupyter.modules.ai.tools.provider import TOOL_PROVIDER
 from telo_jupyter.modules.python.signature import Signature
 from telo_jupyter.plugin import Config, Context, Json, Kind, Module, TypedConfig
-from telo_jupyter.targets import target_fault
+from telo_jupyter.plugin.targets import target_fault
 
 
 def _is_a_target(target: str) -> str:

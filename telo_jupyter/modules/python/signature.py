@@ -17,9 +17,9 @@ from pydantic.fields import FieldInfo
 from pydantic.json_schema import GenerateJsonSchema
 
 from telo_jupyter.errors import InvokeError
-from telo_jupyter.manifest.credentials import mask_credentials
 from telo_jupyter.plugin import Json
-from telo_jupyter.schemas import Misfit, summary
+from telo_jupyter.plugin.schemas import Violation, summary
+from telo_jupyter.plugin.secrets import mask_credentials
 
 
 class _WithoutTitles(GenerateJsonSchema):
@@ -87,7 +87,7 @@ class Signature:
         try:
             values = self._model.model_validate(arguments)
         except ValidationError as error:
-            faults = summary([Misfit(each["loc"], each["msg"]) for each in error.errors()])
+            faults = summary([Violation(each["loc"], each["msg"]) for each in error.errors()])
             message = f'invalid arguments for "{self.name}": {faults}'
             raise InvokeError("ERR_INPUT_INVALID", message) from None
         positional, named = [], dict(values.model_extra or {})

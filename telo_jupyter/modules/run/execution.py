@@ -9,10 +9,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from telo_jupyter.errors import InvokeError, TeloError, UncodedError
-from telo_jupyter.invocation import caught_code, invoke_step, note_step, truthy
-from telo_jupyter.manifest.wire import as_text
 from telo_jupyter.modules.run.steps import FORMS, Step, Throw
-from telo_jupyter.plugin import Context, Json
+from telo_jupyter.plugin import Context, Json, as_text
+from telo_jupyter.plugin.steps import caught_code, invoke_step, note_step, truthy
 
 #: How long `finally` steps may take once their run has been cancelled.
 CLEAN_UP_SECONDS = 3.0

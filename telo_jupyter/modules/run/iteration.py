@@ -10,12 +10,21 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from telo_jupyter.errors import InvokeError, TeloError
-from telo_jupyter.invocation import check_conditions, reads_under
-from telo_jupyter.manifest.diagnostics import Mistakes
-from telo_jupyter.manifest.nodes import Map, Seq
 from telo_jupyter.modules.run.execution import Execution, together
 from telo_jupyter.modules.run.steps import Step, check_steps
-from telo_jupyter.plugin import Config, Context, Json, Kind, PerCall, Stream, TypedConfig
+from telo_jupyter.plugin import (
+    Config,
+    Context,
+    Json,
+    Kind,
+    Map,
+    Mistakes,
+    PerCall,
+    Seq,
+    Stream,
+    TypedConfig,
+)
+from telo_jupyter.plugin.steps import check_conditions, reads_under
 
 _IN_A_PASS = ("steps", "item", "index", "items")
 

@@ -6,11 +6,21 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from telo_jupyter.manifest.diagnostics import Mistakes
-from telo_jupyter.manifest.nodes import Map, Ref, Seq
 from telo_jupyter.modules.run.execution import Execution, together
 from telo_jupyter.modules.run.steps import Computed, Step, check_steps
-from telo_jupyter.plugin import Context, Json, Kind, RefersTo, Resource, TypedConfig
+from telo_jupyter.plugin import (
+    Context,
+    Controller,
+    Json,
+    Kind,
+    Map,
+    Mistakes,
+    Ref,
+    RefersTo,
+    Resource,
+    Seq,
+    TypedConfig,
+)
 
 
 class SequenceConfig(TypedConfig):
@@ -40,7 +50,7 @@ class Sequence:
         async with self.context.scope():
             async with together() as group:
                 for target in self.config.targets:
-                    group.create_task(target.lifecycle.call("run"))
+                    group.create_task(target.instance.call(Controller.run))
             await execution.run(self.config.steps)
             return execution.results if outputs is None else await execution.evaluate(outputs)
 

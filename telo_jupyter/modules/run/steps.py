@@ -7,16 +7,14 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from telo_jupyter.invocation import (
+from telo_jupyter.plugin import Config, Map, Mistakes, PerCall, RefersTo, Resource
+from telo_jupyter.plugin.steps import (
     Invocation,
     check_conditions,
     check_step_name,
     check_step_reads,
     reads_under,
 )
-from telo_jupyter.manifest.diagnostics import Mistakes
-from telo_jupyter.manifest.nodes import Map
-from telo_jupyter.plugin import Config, PerCall, RefersTo, Resource
 
 Computed = Annotated[Any, PerCall()]
 

@@ -8,12 +8,9 @@ from typing import Any
 
 from pydantic import ConfigDict, Field
 
-from telo_jupyter.invocation import reads_under
-from telo_jupyter.manifest.diagnostics import Mistakes
-from telo_jupyter.manifest.identifiers import name_fault
-from telo_jupyter.manifest.nodes import Map
 from telo_jupyter.modules.run.steps import Computed
-from telo_jupyter.plugin import Context, Json, Kind, TypedConfig
+from telo_jupyter.plugin import Context, Json, Kind, Map, Mistakes, TypedConfig, name_fault
+from telo_jupyter.plugin.steps import reads_under
 
 _IN_SCOPE = ("inputs", "variables", "secrets", "resources", "module", "ports")
 _OPTIONAL_FIELDS = ("bindings", "inputType", "outputType")

@@ -9,16 +9,16 @@ from jsonschema import validate
 from pydantic import BaseModel, Field, RootModel
 
 from telo_jupyter.errors import InvokeError
-from telo_jupyter.modules.remote.schemas import unwrapped, wrapped
+from telo_jupyter.modules.hosted.schemas import unwrapped, wrapped
 from tests.support.protocols import declaration
 
 
-class Place(BaseModel):
+class MagicContext(BaseModel):
     name: str = Field(min_length=2)
 
 
 class Trip(BaseModel):
-    to: Place = Field(description="Where it ends.")
+    to: MagicContext = Field(description="Where it ends.")
     by: Literal["air", "sea"]
     stars: int = Field(ge=1, le=5)
     note: str | None = None
@@ -68,7 +68,7 @@ def ask(telo, network, api, monkeypatch):
 def test_a_nested_model_with_constraints_is_enforced(ask, api):
     form = ask(Trip, TRIP)
     schema = form["schema"]
-    assert schema["$defs"]["Place"]["properties"]["name"]["description"] == '{"minLength":2}'
+    assert schema["$defs"]["MagicContext"]["properties"]["name"]["description"] == '{"minLength":2}'
     assert schema["additionalProperties"] is False
     if api == "messages":
         # The SDK moves whatever the API refuses into descriptions, and finds nothing to move.
@@ -80,7 +80,7 @@ def test_a_nested_model_with_constraints_is_enforced(ask, api):
 
 def test_a_constraint_that_the_vendor_lacks_is_still_checked(ask):
     with pytest.raises(InvokeError, match="at least 2 characters"):
-        ask(Place, {"name": "P"})
+        ask(MagicContext, {"name": "P"})
 
 
 def test_a_field_with_a_default_stays_optional(ask):
@@ -100,7 +100,7 @@ def test_what_cannot_be_enforced_is_sent_whole(ask, api, network, shape, value):
 
 
 def test_a_root_that_is_a_list(ask, api):
-    form = ask(RootModel[list[Place]], [{"name": "Porto"}], is_wrapped=True)
+    form = ask(RootModel[list[MagicContext]], [{"name": "Porto"}], is_wrapped=True)
     assert form["schema"]["type"] == ("array" if api == "messages" else "object")
 
 

@@ -10,11 +10,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from telo_jupyter.errors import InvokeError
+from telo_jupyter.modules.hosted.retries import Retrier
+from telo_jupyter.modules.hosted.tools import ToolNames
+from telo_jupyter.modules.hosted.transport.endpoint import Endpoint
+from telo_jupyter.modules.hosted.transport.reading import collect, read_parts
 from telo_jupyter.modules.openai.chat_reader import ChatReader
-from telo_jupyter.modules.remote.endpoint import Endpoint
-from telo_jupyter.modules.remote.reading import collect, read_parts
-from telo_jupyter.modules.remote.retries import Retrier
-from telo_jupyter.modules.remote.tools import ToolNames
 from tests.support.chat_server import chunk
 from tests.support.context import FakeContext
 

@@ -183,7 +183,7 @@ steps:
     kernel.ok("def begin(): print('begun', flush=True)")
     cell = kernel.run("%telo run Endless", interrupt_when=lambda m: m["msg_type"] == "stream")
     assert cell.error == "Interrupted."
-    kernel.ok("from telo_jupyter.runtime import bridge")
+    kernel.ok("from telo_jupyter.runtime.execute import bridge")
     assert kernel.value("len(bridge._tasks)") == 0
 
 

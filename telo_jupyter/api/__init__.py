@@ -1,0 +1,1 @@
+"""What Python code calls: `Telo`, its handles, batches and export."""

@@ -1,0 +1,177 @@
+"""Tables and iterables as rows, and columns of answers as a table of the same library."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from importlib.util import find_spec
+from itertools import islice, pairwise
+from typing import Any
+
+from telo_jupyter.errors import InvokeError, did_you_mean, missing_extra
+from telo_jupyter.manifest.wire import compact_json
+from telo_jupyter.modules.ai.content.frames import eager, is_frame, is_pandas
+
+MAX_ROWS = 1_000_000
+
+Columns = dict[str, list[Any]]
+
+
+class Row:
+    """`row.city` and `row["city"]`. A column called `items` or `values` is that column."""
+
+    __slots__ = ("_cells",)
+
+    def __init__(self, cells: dict[Any, Any]) -> None:
+        self._cells = cells
+
+    def __getitem__(self, column: Any) -> Any:
+        if column not in self._cells:
+            raise KeyError(self._missing(column))
+        return self._cells[column]
+
+    def __getattr__(self, column: str) -> Any:
+        if column != "_cells" and column in self._cells:
+            return self._cells[column]
+        if column in ("get", "keys", "values", "items"):
+            return getattr(self._cells, column)
+        raise AttributeError(column if column.startswith("_") else self._missing(column))
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._cells)
+
+    def __repr__(self) -> str:
+        return repr(self._cells)
+
+    def _asdict(self) -> dict[Any, Any]:
+        return dict(self._cells)
+
+    def _missing(self, column: Any) -> str:
+        names = [str(name) for name in self._cells]
+        hint = did_you_mean(str(column), names) or f" The columns are {', '.join(names[:20])}."
+        return f"There is no column {column!r}.{hint}"
+
+
+@dataclass(frozen=True)
+class Rows:
+    items: list[Any]
+    #: A pandas index, if the input had one.
+    index: Any = None
+    #: For a table of another library, that library as narwhals names it.
+    backend: Any = None
+
+    def frame(self, columns: Columns, dtypes: Mapping[str, type]) -> Any:
+        """`dtypes` names the columns whose type is known even when they hold only nulls."""
+        if self.backend is not None:
+            import narwhals as nw
+
+            types = {str: nw.String(), int: nw.Int64()}
+            series = [
+                nw.new_series(
+                    name,
+                    _uniform(values),
+                    types.get(dtypes.get(name, object)),
+                    backend=self.backend,
+                )
+                for name, values in columns.items()
+            ]
+            return nw.from_dict({each.name: each for each in series}).to_native()
+        import pandas as pd
+
+        arrays = {
+            n: pd.Series(v, dtype=_pandas_dtype(v, dtypes.get(n))) for n, v in columns.items()
+        }
+        frame = pd.DataFrame(arrays)
+        return frame if self.index is None else frame.set_axis(self.index)
+
+
+def read_rows(source: Any) -> Rows:
+    if is_frame(source):
+        return _of_pandas(source) if is_pandas(source) else _of_other(source)
+    if isinstance(source, str | bytes | Mapping) or not isinstance(source, Iterable):
+        hint = " For a dict, give its .values() or .items()." * isinstance(source, Mapping)
+        message = f"A batch runs over a table or a list, not a {type(source).__name__}.{hint}"
+        raise InvokeError("ERR_INVALID_INPUT", message)
+    items = list(islice(source, MAX_ROWS + 1))
+    _check_size(len(items))
+    if find_spec("pandas"):
+        return Rows(items)
+    if find_spec("polars"):
+        return Rows(items, backend="polars")
+    raise missing_extra("A batch gives a DataFrame, so it", "lab")
+
+
+def columns_of(frame: Any, names: list[str]) -> Columns | None:
+    """With `None` for every missing value, or nothing if `frame` is no table with these columns."""
+    import narwhals as nw
+
+    table: Any = nw.from_native(frame, eager_only=True, pass_through=True)
+    if not isinstance(table, nw.DataFrame):
+        return None
+    found = {name: name for name in names}
+    # Joined to an input that has a `text` too, ours is renamed, but it keeps its place.
+    for name, following in pairwise(table.columns):
+        if following == "finish_reason" and re.match("text[_.]", str(name)):
+            found["text"] = name
+    if not set(found.values()) <= set(table.columns):
+        return None
+    cells = {
+        name: zip(table[n].to_list(), table[n].is_null().to_list(), strict=True)
+        for name, n in found.items()
+    }
+    return {
+        name: [None if null else value for value, null in pairs] for name, pairs in cells.items()
+    }
+
+
+def _check_size(count: int) -> None:
+    if count > MAX_ROWS:
+        message = f"A batch is limited to {MAX_ROWS:,} rows. Run it in parts."
+        raise InvokeError("ERR_INVALID_INPUT", message)
+
+
+def _of_pandas(frame: Any) -> Rows:
+    _check_size(len(frame))
+    if frame.ndim == 1:
+        return Rows(frame.tolist(), frame.index)
+    names = list(frame.columns)
+    if len(set(names)) < len(names):
+        repeated = next(name for name in names if names.count(name) > 1)
+        raise InvokeError("ERR_INVALID_INPUT", f"The table has two columns named {repeated!r}.")
+    # Not `iterrows`, which turns an integer id into a float beside a float column.
+    tuples = frame.itertuples(name=None)
+    return Rows([Row(dict(zip(names, cells, strict=True))) for _, *cells in tuples], frame.index)
+
+
+def _of_other(native: Any) -> Rows:
+    table = eager(native)
+    _check_size(len(table))
+    is_table = hasattr(table, "columns")
+    items = [Row(cells) for cells in table.iter_rows(named=True)] if is_table else table.to_list()
+    return Rows(items, backend=table.implementation)
+
+
+def _uniform(values: list[Any]) -> list[Any]:
+    """Libraries with typed columns refuse a mix, so a mix, or nesting, goes in as JSON text."""
+
+    def shape(value: Any) -> Any:
+        if isinstance(value, list):
+            return frozenset(map(shape, value))
+        return "too large" if isinstance(value, int) and abs(value) >= 2**63 else type(value)
+
+    shapes = {shape(value) for value in values if value is not None and value != []}
+    if shapes == {int, float}:
+        return [None if value is None else float(value) for value in values]
+    simple = (str, int, float, bool)
+    if len(shapes) <= 1 and shapes <= {*simple, *(frozenset([each]) for each in simple)}:
+        return values
+    return [None if value is None else compact_json(value) for value in values]
+
+
+def _pandas_dtype(values: list[Any], known: type | None) -> str | None:
+    """Nullable types, so that one failed row does not turn integers into floats."""
+    kinds = {known} if known else {type(value) for value in values if value is not None}
+    if kinds == {int}:
+        return "Int64" if all(abs(value or 0) < 2**63 for value in values) else "object"
+    return "boolean" if kinds == {bool} else "object" if known or not kinds else None

@@ -1,0 +1,1 @@
+"""What a paid call of any type passes through."""

@@ -1,0 +1,1 @@
+"""Asking a model: the contract, the text kinds and the one conversation loop."""

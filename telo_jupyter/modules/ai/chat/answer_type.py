@@ -1,0 +1,104 @@
+"""Typed answers: the schema that a model is given, and the reading of its reply."""
+
+from __future__ import annotations
+
+import json
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, NoReturn
+
+from pydantic import BaseModel, PydanticUserError, ValidationError
+
+from telo_jupyter.errors import InvokeError
+from telo_jupyter.plugin import Json, compact_json
+from telo_jupyter.plugin.schemas import Schema, Violation, schema_fault, summary
+
+#: How often an answer that does not fit is sent back.
+MAX_CORRECTIONS = 2
+
+_FENCED = re.compile(r"^[ \t]*```[\w-]*[ \t]*\r?\n(.*?)```[ \t]*\r?$", re.DOTALL | re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class AnswerType:
+    schema: Json
+    checker: Schema | type[BaseModel]
+
+    @staticmethod
+    def of(schema: Any) -> AnswerType:
+        if isinstance(schema, type) and issubclass(schema, BaseModel):
+            return _of_model(schema)
+        if not isinstance(schema, dict):
+            given = schema if isinstance(schema, type) else f"a {type(schema).__name__}"
+            message = f"A schema is a pydantic model class or a JSON Schema dict, not {given}."
+            raise InvokeError("ERR_INVALID_SCHEMA", message)
+        try:
+            return _of_json(json.dumps(schema))
+        except (TypeError, ValueError, RecursionError) as error:
+            raise InvokeError("ERR_INVALID_SCHEMA", f"Not a JSON Schema: {error}.") from None
+
+    def read(self, text: str) -> Any:
+        """The value of a reply. Raises `ValueError` with what the model should be told."""
+        try:
+            value = _json(text)
+        except ValueError:
+            blocks = _FENCED.findall(text) if text.count("```") == 2 else []
+            text = blocks[0] if blocks else re.sub(r"^\s*```(?:json)?|```\s*$", "", text)
+            value = _json(text)
+        if isinstance(self.checker, Schema):
+            if violations := self.checker.violations(value):
+                raise ValueError(summary(violations))
+            return value
+        try:
+            return self.checker.model_validate_json(text)
+        except ValidationError as error:
+            raise ValueError(
+                summary([Violation(e["loc"], e["msg"]) for e in error.errors()])
+            ) from None
+        except Exception as error:
+            message = (
+                f"A validator of {self.checker.__name__} raised {error!r}. "
+                "To have an answer sent back to the model, raise ValueError."
+            )
+            raise InvokeError("ERR_SCHEMA_MISMATCH", message, {"text": text}) from None
+
+    def correction(self, fault: str) -> str:
+        return (
+            f"That answer does not fit: {fault}\n"
+            f"Answer again with only JSON that fits this schema: {compact_json(self.schema)}"
+        )
+
+
+@lru_cache(maxsize=32)
+def _of_model(model: type[BaseModel]) -> AnswerType:
+    try:
+        return AnswerType(model.model_json_schema(), model)
+    except PydanticUserError as error:
+        message = f"{model.__name__} has no JSON Schema: {error.message}"
+        raise InvokeError("ERR_INVALID_SCHEMA", message) from None
+
+
+@lru_cache(maxsize=32)
+def _of_json(text: str) -> AnswerType:
+    schema = json.loads(text)
+    if fault := schema_fault(schema):
+        raise InvokeError("ERR_INVALID_SCHEMA", f"Not a valid JSON Schema: {fault}")
+    # Unknown keywords are valid, so {"city": "string"} would pass and then check nothing.
+    if schema and not schema.keys() & {"type", "properties", "enum", "const", "$ref", *_COMBINERS}:
+        message = 'A JSON Schema has a "type", as in {"type": "object", "properties": {...}}.'
+        raise InvokeError("ERR_INVALID_SCHEMA", message)
+    return AnswerType(schema, Schema(schema))
+
+
+_COMBINERS = ("anyOf", "oneOf", "allOf")
+
+
+def _json(text: str) -> Any:
+    def refuse(word: str) -> NoReturn:
+        raise ValueError(f"{word} is not a JSON value")
+
+    try:
+        return json.loads(text, parse_constant=refuse)
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"it is not JSON ({error})") from None

@@ -1,0 +1,208 @@
+"""The one loop behind models, text kinds and agents. It fills a `Result` and yields parts."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from telo_jupyter.errors import InvokeError, TeloError, UncodedError
+from telo_jupyter.modules.ai import shapes
+from telo_jupyter.modules.ai.chat.answer_type import MAX_CORRECTIONS, AnswerType
+from telo_jupyter.modules.ai.chat.parts import error_of
+from telo_jupyter.modules.ai.chat.question import Question
+from telo_jupyter.modules.ai.chat.turn import Turn
+from telo_jupyter.modules.ai.result import Result, Step
+from telo_jupyter.modules.ai.session import calling
+from telo_jupyter.plugin import Json
+
+if TYPE_CHECKING:
+    from telo_jupyter.modules.ai.chat.model import Model
+    from telo_jupyter.modules.ai.tools.runner import ToolRunner
+
+_NOT_FINISHED = "Error: the run ended before this call was finished."
+
+
+@dataclass(frozen=True)
+class AgentSettings:
+    """What makes a conversation an agent's."""
+
+    tool_runner: ToolRunner
+    max_steps: int
+    returns_at_max_steps: bool
+    max_total_tokens: int | None
+
+
+@dataclass
+class Conversation:
+    model: Model
+    question: Question
+    result: Result
+    agent: AgentSettings | None = None
+    #: A model called directly: its tool calls are the answer, and its parts pass unchanged.
+    bare: bool = False
+
+    async def parts(self, streaming: bool) -> AsyncGenerator[Json, None]:
+        result = self.result
+        result.messages = list(self.question.messages)
+        result.typed = self.question.answer_type is not None
+        if tool := calling().tool:
+            tool.nested.append(result)
+        try:
+            async with aclosing(self._loop(streaming)) as parts:
+                async for part in parts:
+                    yield part
+        except TeloError as error:
+            result.state, result.error = "failed", error
+            error.partial = None if result.is_empty else result
+            raise
+        finally:
+            if result.state == "running":
+                result.state = "interrupted"
+            self._settle_calls()
+            for call in (call for step in result.iterations for call in step.calls):
+                for nested in call.nested:
+                    result.bill.update(nested.bill)
+
+    async def _loop(self, streaming: bool) -> AsyncGenerator[Json, None]:
+        result, agent, answer_type = self.result, self.agent, self.question.answer_type
+        while True:
+            turn = Turn(result)
+            # The text of a typed answer is passed on only once it is known to fit.
+            held: list[Json] = []
+            async with aclosing(self._take_turn(turn, streaming)) as parts:
+                async for part in parts:
+                    if answer_type:
+                        held.append(part)
+                    else:
+                        yield part
+            step = turn.step
+            if step.calls or not answer_type or self._accepts(answer_type, step):
+                for part in held:
+                    yield part
+                if not (agent and step.calls):
+                    break
+                async with aclosing(self._run_tools(agent.tool_runner, step)) as parts:
+                    async for part in parts:
+                        yield part
+            if agent and self._reached_a_limit(agent):
+                break
+        result.finish_reason = step.finish_reason
+        ending = self._ending(turn)
+        result.state = "finished"
+        yield ending
+
+    async def _take_turn(self, turn: Turn, streaming: bool) -> AsyncGenerator[Json, None]:
+        request = self.question.request(self.result.messages)
+        try:
+            async with aclosing(self.model.exchange(request, self.result, streaming)) as parts:
+                async for part in parts:
+                    turn.take(part)
+                    if part["type"] == "error":
+                        self.result.error_part = part
+                        raise error_of(part)
+                    if part["type"] != "finish":
+                        yield part
+        finally:
+            turn.end()
+        asks_for_tools = turn.step.calls or turn.step.finish_reason == "tool-calls"
+        if asks_for_tools and not (self.agent or self.bare):
+            raise shapes.violation(self.model.label, "'toolCalls' came, but it was given no tools")
+
+    async def _run_tools(self, tool_runner: ToolRunner, step: Step) -> AsyncGenerator[Json, None]:
+        try:
+            for group in tool_runner.groups(step.calls):
+                started = time.monotonic()
+                try:
+                    await tool_runner.run(group)
+                finally:
+                    step.tool_seconds += time.monotonic() - started
+                for call in group:
+                    yield {"type": "tool-result", "toolResult": call.to_result()}
+        except TeloError as error:
+            code = "ERR_AGENT_TOOL_ERROR" if isinstance(error, UncodedError) else error.code
+            self._ends_stream_with(code, error.message)
+            raise
+        self._settle_calls()
+
+    def _settle_calls(self) -> None:
+        """Give every call of the last turn a result, so that the conversation can be continued."""
+        result = self.result
+        if not (self.agent and result.iterations):
+            return
+        step = result.iterations[-1]
+        for call in step.calls:
+            if call.state in ("queued", "waiting", "running"):
+                call.state, call.content = "interrupted", _NOT_FINISHED
+        if step.finish_reason and step.calls and result.messages[-1]["role"] == "assistant":
+            for call in step.calls:
+                result.messages.append(
+                    {"role": "tool", "content": call.content, "toolCallId": call.id}
+                )
+            step.messages = list(result.messages)
+
+    def _accepts(self, answer_type: AnswerType, step: Step) -> bool:
+        # A cut "12" of "1234" is JSON too, and asking again would meet the same limit.
+        why_not_again = {
+            "length": "it was cut by the token limit. Raise maxTokens",
+            "content-filter": "the model refused, or a filter stopped it",
+            "error": "the model ended it with an error",
+        }.get(step.finish_reason or "")
+        try:
+            if why_not_again is None:
+                self.result.value = answer_type.read(step.text)
+                return True
+        except ValueError as error:
+            step.rejected = str(error)
+        tries = sum(each.rejected is not None for each in self.result.iterations)
+        if step.rejected and tries <= MAX_CORRECTIONS:
+            self.result.messages.append(
+                {"role": "user", "content": answer_type.correction(step.rejected)}
+            )
+            return False
+        self.result.finish_reason = step.finish_reason
+        why = why_not_again or f"after {tries} tries, {step.rejected}"
+        raise InvokeError(
+            "ERR_SCHEMA_MISMATCH",
+            f"The answer of {self.result.name} does not fit the schema: {why}.\n"
+            "Its raw text is kept: in the variable of --into, and in this error's .partial.text.",
+            {"text": step.text},
+        )
+
+    def _reached_a_limit(self, agent: AgentSettings) -> bool:
+        result = self.result
+        if agent.max_total_tokens is not None:
+            if result.iterations[-1].usage.total_tokens is None:
+                message = (
+                    f"{result.name} has maxTotalTokens, but {self.model.label} reports no usage."
+                )
+                raise InvokeError("ERR_USAGE_UNKNOWN", message)
+            if (result.usage.total_tokens or 0) >= agent.max_total_tokens:
+                result.stopped_by = "maxTotalTokens"
+                return True
+        if sum(bool(step.calls) for step in result.iterations) < agent.max_steps:
+            return False
+        result.stopped_by = "maxSteps"
+        if agent.returns_at_max_steps:
+            return True
+        message = (
+            f"{result.name} was still calling tools after {agent.max_steps} "
+            f"step{'s' * (agent.max_steps > 1)}. Raise maxSteps, or set onMaxSteps: return."
+        )
+        self._ends_stream_with("ERR_AGENT_MAX_STEPS", message)
+        raise InvokeError("ERR_AGENT_MAX_STEPS", message)
+
+    def _ends_stream_with(self, code: str, message: str) -> None:
+        self.result.error_part = {"type": "error", "error": {"code": code, "message": message}}
+
+    def _ending(self, turn: Turn) -> Json:
+        result = self.result
+        if self.bare and len(result.iterations) == 1:
+            return turn.ending
+        if not self.agent and len(result.iterations) == 1:
+            usage = turn.ending.get("usage", {})
+            result.given_totals = {key: usage[key] for key in ("unit", "total") if key in usage}
+        opaque = {key: turn.ending[key] for key in ["providerData"] if key in turn.ending}
+        return {"type": "finish", **result.ending(), **opaque}

@@ -1,0 +1,98 @@
+"""From a call's inputs and a resource's fields to what a model is asked."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from telo_jupyter.errors import InvokeError
+from telo_jupyter.modules.ai import shapes
+from telo_jupyter.modules.ai.chat.answer_type import AnswerType
+from telo_jupyter.modules.ai.result import Result, Step
+from telo_jupyter.plugin import Json, map_leaves
+
+
+@dataclass
+class Question:
+    messages: list[Json]
+    options: Json
+    tools: list[Json] = field(default_factory=list)
+    answer_type: AnswerType | None = None
+
+    @classmethod
+    def of(
+        cls,
+        inputs: Any,
+        label: str,
+        *,
+        shape: Any = shapes.Inputs,
+        system: str | None = None,
+        options: Json | None = None,
+        schema: Json | None = None,
+        may_be_empty: bool = False,
+    ) -> Question:
+        """The keywords are the resource's own fields, which the inputs override."""
+        shapes.check_inputs(shape, inputs, label)
+        if ("prompt" in inputs) == ("messages" in inputs):
+            raise InvokeError("ERR_INVALID_INPUT", f"{label} takes either 'prompt' or 'messages'.")
+        if inputs.get("messages") == [] and not may_be_empty:
+            raise InvokeError("ERR_INVALID_INPUT", f"{label} needs at least one message.")
+        given = inputs.get("messages", [{"role": "user", "content": inputs.get("prompt")}])
+        messages = copy_of(given)
+        for index, message in enumerate(messages):
+            if (message["role"] == "tool") != ("toolCallId" in message):
+                fault = f"'messages[{index}].toolCallId' goes with the role 'tool', and only there"
+                raise InvokeError(
+                    "ERR_INPUT_INVALID", f"The inputs of {label} do not fit: {fault}."
+                )
+        if (system := inputs.get("system", system)) is not None:
+            replaced = bool(messages) and messages[0]["role"] == "system"
+            messages[: int(replaced)] = [{"role": "system", "content": system}]
+        schema = inputs.get("schema", schema)
+        return cls(
+            messages,
+            {**(options or {}), **inputs.get("options", {})},
+            inputs.get("tools", []),
+            None if schema is None else AnswerType.of(schema),
+        )
+
+    def request(self, messages: list[Json]) -> Json:
+        """A copy, so that a provider that edits its input cannot change the conversation."""
+        request: Json = {"messages": messages, "options": self.options}
+        if self.tools:
+            request["tools"] = self.tools
+        if self.answer_type:
+            request["schema"] = self.answer_type.schema
+        return dict(copy_of(request))
+
+
+def copy_of(value: Any) -> Any:
+    try:
+        return map_leaves(value, lambda leaf: leaf)
+    except RecursionError:
+        message = "An input contains itself, or is nested too deeply to be sent."
+        raise InvokeError("ERR_INPUT_INVALID", message) from None
+
+
+def continuing(earlier: Any, inputs: Json) -> Json:
+    """`inputs` as the continuation of a result, of one of its steps, or of a list of messages."""
+    history = earlier.messages if isinstance(earlier, Result | Step) else earlier
+    if not isinstance(history, list) or not all(isinstance(each, dict) for each in history):
+        raise InvokeError(
+            "ERR_INVALID_INPUT",
+            "'after' takes an earlier result, or one step of it such as r.steps[0], "
+            f"not a {type(earlier).__name__}.",
+        )
+    if "prompt" in inputs and "messages" in inputs:
+        return inputs  # `Question.of` says what is wrong with that.
+    rest = {key: value for key, value in inputs.items() if key != "prompt"}
+    asked = [{"role": "user", "content": inputs["prompt"]}] if "prompt" in inputs else []
+    if (
+        not asked
+        and not inputs.get("messages")
+        and history
+        and history[-1].get("role") == "assistant"
+    ):
+        message = "That conversation ends with the model's answer. Add a prompt to continue it."
+        raise InvokeError("ERR_INVALID_INPUT", message)
+    return {**rest, "messages": [*history, *inputs.get("messages", ()), *asked]}

@@ -1,0 +1,1 @@
+"""Python values as a model reads them."""

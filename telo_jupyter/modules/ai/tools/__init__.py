@@ -1,0 +1,1 @@
+"""Tools for agents: where they come from, which are offered, and how a call runs."""

@@ -1,0 +1,125 @@
+"""Running the tool calls of a turn: checked, approved, timed and capped."""
+
+from __future__ import annotations
+
+import json
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+from telo_jupyter.errors import InvokeError, TeloError, UncodedError
+from telo_jupyter.modules.ai.chat.question import copy_of
+from telo_jupyter.modules.ai.content import values
+from telo_jupyter.modules.ai.result import Table, ToolRun
+from telo_jupyter.modules.ai.session import calling_with
+from telo_jupyter.modules.ai.tools.approval import Approver
+from telo_jupyter.modules.ai.tools.printing import capturing_prints
+from telo_jupyter.modules.ai.tools.selection import Tool
+from telo_jupyter.plugin import Context
+from telo_jupyter.plugin.schemas import summary
+from telo_jupyter.plugin.secrets import mask, mask_values, maskable
+from telo_jupyter.plugin.tasks import run_together
+from telo_jupyter.plugin.timeouts import pausable_timeout
+
+
+@dataclass(frozen=True)
+class ToolLimits:
+    max_characters: int
+    timeout: float
+    #: A failure ends the run, in place of going back to the model.
+    throws: bool
+
+
+@dataclass(frozen=True)
+class ToolRunner:
+    tools: dict[str, Tool]
+    limits: ToolLimits
+    approver: Approver
+    context: Context
+    protected: Callable[[], Sequence[str]]
+
+    def groups(self, calls: list[ToolRun]) -> Iterator[list[ToolRun]]:
+        """In call order. Neighbours that are safe together form one group."""
+
+        def is_parallel(call: ToolRun) -> bool:
+            return call.name in self.tools and self.tools[call.name].parallel
+
+        for together, neighbours in groupby(calls, is_parallel):
+            group = list(neighbours)
+            yield from [group] if together else ([call] for call in group)
+
+    async def run(self, group: list[ToolRun]) -> None:
+        admitted = [call for call in group if await self._admit(call)]
+        if len(admitted) == 1:
+            return await self._run(admitted[0])
+        return await run_together(map(self._run, admitted))
+
+    async def _admit(self, call: ToolRun) -> bool:
+        try:
+            tool = self._checked(call)
+        except TeloError as error:
+            self._fail(call, error)
+            return False
+        if tool.asks and (refusal := await self.approver.refusal(call)):
+            call.state, call.content = "denied", f"Error: {refusal}"
+            return False
+        call.state = "queued"
+        return True
+
+    def _checked(self, call: ToolRun) -> Tool:
+        if call.name not in self.tools:
+            raise InvokeError("ERR_AGENT_UNKNOWN_TOOL", f'no such tool "{call.name}".')
+        tool = self.tools[call.name]
+        if call.arguments is None:
+            fault = _why_not_an_object(call.invalid_arguments or "")
+        else:
+            fault = summary(tool.schema.violations(call.arguments))
+        if fault:
+            message = f'invalid arguments for "{call.name}": {fault}'
+            raise InvokeError("ERR_AGENT_INVALID_ARGUMENTS", message)
+        return tool
+
+    async def _run(self, call: ToolRun) -> None:
+        tool, started = self.tools[call.name], time.monotonic()
+        call.state = "running"
+        try:
+            with calling_with(tool=call), capturing_prints(self._secrets):
+                async with pausable_timeout(self.limits.timeout):
+                    value = await tool.provider.call_tool(tool.own_name, copy_of(call.arguments))
+                    told, table = await values.of_tool_result(value, self.context)
+        except TimeoutError:
+            message = (
+                f'"{call.name}" gave no result within {self.limits.timeout:g} s (toolTimeout).'
+            )
+            self._fail(call, InvokeError("ERR_AGENT_TOOL_TIMEOUT", message))
+        except TeloError as error:
+            self._fail(call, error)
+        else:
+            secrets = self._secrets()
+            if table:
+                headers, rows = mask_values([table.headers, table.rows], secrets)
+                call.table = Table(headers, rows, table.total_rows, table.total_columns)
+            call.content = values.capped(mask_values(told, secrets), self.limits.max_characters)
+            call.state = "done"
+        finally:
+            call.seconds = time.monotonic() - started
+
+    def _fail(self, call: ToolRun, error: TeloError) -> None:
+        told = mask(f"Error: {error.message}", self._secrets())
+        call.state, call.content = "failed", values.capped(told, self.limits.max_characters)
+        if isinstance(error, UncodedError):
+            call.origin = error.origin
+        if self.limits.throws:
+            raise error from None
+
+    def _secrets(self) -> list[str]:
+        return maskable(self.protected())
+
+
+def _why_not_an_object(text: str) -> str:
+    try:
+        json.loads(text)
+    except (ValueError, RecursionError) as error:
+        return f"they are not valid JSON ({error}). Send one JSON object."
+    return "they must be one whole JSON object."

@@ -1,0 +1,135 @@
+"""Calling a model over HTTP, in whichever protocol."""
+
+from __future__ import annotations
+
+import asyncio
+from abc import ABC, abstractmethod
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from typing import Generic, Protocol, TypeVar
+
+from telo_jupyter.errors import REQUEST_WAS_SENT
+from telo_jupyter.modules.hosted.request import Request, answer_digest
+from telo_jupyter.modules.hosted.retries import Retrier
+from telo_jupyter.modules.hosted.schemas import unwrapped
+from telo_jupyter.modules.hosted.transport.endpoint import Endpoint
+from telo_jupyter.modules.hosted.transport.failures import ERR_PROVIDER, Failure
+from telo_jupyter.modules.hosted.transport.reading import collect, read_parts
+from telo_jupyter.plugin import Context, Json
+
+R = TypeVar("R", bound=Request)
+
+
+class Connection(Protocol):
+    def exchange(self, body: bytes) -> AsyncGenerator[bytes, None]:
+        """Post `body` on the first read, and give the response's body. It raises `Failure`."""
+
+    async def close(self) -> None: ...
+
+
+class Client(ABC, Generic[R]):
+    """Takes `{messages, options?, tools?, schema?}`, and fails with `InvokeError`.
+
+    It belongs to the event loop of its first call.
+    """
+
+    def __init__(self, endpoint: Endpoint, context: Context) -> None:
+        if endpoint.key:
+            context.protect(endpoint.key)
+        self._endpoint = endpoint
+        self._context = context
+        self._retrier = Retrier(endpoint, context)
+        self._connection: Connection | None = None
+        self._connecting = asyncio.Lock()
+
+    async def invoke(self, request: Json) -> Json:
+        return await collect(self._retrier.run(lambda: self._attempt(request, stream=False)))
+
+    def stream(self, request: Json) -> AsyncGenerator[Json, None]:
+        return self._retrier.run(lambda: self._attempt(request, stream=True))
+
+    async def close(self) -> None:
+        connection, self._connection = self._connection, None
+        if connection:
+            await connection.close()
+
+    @abstractmethod
+    def _request(self, inputs: Json, stream: bool) -> R: ...
+
+    @abstractmethod
+    def _open(self, path: str) -> Connection:
+        """Imports the SDK."""
+
+    def _learn_from(self, request: R) -> None:
+        """Keep what made `request` succeed, for later ones."""
+
+    async def _attempt(self, inputs: Json, stream: bool) -> AsyncGenerator[Json, None]:
+        request = self._request(inputs, stream)
+        seal = _Seal(request)
+        while True:
+            sent = request.body()
+            encoded = request.encode(sent)
+            connection = self._connection or await self._connect(request.path)
+            body = connection.exchange(encoded)
+            parts = read_parts(body, request.reader(), self._endpoint.timeout)
+            try:
+                async with aclosing(_unwrapping(parts) if request.is_wrapped else parts) as parts:
+                    async for part in parts:
+                        yield seal.marked(part)
+            except asyncio.CancelledError as stop:
+                stop.add_note(REQUEST_WAS_SENT)
+                raise
+            except Failure as failure:
+                is_refusal = failure.code == ERR_PROVIDER and failure.status in (400, 422)
+                if not is_refusal or not request.adapt(failure, sent) or request.body() == sent:
+                    raise
+            else:
+                if not request.is_paused():
+                    break
+        self._learn_from(request)
+
+    async def _connect(self, path: str) -> Connection:
+        async with self._connecting:
+            if self._connection is None:
+                # On a thread, so that other streams flow and an interrupt is heard meanwhile.
+                self._connection = await asyncio.to_thread(self._open, path)
+            return self._connection
+
+
+async def _unwrapping(parts: AsyncGenerator[Json, None]) -> AsyncGenerator[Json, None]:
+    """A wrapped answer can be taken out of its object only when it is whole."""
+    held: list[str] = []
+    try:
+        async with aclosing(parts):
+            async for part in parts:
+                if part["type"] == "text-delta":
+                    held.append(part["delta"])
+                    continue
+                if held and part["type"] != "reasoning-delta":
+                    yield {"type": "text-delta", "delta": unwrapped("".join(held))}
+                    held.clear()
+                yield part
+    except Failure:
+        if held:
+            yield {"type": "text-delta", "delta": "".join(held)}
+        raise
+
+
+class _Seal:
+    """Marks opaque state with who made it and for which answer, as `Request.state_of` reads it."""
+
+    def __init__(self, request: Request) -> None:
+        self._request = request
+        self._text: list[str] = []
+        self._calls = 0
+
+    def marked(self, part: Json) -> Json:
+        if part["type"] == "text-delta":
+            self._text.append(part["delta"])
+        elif part["type"] == "tool-call":
+            self._calls += 1
+            part["toolCall"].get("providerData", {}).update(self._request.tag())
+        elif "providerData" in part:
+            answer = answer_digest("".join(self._text), self._calls)
+            part["providerData"].update(self._request.tag(), answer=answer)
+        return part

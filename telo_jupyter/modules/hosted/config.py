@@ -1,0 +1,99 @@
+"""The fields of a model that is served over HTTP."""
+
+from __future__ import annotations
+
+import re
+from typing import Annotated, Any
+from urllib.parse import parse_qsl, urlsplit
+
+from pydantic import AfterValidator, ConfigDict, Field
+
+from telo_jupyter.modules.hosted.transport.endpoint import (
+    DEFAULT_MAX_RETRIES,
+    DEFAULT_TIMEOUT,
+    public_address,
+)
+from telo_jupyter.plugin import Config, Json
+from telo_jupyter.plugin.secrets import names_a_credential
+
+_HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
+_SENSITIVE = re.compile(r"auth|key|token|secret|password|cookie|signature|\bsig\b", re.IGNORECASE)
+_FRAMING_HEADERS = ("content-length", "transfer-encoding")
+
+
+def checked_address(url: str) -> str:
+    """`url` without the space around it. No error quotes it, as it may hold a password."""
+    url = url.strip()
+    try:
+        parts = urlsplit(url)
+        is_valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        is_valid = False
+    if not is_valid or not url.isprintable() or " " in url:
+        raise ValueError("must be an http or https address, such as http://localhost:11434/v1")
+    if any(is_sensitive(name) for name, _ in parse_qsl(parts.query)):
+        raise ValueError("has a key in its query, where logs would show it; use apiKey or headers")
+    return url
+
+
+def checked_headers(headers: dict[str, str]) -> dict[str, str]:
+    for name, value in headers.items():
+        if not _HEADER_NAME.fullmatch(name):
+            raise ValueError("has a name with a character that a header cannot hold")
+        if name.lower() in _FRAMING_HEADERS:
+            raise ValueError(f"cannot set {name}, which follows from the request")
+        if not re.fullmatch(r"[\t -~]*", value.strip()):
+            raise ValueError(f"has a line break or a character that is not ASCII in {name}")
+    return {name: value.strip() for name, value in headers.items()}
+
+
+def is_sensitive(name: str) -> bool:
+    """Whether a header or a query parameter of this name holds a credential."""
+    return _SENSITIVE.search(name) is not None
+
+
+class HostedConfig(Config):
+    model_config = ConfigDict(hide_input_in_errors=True)
+
+    model: str = Field(min_length=1, description="The server's name for the model.")
+    api_key: str | None = Field(
+        default=None,
+        repr=False,
+        description="The key, best given as `${{ secrets.NAME }}`. Without it, the default address "
+        "gets the key from the environment and any other gets none.",
+    )
+    base_url: Annotated[str, AfterValidator(checked_address)] | None = Field(
+        default=None,
+        repr=False,
+        description="The address of the API, such as `http://localhost:11434/v1`.",
+    )
+    options: dict[str, Any] = Field(
+        default_factory=dict,
+        repr=False,
+        description="Defaults for each request, such as `temperature` and `maxTokens`.",
+    )
+    headers: Annotated[dict[str, str], AfterValidator(checked_headers)] = Field(
+        default_factory=dict, repr=False, description="HTTP headers to add to each request."
+    )
+    timeout: float = Field(
+        default=DEFAULT_TIMEOUT,
+        gt=0,
+        allow_inf_nan=False,
+        description="Seconds to wait for an answer, or for the next piece of a streamed one.",
+    )
+    max_retries: int = Field(
+        default=DEFAULT_MAX_RETRIES,
+        ge=0,
+        description="How often to try again after a rate limit, a server error or a lost "
+        "connection.",
+    )
+
+    def public(self) -> Json:
+        """The fields that were set, less the key and the headers, any of which may be one."""
+        fields = self.model_dump(by_alias=True, exclude_unset=True, exclude={"api_key", "headers"})
+        if self.base_url:
+            fields["baseUrl"] = public_address(self.base_url)
+        if self.options:
+            options = fields["options"].items()
+            fields["options"] = {k: v for k, v in options if not names_a_credential(k)}
+        return fields

@@ -1,0 +1,64 @@
+"""The controller of a model that is served over HTTP."""
+
+from __future__ import annotations
+
+import asyncio
+import re
+from collections.abc import AsyncGenerator, Callable
+from contextlib import aclosing
+from typing import Any
+
+from telo_jupyter.modules.hosted.client import Client
+from telo_jupyter.modules.hosted.config import HostedConfig
+from telo_jupyter.modules.hosted.credentials import Vendor, default_address, resolve_endpoint
+from telo_jupyter.modules.hosted.transport.endpoint import Endpoint
+from telo_jupyter.plugin import Context, Json
+
+
+class HostedModel:
+    def __init__(
+        self,
+        config: HostedConfig,
+        context: Context,
+        vendor: Vendor,
+        client_for: Callable[[Endpoint, Context], Client[Any]],
+    ) -> None:
+        self._config = config
+        self._context = context
+        self._vendor = vendor
+        self._client_for = client_for
+        self._client: Client[Any] | None = None
+        self._starting = asyncio.Lock()
+
+    async def invoke(self, request: Json) -> Json:
+        client = self._client or await self._start()
+        return await client.invoke(request)
+
+    async def stream(self, request: Json) -> AsyncGenerator[Json, None]:
+        client = self._client or await self._start()
+        async with aclosing(client.stream(request)) as parts:
+            async for part in parts:
+                yield part
+
+    def snapshot(self) -> Json:
+        return self._config.public()
+
+    async def tariff(self) -> Json:
+        """A model on a machine of one's own has no list price, so the list need not load for it."""
+        address = self._config.base_url or default_address(self._vendor, self._context)
+        is_the_vendors = re.match(self._vendor.model_names, self._config.model) is not None
+        return {
+            "address": address if address.startswith("https://") else "",
+            "vendor": self._vendor.price_list if is_the_vendors else "",
+        }
+
+    async def close(self) -> None:
+        if self._client:
+            await self._client.close()
+
+    async def _start(self) -> Client[Any]:
+        async with self._starting:
+            if self._client is None:
+                endpoint = await resolve_endpoint(self._config, self._vendor, self._context)
+                self._client = self._client_for(endpoint, self._context)
+            return self._client

@@ -1,0 +1,180 @@
+"""What the protocols share in turning a request in Telo's shapes into a body."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+import json
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from typing import Any, ClassVar
+
+from telo_jupyter.errors import InvokeError
+from telo_jupyter.modules.hosted.loose import as_map, as_text, mended
+from telo_jupyter.modules.hosted.tools import USUAL_ID, ToolNames, short_id
+from telo_jupyter.modules.hosted.transport.endpoint import Endpoint
+from telo_jupyter.modules.hosted.transport.failures import Failure
+from telo_jupyter.modules.hosted.transport.reading import Reader
+from telo_jupyter.plugin import Json, compact_json
+
+#: Options that only chat completions has.
+CHAT_OPTIONS = ("seed", "frequency_penalty", "presence_penalty", "logit_bias", "logprobs", "n")
+_TOKEN_LIMITS = ("max_tokens", "max_completion_tokens")
+_SYNONYMS = {"max_output_tokens": "max_tokens", "stop_sequences": "stop"}
+_BAD_STATE = re.compile(
+    r"(invalid|corrupt).{0,20}signature|signature.{0,40}(invalid|not valid)|encrypted.content", re.I
+)
+_BAD_FORMAT = re.compile(r"response.format|text\.format|output_config\.format|json_schema", re.I)
+
+
+class Request(ABC):
+    """One call. It may be sent more than once, as the server's refusals change it."""
+
+    api: ClassVar[str]
+    path: str
+
+    def __init__(self, inputs: Json, endpoint: Endpoint, label: str, stream: bool) -> None:
+        self.endpoint = endpoint
+        self.stream = stream
+        self.messages: list[Json] = inputs["messages"]
+        self.tools: list[Json] = inputs.get("tools") or []
+        self.schema: Json | None = inputs.get("schema")
+        self.calls = [call for message in self.messages for call in message.get("toolCalls") or ()]
+        self.names = ToolNames(tool["name"] for tool in (*self.tools, *self.calls))
+        #: Whether the server is still thought to take a schema in the protocol's own field.
+        self.takes_schema = True
+        #: Set by `body`: the answer was asked for as the member `value` of an object.
+        self.is_wrapped = False
+        self._sends_state = True
+        self._own_options = inputs.get("options") or {}
+        self._label = label
+
+    @abstractmethod
+    def body(self) -> Json: ...
+
+    @abstractmethod
+    def reader(self) -> Reader:
+        """For the answer to the latest body."""
+
+    def adapt(self, refusal: Failure, sent: Json) -> bool:
+        """Change what a refusal names, if we can. Each point changes one way, so trying ends."""
+        if self._sends_state and _BAD_STATE.search(refusal.quote):
+            # State is also tied to things that we cannot see, such as the key's account.
+            self._sends_state = False
+        elif self.takes_schema and self.schema is not None and _BAD_FORMAT.search(refusal.quote):
+            self.takes_schema = False
+        else:
+            return False
+        return True
+
+    def is_paused(self) -> bool:
+        """Whether the answer goes on in a further request."""
+        return False
+
+    def options(self) -> Json:
+        """The call's options over the resource's, in the spelling of chat completions."""
+        options: Json = {}
+        for layer in (self.endpoint.options, self._own_options):
+            for written, value in layer.items():
+                name = re.sub("[A-Z]", lambda capital: f"_{capital[0].lower()}", written)
+                name = _SYNONYMS.get(name, name)
+                if name in _TOKEN_LIMITS:
+                    options = {k: v for k, v in options.items() if k not in _TOKEN_LIMITS}
+                options[name] = value
+        return options
+
+    def options_without(self, lacking: tuple[str, ...], protocol: str, fix: str = "") -> Json:
+        """Those that are set, for a protocol that has one token limit and lacks some options."""
+        options = {name: value for name, value in self.options().items() if value is not None}
+        if name := next((name for name in lacking if name in options), None):
+            written = re.sub("_([a-z])", lambda letter: letter[1].upper(), name)
+            raise self.invalid(f"{protocol} has no option '{written}'.\nRemove it{fix}.")
+        if "max_completion_tokens" in options:
+            options["max_tokens"] = options.pop("max_completion_tokens")
+        return options
+
+    def chosen_tool(self, choice: Any) -> str:
+        """The server's name for the tool that a `toolChoice` names, if it names one."""
+        function = as_map(choice).get("function", choice)
+        return self.names.to_server(as_text(as_map(function).get("name")))
+
+    def tool(self, tool: Json, schema_member: str = "parameters") -> Json:
+        described = {"description": tool["description"]} if tool.get("description") else {}
+        parameters = {"type": "object", **(tool.get("parameters") or {"properties": {}})}
+        return {"name": self.names.to_server(tool["name"]), **described, schema_member: parameters}
+
+    def tag(self) -> Json:
+        return {"origin": self.endpoint.origin, "api": self.api, "model": self.endpoint.model}
+
+    def state_of(self, carrier: Json) -> Mapping[str, Any]:
+        """The `providerData` of a call or a message, if this model made it and it is unedited."""
+        state = self.endpoint.own_data(carrier)
+        if not (state and self._sends_state and self.tag().items() <= state.items()):
+            return {}
+        if "role" not in carrier:
+            return state
+        said = answer_digest(text_in(carrier["content"]), len(carrier.get("toolCalls") or ()))
+        return state if state.get("answer") == said else {}
+
+    def with_unique_ids(self) -> Iterator[Json]:
+        """The messages, with ids that any server takes. Some give each turn's calls the same."""
+        taken: set[str] = set()
+        latest: dict[str, str] = {}
+        for message in self.messages:
+            calls = []
+            for call in message.get("toolCalls") or ():
+                call_id = given = call.get("id") or ""
+                while call_id in taken or not USUAL_ID.fullmatch(call_id):
+                    call_id = short_id(f"{call_id} {len(taken)}")
+                taken.add(call_id)
+                latest[given] = call_id
+                calls.append({**call, "id": call_id, "name": self.names.to_server(call["name"])})
+            answered = message.get("toolCallId", "")
+            yield {**message, "toolCalls": calls, "toolCallId": latest.get(answered, answered)}
+
+    def only_text(self, message: Json) -> str:
+        if images_in(message["content"]):
+            article = "an" if message["role"] == "assistant" else "a"
+            raise self.invalid(f"{article} {message['role']} message cannot hold an image.")
+        return text_in(message["content"])
+
+    def encode(self, body: Any, sort_keys: bool = False) -> bytes:
+        style: Json = {"ensure_ascii": False, "allow_nan": False, "separators": (",", ":")}
+        try:
+            return mended(json.dumps(body, sort_keys=sort_keys, **style)).encode()
+        except (TypeError, ValueError, RecursionError) as error:
+            raise self.invalid(f"options, tools and schema must be JSON. {error}.") from None
+
+    def invalid(self, problem: str) -> InvokeError:
+        return InvokeError("ERR_INVALID_INPUT", f"{self._label}: {problem}")
+
+
+def answer_digest(text: str, calls: int) -> str:
+    return hashlib.sha256(f"{calls} {mended(text)}".encode()).hexdigest()[:16]
+
+
+def schema_rule(schema: Json) -> str:
+    return f"Give your final answer as only JSON that fits this schema: {compact_json(schema)}"
+
+
+def parts_in(content: str | list[Json]) -> list[Json]:
+    return [{"type": "text", "text": content}] if isinstance(content, str) else content
+
+
+def text_in(content: str | list[Json]) -> str:
+    return "".join(part["text"] for part in parts_in(content) if part["type"] == "text")
+
+
+def images_in(content: str | list[Json]) -> list[Json]:
+    return [part for part in parts_in(content) if part["type"] == "image"]
+
+
+def base64_of(image: Json) -> str:
+    data = image["data"]
+    # Base64 that was saved in a file is often wrapped into lines.
+    return "".join(data.split()) if isinstance(data, str) else base64.b64encode(data).decode()
+
+
+def data_url(image: Json) -> str:
+    return f"data:{image['mediaType']};base64,{base64_of(image)}"

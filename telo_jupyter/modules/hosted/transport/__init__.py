@@ -1,0 +1,1 @@
+"""HTTP: where a request goes, and how its response or failure is read."""

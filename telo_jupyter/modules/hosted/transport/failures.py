@@ -1,0 +1,195 @@
+"""From what a server or the network did to an error that names the cause and the fix."""
+
+from __future__ import annotations
+
+import html
+import json
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from telo_jupyter.errors import ERR_AUTHENTICATION, InvokeError, printable
+from telo_jupyter.modules.hosted.transport.endpoint import Endpoint
+from telo_jupyter.plugin import Context
+
+ERR_CONTEXT_LENGTH = "ERR_CONTEXT_LENGTH"
+ERR_MODEL_NOT_FOUND = "ERR_MODEL_NOT_FOUND"
+ERR_NETWORK_UNREACHABLE = "ERR_NETWORK_UNREACHABLE"
+ERR_PROVIDER = "ERR_PROVIDER"
+ERR_QUOTA_EXCEEDED = "ERR_QUOTA_EXCEEDED"
+ERR_RATE_LIMITED = "ERR_RATE_LIMITED"
+ERR_STREAM_CUT = "ERR_STREAM_CUT"
+ERR_TIMEOUT = "ERR_TIMEOUT"
+
+_FIXES = {
+    ERR_AUTHENTICATION: "Check apiKey.",
+    ERR_CONTEXT_LENGTH: "Shorten the prompt, lower maxTokens, or use a model with more context.",
+    ERR_MODEL_NOT_FOUND: "Check the spelling of model, and that your key may use it.",
+    ERR_NETWORK_UNREACHABLE: "Check baseUrl, that the server is running, and your connection.",
+    ERR_PROVIDER: "Run it again; if it keeps failing, check the server's status or its log.",
+    ERR_QUOTA_EXCEEDED: "Add credit or raise the spending limit with the provider.",
+    ERR_RATE_LIMITED: "Wait and run it again, send fewer requests at once, or raise maxRetries.",
+    ERR_STREAM_CUT: "Run it again; if it keeps failing, check the server's status or its log.",
+    ERR_TIMEOUT: "Run it again, or raise timeout.",
+}
+_CHECK_ADDRESS = "Check that baseUrl is the address of the API, which usually ends in /v1."
+_MAX_QUOTE = 400
+_MAX_DEPTH = 6
+
+_BAD_KEY = r"(invalid|incorrect|missing).{0,12}api.?key|api.?key.{0,12}(not valid|invalid|expired)"
+_ABOUT_KEYS = r"api.?key|token|authenticat|unauthori[sz]ed|credential"
+_NO_CREDIT = (
+    r"insufficient.(quota|balance|credit|funds)|billing.(hard.limit|not.active)|credit balance"
+)
+_TOO_LONG = (
+    r"context.(length|size|window|limit)|(prompt|input).{0,20}(too long|too large|not fit)"
+    r"|input token count|maximum (prompt|model) length|reduce the length"
+)
+_BLIND = (
+    r"image.{0,12}(is|are) (not|only) supported|not support.{0,12}(image|vision|multi.?modal)"
+    r"|not a (multi.?modal|vision) model|unknown variant .image_url|support image input"
+)
+_NO_MODEL = (
+    r"(model|deployment).?not.?found|(unknown|invalid|no such).model\b|not a valid model"
+    r"|\b(model|deployment)\b.{0,120}(not found|not exist|decommissioned)"
+)
+
+
+@dataclass(eq=False)
+class Failure(Exception):
+    """One attempt that went wrong. It may hold a key: only `explain` makes it fit to show."""
+
+    code: str
+    #: What happened, with `{server}` and `{model}` to fill in.
+    cause: str
+    #: The words of the server, or of the network.
+    quote: str = ""
+    fix: str | None = None
+    status: int | None = None
+    is_transient: bool = False
+    retry_after: float | None = None
+
+    def __repr__(self) -> str:
+        return f"Failure({self.code!r})"
+
+    __str__ = __repr__
+
+    @classmethod
+    def reported(
+        cls, body: Any, status: int | None = None, retry_after: float | None = None
+    ) -> Failure:
+        """An error that the server sent, with `status` unless it came inside a good response."""
+        quote = "; ".join(dict.fromkeys(_messages(body))) or _as_json(body)
+        labels = list(_labels(body))
+        inner = next((int(code) for code in labels if re.fullmatch("[45][0-9]{2}", code)), 0)
+        code, cause, fix = _diagnose(status or inner, f"{' '.join(labels)} {quote[:4000]}")
+        # An answer that failed after it began may have been paid for, so it is not asked again.
+        is_busy = status is not None and (status >= 500 or status in (408, 409))
+        is_transient = code == ERR_RATE_LIMITED or (code == ERR_PROVIDER and is_busy)
+        return cls(code, cause, quote, fix, status, is_transient, retry_after)
+
+    @classmethod
+    def unreadable(cls, body: Any) -> Failure:
+        quote = "; ".join(_messages(body)) or _as_json(body)
+        cause = "{server} sent something that is not a model's answer"
+        return cls(ERR_PROVIDER, cause, quote, _CHECK_ADDRESS)
+
+    @classmethod
+    def cut(cls, quote: str = "") -> Failure:
+        return cls(ERR_STREAM_CUT, "the answer from {server} broke off before its end", quote)
+
+    def explain(self, endpoint: Endpoint, context: Context, attempts: int = 1) -> InvokeError:
+        cause = self.cause.format(server=endpoint.origin, model=endpoint.model)
+        notes = [f"HTTP {self.status}"] if self.status else []
+        notes += [f"{attempts} attempts"] if attempts > 1 else []
+        lines = [f"{context.label}: {cause}" + (f" ({', '.join(notes)})." if notes else ".")]
+        if quote := _shorten(context.redact(self.quote)):
+            lines.append(f"  {quote}")
+        if self.retry_after:
+            lines.append(f"The server asks for a wait of {math.ceil(self.retry_after)} s.")
+        lines.append(endpoint.fixes.get(self.code) or self.fix or _FIXES[self.code])
+        facts = {"status": self.status, "retryAfter": self.retry_after}
+        data = {name: value for name, value in facts.items() if value is not None}
+        return InvokeError(self.code, printable(context.redact("\n".join(lines))), data or None)
+
+
+def _diagnose(status: int, said: str) -> tuple[str, str, str | None]:
+    """Servers agree on few statuses, so their words count too."""
+
+    def says(pattern: str) -> bool:
+        return re.search(pattern, said, re.IGNORECASE) is not None
+
+    if status == 402 or says(_NO_CREDIT):
+        return ERR_QUOTA_EXCEEDED, "the account at {server} is out of credit or quota", None
+    if status == 429 or (not status and says("rate.?limit")):
+        return ERR_RATE_LIMITED, "{server} is limiting the rate of requests", None
+    if status == 401 or says(_BAD_KEY) or (status == 403 and says(_ABOUT_KEYS)):
+        return ERR_AUTHENTICATION, "{server} did not accept the credentials", None
+    if status == 413 or says(_TOO_LONG):
+        return ERR_CONTEXT_LENGTH, "the prompt is too long for '{model}'", None
+    if says(_BLIND):
+        fix = "Send text in place of the image, or use a model that takes images."
+        return "ERR_INVALID_INPUT", "'{model}' did not take an image in the request", fix
+    if status < 500 and says(_NO_MODEL):
+        return ERR_MODEL_NOT_FOUND, "{server} has no model '{model}'", None
+    if status in (404, 405):
+        fix = f"{_CHECK_ADDRESS} Check model too."
+        return ERR_MODEL_NOT_FOUND, "{server} does not serve '{model}' at this address", fix
+    if status == 403:
+        return ERR_PROVIDER, "{server} forbade the request", "Check what your account may use."
+    if 400 <= status < 500 and status not in (408, 409):
+        fix = "Check the options, and that the model takes this kind of input."
+        return ERR_PROVIDER, "{server} refused the request", fix
+    return ERR_PROVIDER, "{server} failed to answer", None
+
+
+def _messages(body: Any, depth: int = 0) -> Iterator[str]:
+    """The sentences in an error, in whichever envelopes it came."""
+    if depth > _MAX_DEPTH:
+        return
+    if isinstance(body, str) and body.strip():
+        yield _page_title(body) or body.strip()
+    elif isinstance(body, list):
+        for item in body[:5]:
+            yield from _messages(item, depth + 1)
+    elif isinstance(body, dict):
+        if isinstance(place := body.get("loc"), list) and isinstance(body.get("msg"), str):
+            yield f"{'.'.join(step for step in place if isinstance(step, str))}: {body['msg']}"
+            return
+        for name in ("error", "errors", "message", "msg", "detail", "metadata", "raw"):
+            yield from _messages(body.get(name), depth + 1)
+
+
+def _labels(body: Any, depth: int = 0) -> Iterator[str]:
+    """The codes and types in an error."""
+    if depth > _MAX_DEPTH:
+        return
+    if isinstance(body, list) and body:
+        yield from _labels(body[0], depth + 1)
+    elif isinstance(body, dict):
+        values = (body.get(name) for name in ("code", "type", "status"))
+        yield from (str(value)[:100] for value in values if isinstance(value, str | int))
+        yield from _labels(body.get("error"), depth + 1)
+
+
+def _page_title(text: str) -> str | None:
+    if not text.lstrip().startswith("<"):
+        return None
+    title = re.search("<title>([^<]*)</title>", text, re.IGNORECASE)
+    return f"A web page: {html.unescape(title[1])}" if title else "A web page."
+
+
+def _as_json(body: Any) -> str:
+    try:
+        return json.dumps(body, ensure_ascii=False) if body and not isinstance(body, str) else ""
+    except RecursionError:
+        return ""
+
+
+def _shorten(text: str) -> str:
+    # A key that the server starred out still shows its first and last characters.
+    words = text.split(maxsplit=_MAX_QUOTE)[:_MAX_QUOTE]
+    line = " ".join("[redacted]" if re.search(r"[\w-]\*{4}", word) else word for word in words)
+    return line if len(line) <= _MAX_QUOTE else f"{line[:_MAX_QUOTE]}…"

@@ -1,0 +1,149 @@
+"""Reading one response into stream parts, within limits of time and size."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import AsyncGenerator, AsyncIterable, Iterator
+from contextlib import aclosing, suppress
+from typing import Protocol
+
+from telo_jupyter.modules.hosted.transport.events import Event, EventDecoder
+from telo_jupyter.modules.hosted.transport.failures import (
+    ERR_PROVIDER,
+    ERR_STREAM_CUT,
+    ERR_TIMEOUT,
+    Failure,
+)
+from telo_jupyter.plugin import Json
+
+MAX_BODY_BYTES = 128_000_000
+MAX_ANSWER_CHARACTERS = 20_000_000
+#: For a whole answer, unless the timeout for one piece of it is longer still.
+MAX_SECONDS = 3600.0
+#: For the token counts, which follow the last of the answer.
+USAGE_SECONDS = 5.0
+#: For the end of the body after its last event. Reaching it lets the connection be used again.
+DRAIN_SECONDS = 0.1
+
+
+class Reader(Protocol):
+    """Turns one protocol's events into stream parts. It raises `Failure`."""
+
+    #: Characters of the answer so far. Whatever does not add to them is a keep-alive.
+    size: int
+    #: The answer is whole, though its token counts may be still to come.
+    is_complete: bool
+    #: The last event has been read.
+    is_done: bool
+
+    def read(self, event: Event) -> Iterator[Json]: ...
+
+    def finish(self) -> Iterator[Json]:
+        """The closing parts of an answer that is complete."""
+
+
+async def read_parts(
+    body: AsyncGenerator[bytes, None], reader: Reader, patience: float
+) -> AsyncGenerator[Json, None]:
+    decoder = EventDecoder()
+    clock = _Clock(patience)
+    received = 0
+    async with aclosing(body):
+        while not reader.is_done:
+            try:
+                chunk = await clock.next_chunk(body, reader)
+            except Failure as failure:
+                if not reader.is_complete or failure.code not in (ERR_STREAM_CUT, ERR_TIMEOUT):
+                    raise
+                chunk = None
+            for event in decoder.end() if chunk is None else decoder.feed(chunk):
+                for part in reader.read(event):
+                    yield part
+                if reader.is_done:
+                    break
+            if chunk is None:
+                break
+            received += len(chunk)
+            _check_size(received, reader.size)
+        else:
+            with suppress(Failure, TimeoutError):
+                async with asyncio.timeout(DRAIN_SECONDS):
+                    await anext(body, None)
+    if not reader.is_complete:
+        raise _incomplete(decoder.stray, reader.size, received)
+    for part in reader.finish():
+        yield part
+
+
+async def collect(parts: AsyncIterable[Json]) -> Json:
+    """The reply that a stream's parts add up to."""
+    text, reasoning, calls, finish = [], [], [], {}
+    async for part in parts:
+        match part["type"]:
+            case "text-delta":
+                text.append(part["delta"])
+            case "reasoning-delta":
+                reasoning.append(part["delta"])
+            case "tool-call":
+                calls.append(part["toolCall"])
+            case "finish":
+                finish = part
+    members = {
+        "usage": finish.get("usage"),
+        "finishReason": finish["finishReason"],
+        "toolCalls": calls,
+        "reasoning": "".join(reasoning),
+        "providerData": finish.get("providerData"),
+    }
+    return {"text": "".join(text), **{name: value for name, value in members.items() if value}}
+
+
+class _Clock:
+    """Counts the time spent waiting for the server, and not for a slow consumer."""
+
+    def __init__(self, patience: float) -> None:
+        self._patience = patience
+        self._limit = max(MAX_SECONDS, patience)
+        self._now = asyncio.get_running_loop().time
+        self._waited = self._grew_at = 0.0
+        self._size = 0
+
+    async def next_chunk(self, body: AsyncGenerator[bytes, None], reader: Reader) -> bytes | None:
+        if reader.size != self._size:
+            self._size, self._grew_at = reader.size, self._waited
+        patience = min(self._patience, USAGE_SECONDS) if reader.is_complete else self._patience
+        deadline = min(self._grew_at + patience, self._limit)
+        started = self._now()
+        try:
+            if self._waited < deadline:
+                async with asyncio.timeout_at(started + deadline - self._waited):
+                    return await anext(body, None)
+        except TimeoutError:
+            pass
+        finally:
+            self._waited += self._now() - started
+        if self._grew_at + patience > self._limit:
+            cause = f"{{server}} was still answering after {self._limit:g} s"
+            raise Failure(ERR_TIMEOUT, cause, fix="Set maxTokens in options, or raise timeout.")
+        what = "no more of its answer" if self._size else "no answer"
+        raise Failure(ERR_TIMEOUT, f"{{server}} sent {what} for {patience:g} s")
+
+
+def _check_size(received: int, characters: int) -> None:
+    if received > MAX_BODY_BYTES:
+        limit = f"{MAX_BODY_BYTES / 1e6:g} MB"
+    elif characters > MAX_ANSWER_CHARACTERS:
+        limit = f"{MAX_ANSWER_CHARACTERS:,} characters"
+    else:
+        return
+    cause = f"the answer from {{server}} is past the limit of {limit}"
+    raise Failure(ERR_PROVIDER, cause, fix="Set maxTokens in options.")
+
+
+def _incomplete(stray: str, characters: int, received: int) -> Failure:
+    if stray and not characters:
+        return Failure.unreadable(stray)
+    if received:
+        return Failure.cut(stray)
+    fix = "Some servers do that when the prompt is too long: shorten it, or read the server's log."
+    return Failure(ERR_STREAM_CUT, "{server} sent an empty response", fix=fix)

@@ -1,0 +1,130 @@
+"""Completion on a magic's line, and in a prompt."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from IPython.core.completer import provisionalcompleter, rectify_completions
+
+from telo_jupyter.api.application import current
+from telo_jupyter.calls.recording.recorder import MODES
+from telo_jupyter.errors import TeloError
+from telo_jupyter.modules.ai.chat.resource import ChatResource
+from telo_jupyter.notebook.editor.completion.manifest import manifest_offer
+from telo_jupyter.notebook.editor.completion.offer import COMMON_OPTIONS, Offer, paths
+from telo_jupyter.notebook.editor.reference import catalog
+from telo_jupyter.notebook.magics.ai_text import OPTIONS
+from telo_jupyter.notebook.magics.options import read_line
+from telo_jupyter.notebook.magics.telo import COMMANDS
+from telo_jupyter.plugin import Kind
+from telo_jupyter.runtime.compile import kinds
+from telo_jupyter.runtime.compile.scope import Scope
+
+
+def offer_for(shell: Any, magic: str, line: str, body: str | None, after: str) -> Offer:
+    """`line` follows the magic's name, and `body` is the cell below it. Both end at the cursor."""
+    scope = current().runtime.program.scope
+    if magic == "telo":
+        if body is None:
+            return _command(line.lstrip(), scope)
+        names = {k: v for k, v in shell.user_ns.items() if k not in shell.user_ns_hidden}
+        return manifest_offer(scope, names, body, after)
+    text = line if body is None else body
+    if text.rfind("${{") > text.rfind("}}"):
+        code = text.rpartition("${{")[2].lstrip()
+        return (magic == "ai_map" and _columns(shell, line, code)) or _python(shell, code)
+    return _asking(shell, magic, line, scope) if body is None else Offer()
+
+
+def _command(line: str, scope: Scope) -> Offer:
+    command, space, rest = line.partition(" ")
+    rest = rest.lstrip()
+    if not space:
+        return Offer(command, dict.fromkeys(COMMANDS, "keyword"))
+    *earlier, typed = rest.split(" ")
+    if command == "record" and (mode := re.search(r"--mode[= ]+(\w*)$", rest)):
+        return Offer(mode[1], dict.fromkeys(MODES, "keyword"))
+    if command in ("record", "export") and (typed.startswith("-") or (earlier and not typed)):
+        option = "--mode" if command == "record" else "--force"
+        return Offer(typed, {} if option in earlier else {option: "keyword"})
+    if command in ("load", "export", "record"):
+        files = paths(rest.lstrip("\"'"))
+        return Offer(
+            files.typed, ({"off": "keyword"} if command == "record" else {}) | files.choices
+        )
+    declared = dict.fromkeys([*scope.unit.resources, *scope.unit.definitions], "instance")
+    if command == "show":
+        return Offer(rest, declared | dict.fromkeys(catalog.all_kinds(scope), "class"))
+    if command == "run":
+        return _resources(rest, scope, "Telo.Runnable")
+    return Offer(rest, declared if command == "remove" else {})
+
+
+def _asking(shell: Any, magic: str, line: str, scope: Scope) -> Offer:
+    *earlier, typed = re.split(r"\s", line)
+    known, count = OPTIONS[magic], 1 + (magic == "ai_map")
+    option = next(filter(None, reversed(earlier)), "")
+    done = line.removesuffix(typed)
+    if given := re.fullmatch(r"(--[\w-]+)=(.*)", typed):
+        option, typed = given.groups()
+    elif known.get(option, "nothing") != "nothing":
+        done = done.rstrip().removesuffix(option)
+    else:
+        option = ""
+    try:
+        read = read_line(done, magic, known, count)
+    except TeloError:
+        return Offer()
+    if read.prompt or read.ended or (option and option not in known):
+        return Offer()
+    if option:
+        return _option_value(shell, option, typed, scope)
+    if typed.startswith("-") or len(read.positional) == count:
+        unused = [name for name in known if name == "-o" or name not in read.options]
+        return Offer(typed, dict.fromkeys(unused, "keyword"))
+    if read.positional:
+        return _python(shell, typed)
+    found = catalog.all_resources(scope).items()
+    return Offer(typed, {name: "instance" for name, kind in found if _suits(magic, kind)})
+
+
+def _suits(magic: str, kind: Kind) -> bool:
+    is_agent = kinds.is_a(kind, "ai#Agent") or kinds.is_a(kind, "ai#AgentStream")
+    speaks = issubclass(kinds.resource_class(kind), ChatResource)
+    return speaks and (magic == "ai_map" or is_agent == (magic == "ai_agent"))
+
+
+def _option_value(shell: Any, option: str, typed: str, scope: Scope) -> Offer:
+    if option == "--encode":
+        return _resources(typed, scope, "codec#Encoder")
+    if option == "--approve":
+        return Offer(typed, {"all": "keyword"})
+    if option == "-o":
+        return Offer(typed, {f"{name}=": "property" for name in COMMON_OPTIONS})
+    return _python(shell, typed) if option in ("--after", "--schema", "--resume") else Offer()
+
+
+def _resources(typed: str, scope: Scope, wanted: str) -> Offer:
+    found = catalog.all_resources(scope, ready_made=False).items()
+    return Offer(typed, {name: "instance" for name, kind in found if kinds.is_a(kind, wanted)})
+
+
+def _columns(shell: Any, line: str, code: str) -> Offer | None:
+    """For `row.`, where the rows are those of a DataFrame in a variable."""
+    member = re.search(r"""(?<![\w.])row(\.|\[["'])([\w ]*)$""", code)
+    source = re.match(r"\s*\S+\s+(\w+)(\s|$)", line)
+    table = shell.user_ns.get(source[1]) if source else None
+    if member is None or type(table).__name__ != "DataFrame":
+        return None
+    names = [name for name in getattr(table, "columns", ()) if isinstance(name, str)]
+    usable = [name for name in names if name.isidentifier() or member[1] != "."]
+    return Offer(member[2], dict.fromkeys(usable, "property"))
+
+
+def _python(shell: Any, code: str) -> Offer:
+    """The code is completed alone, since an apostrophe in the prose before it would derail that."""
+    with provisionalcompleter():
+        found = list(rectify_completions(code, shell.Completer.completions(code, len(code))))
+    choices = {each.text: each.type or "" for each in found if each.type not in ("magic", "path")}
+    return Offer(code[found[0].start :], choices) if found else Offer()

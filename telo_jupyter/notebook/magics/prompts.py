@@ -1,0 +1,94 @@
+"""From what was typed to a call's inputs. Only `${{ python }}` is replaced, and only once."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from telo_jupyter.errors import TeloError
+from telo_jupyter.manifest.markers import Code, UnclosedMarkerError, split_markers
+from telo_jupyter.modules.ai.content.values import Content, joined, of_prompt_value
+from telo_jupyter.notebook.magics.context import MagicContext, hint, usage_error
+from telo_jupyter.notebook.magics.options import Line, option_value
+from telo_jupyter.plugin import Json
+
+# Not after what makes it LaTeX: \frac{a}{b}, x^{n}, x_{i}.
+_FORMAT_FIELD = re.compile(
+    r"(?<![\w\\{}^])\{([^\W\d]\w*)(?:\.\w+|\[[^\]{}]*\])*\}|\{\{ *(\w+) *\}\}"
+)
+
+
+def typed_prompt(line: Line, cell: str | None) -> str:
+    body = (cell or "").replace("\r\n", "\n").strip("\n")
+    return "\n".join(filter(None, [line.prompt, body if body.strip() else ""]))
+
+
+class Template:
+    def __init__(self, text: str, context: MagicContext, *, raw: bool = False) -> None:
+        self._context = context
+        try:
+            self._pieces = [text] if raw else split_markers(text)
+        except UnclosedMarkerError as error:
+            raise usage_error(
+                f"{error} It starts at: {text[error.index :][:40]!r}\n"
+                "To send it as it is, put --raw before the prompt."
+            ) from None
+
+    def hint_at_braces(self, *also: str) -> None:
+        """Other tools replace `{df}`, and here it would go to the model as it is."""
+        names = self._context.names
+        for piece in self._pieces:
+            for match in _FORMAT_FIELD.finditer(piece) if isinstance(piece, str) else ():
+                name = match[1] or match[2]
+                if name in also or (
+                    name in names and name not in self._context.shell.user_ns_hidden
+                ):
+                    meant = f"${{{{ {match[0].strip('{} ')} }}}}"
+                    hint(f"{match[0]} is sent as it is. For the variable's value, write {meant}")
+                    return
+
+    def fill(self, **more: Any) -> Content:
+        return joined([p if isinstance(p, str) else self._content(p, more) for p in self._pieces])
+
+    def _content(self, code: Code, more: dict[str, Any]) -> Content:
+        written = f"${{{{ {code.text} }}}}"
+        value = self._context.evaluate(code.text, written, **more)
+        try:
+            return of_prompt_value(value)
+        except Exception as error:
+            message = f"{written} cannot be sent: {error}"
+        redacted = self._context.telo.runtime.environment.redact(message)
+        raise TeloError("ERR_PROMPT_EXPRESSION", redacted)
+
+
+def shared_inputs(line: Line, context: MagicContext, **more: Any) -> Json:
+    """What the options say: every input but the prompt. `more` are further names in scope."""
+    inputs: Json = {}
+    if (system := line.get("--system")) is not None:
+        inputs["system"] = Template(system, context, raw="--raw" in line.options).fill(**more)
+        if not isinstance(inputs["system"], str):
+            raise usage_error("--system takes text only. Put the image in the prompt.")
+    if "-o" in line.options:
+        inputs["options"] = dict(_option(pair, context, more) for pair in line.options["-o"])
+    for name in ("after", "schema"):
+        if (code := line.get(f"--{name}")) is not None:
+            written = f"--{name} {code}"
+            inputs[name] = context.evaluate(_without_marker(code), written, **more)
+            if inputs[name] is None:
+                raise usage_error(f"{written}: that is None.")
+    return inputs
+
+
+def _without_marker(code: str) -> str:
+    return code[3:-2] if code.startswith("${{") and code.endswith("}}") else code
+
+
+def _option(pair: str, context: MagicContext, more: Json) -> tuple[str, Any]:
+    key, _, text = pair.partition("=")
+    if not (key and text):
+        raise usage_error("-o takes KEY=VALUE with no space in it, such as -o temperature=0.2")
+    if _without_marker(text) != text:
+        value = context.evaluate(_without_marker(text), text, **more)
+        return key, value.tolist() if hasattr(value, "tolist") else value
+    value = option_value(key, text)
+    return key, Template(value, context).fill(**more) if isinstance(value, str) else value

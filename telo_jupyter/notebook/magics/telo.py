@@ -1,0 +1,203 @@
+"""`%%telo`, and the commands of `%telo`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from telo_jupyter.api.application import read_manifest
+from telo_jupyter.calls.recording.recorder import MODES
+from telo_jupyter.errors import TeloError, did_you_mean, printable
+from telo_jupyter.manifest.source import Source
+from telo_jupyter.notebook.magics.context import MagicContext, Output, hint, usage_error
+from telo_jupyter.notebook.magics.usage import usage_table
+from telo_jupyter.notebook.views import live
+from telo_jupyter.notebook.views.html import markdown, tables
+from telo_jupyter.plugin import Json
+from telo_jupyter.runtime.compile import kinds
+from telo_jupyter.runtime.compile.application import TARGETS_KEY
+from telo_jupyter.runtime.execute.progress import watched
+from telo_jupyter.secrets.credentials import mask_credentials
+from telo_jupyter.secrets.typed_keys import typed_keys
+
+
+def declare(line: str, cell: str, context: MagicContext) -> Output:
+    if line.strip() and not line.lstrip().startswith("#"):
+        raise usage_error(
+            "%%telo takes nothing on its line. For a command, write one %: %telo list"
+        )
+    return _declare(Source(cell, Path.cwd(), first_line=2), context)
+
+
+def command(line: str, context: MagicContext) -> Any:
+    name, _, rest = re.sub(r"(^|\s)#\s.*", "", line).strip().partition(" ")
+    if name and name not in COMMANDS:
+        hint = did_you_mean(name, COMMANDS) or f" Its commands are {', '.join(COMMANDS)}."
+        raise usage_error(
+            f"%telo has no command '{name}'.{hint}\nTo declare, start a cell with %%telo."
+        )
+    return COMMANDS[name or "list"](rest.strip(), context)
+
+
+def table(headers: list[str], rows: list[list[str]]) -> Output:
+    return Output(tables.table_html(headers, rows), tables.table_plain(headers, rows))
+
+
+def said(text: str) -> Output:
+    return Output(None, printable(text))
+
+
+def path_in(text: str, usage: str) -> Path:
+    """A path as typed: with spaces, in quotes or not."""
+    unquoted = text[1:-1] if len(text) > 1 and text[0] == text[-1] and text[0] in "\"'" else text
+    if not unquoted or (unquoted == text and re.search(r"(^|\s)--", text)):
+        raise usage_error(f"Write %telo {usage}")
+    return Path(unquoted).expanduser()
+
+
+def _declare(source: Source, context: MagicContext) -> Output:
+    report = context.telo.runtime.declare(source)
+    for warning in report.warnings:
+        hint(f"Warning: {warning}")
+    if not report.declared:
+        raise usage_error(
+            "There is no document here. One starts with a line such as 'kind: Ai.Text'."
+        )
+    # Whether a name was new is left out: it would differ between a rerun cell and a fresh kernel.
+    return _overview([(each.name, each.kind) for each in report.declared], context)
+
+
+def _overview(declared: list[tuple[str, str]], context: MagicContext) -> Output:
+    uses = context.telo.runtime.uses
+    rows = [[name, kind, ", ".join(uses(name))] for name, kind in declared]
+    if any(row[2] for row in rows):
+        return table(["Name", "Kind", "Uses"], rows)
+    return table(["Name", "Kind"], [row[:2] for row in rows])
+
+
+def _list(rest: str, context: MagicContext) -> Output:
+    if rest:
+        raise usage_error("%telo list takes nothing more. For one resource: %telo show NAME")
+    unit = context.telo.runtime.program.unit
+    documents = [*unit.definitions.items(), *unit.resources.items()]
+    if not documents:
+        return said("Nothing is declared yet. Run a %%telo cell.")
+    uses = {name: _uses(name, document.fields, context) for name, document in documents}
+    users: dict[str, list[str]] = {}
+    for name, document in documents:
+        for used in [*uses[name], document.fields["kind"]]:
+            users.setdefault(used, []).append(name)
+    for target in context.telo.runtime.uses(TARGETS_KEY):
+        users.setdefault(target, []).append("targets")
+    rows = []
+    for name, document in documents:
+        used_by = users.get(name if name in unit.resources else f"Self.{name}", [])
+        rows.append([name, document.fields["kind"], ", ".join(uses[name]), ", ".join(used_by)])
+    return table(["Name", "Kind", "Uses", "Used by"], rows)
+
+
+def _uses(name: str, fields: Json, context: MagicContext) -> list[str]:
+    """The resources that it refers to, the kind that it extends, and the functions it calls."""
+    runtime = context.telo.runtime
+    if name not in runtime.program.unit.resources:
+        return [fields["extends"]] if isinstance(fields.get("extends"), str) else []
+    functions = []
+    for each in runtime.program.declarations[name].with_inline():
+        if kinds.is_a(each.kind, "python#Tools") or kinds.is_a(each.kind, "python#Function"):
+            targets = each.fields.get("functions", [each.fields.get("function")])
+            listed = targets if isinstance(targets, list) else []
+            functions += [f"{target}()" for target in listed if isinstance(target, str)]
+    return [*runtime.uses(name), *functions]
+
+
+def _show(name: str, context: MagicContext) -> Output:
+    if not name:
+        raise usage_error("Name a resource or a kind, as in: %telo show Ai.Agent")
+    runtime = context.telo.runtime
+    unit = runtime.program.unit
+    if name not in unit.resources and name not in unit.definitions:
+        return _show_kind(name, context)
+    document = runtime.document(name)
+    text = document.text
+    if any(typed_keys(document.fields)):
+        text = mask_credentials(text)
+    text = printable(runtime.environment.redact(text))
+    return Output(markdown.code_html(text, "yaml"), text)
+
+
+def _show_kind(name: str, context: MagicContext) -> Output:
+    # The catalog loads every installed module, which declaring must not wait for.
+    from telo_jupyter.notebook.editor.reference import catalog, describing, showing
+
+    runtime = context.telo.runtime
+    scope = runtime.program.scope
+    known = catalog.all_kinds(scope)
+    if name in known:
+        about = describing.describe(name, known).redacted(runtime.environment.redact)
+        return Output(showing.help_html(about), showing.help_plain(about))
+    if rows := [[each, known[each].description] for each in known if each.startswith(f"{name}.")]:
+        return table(["Kind", "Description"], rows)
+    if kind := catalog.all_resources(scope).get(name):
+        return said(f"{name} is imported. Its kind is {kinds.usual_name(kind)}.")
+    same_end = [each for each in known if each.casefold().endswith(f".{name.casefold()}")]
+    hint = did_you_mean(name, [*scope.unit.resources, *scope.unit.definitions, *known])
+    if same_end:
+        hint = f" Did you mean {' or '.join(map(repr, same_end))}?"
+    hint = hint or " Press Tab after '%telo show ' for the names."
+    raise TeloError("ERR_RESOURCE_NOT_FOUND", f"No resource or kind is named '{name}'.{hint}")
+
+
+def _remove(name: str, context: MagicContext) -> Output:
+    if not name:
+        raise usage_error("Name a resource: %telo remove NAME")
+    context.telo.remove(name)
+    return said(f"Removed {name}.")
+
+
+def _load(rest: str, context: MagicContext) -> Output:
+    return _declare(read_manifest(path_in(rest, "load FILE")), context)
+
+
+def _run(name: str, context: MagicContext) -> Any:
+    return watched(live.progress_view, lambda: context.telo.run(name or None))
+
+
+def _export(rest: str, context: MagicContext) -> Output:
+    rest, force = _without_option(rest, r"(--force|-f|--overwrite)")
+    path = path_in(rest, "export FILE [--force]")
+    notes = context.telo.export(path, overwrite=force is not None)
+    return said("\n".join([f"Wrote {path}.", *notes]))
+
+
+def _record(rest: str, context: MagicContext) -> None:
+    rest, mode = _without_option(rest, r"--mode(?:=|\s+)(\S+)")
+    usage = "record FILE [--mode auto|replay|refresh], or %telo record off"
+    if rest.lower() in (*MODES, "on"):
+        raise usage_error(f"'{rest}' is not taken for a file's name. Write %telo {usage}")
+    context.telo.record(None if rest.lower() == "off" else path_in(rest, usage), mode or "auto")
+
+
+def _usage(rest: str, context: MagicContext) -> Output:
+    if rest:
+        raise usage_error("%telo usage takes nothing more.")
+    lines = context.telo.usage()
+    return table(*usage_table(lines)) if lines else said("No model has been called yet.")
+
+
+def _without_option(text: str, pattern: str) -> tuple[str, str | None]:
+    match = re.search(rf"(?:^|\s){pattern}(?=\s|$)", text)
+    return (text.replace(match[0], "", 1).strip(), match[1]) if match else (text, None)
+
+
+COMMANDS: dict[str, Callable[[str, MagicContext], Any]] = {
+    "list": _list,
+    "show": _show,
+    "remove": _remove,
+    "load": _load,
+    "run": _run,
+    "export": _export,
+    "record": _record,
+    "usage": _usage,
+}

@@ -1,0 +1,25 @@
+"""The saved form of a result: static HTML, and plain text. The same result gives the same bytes."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from telo_jupyter.notebook.views import reply, transcript
+from telo_jupyter.notebook.views.html.style import standalone
+from telo_jupyter.notebook.views.request import request_html, request_plain
+from telo_jupyter.notebook.views.trace import Trace
+
+if TYPE_CHECKING:
+    from telo_jupyter.modules.ai.result import Result
+
+__all__ = ["html", "plain", "request_html", "request_plain"]
+
+
+def html(result: Result) -> str:
+    if result.max_steps:
+        return standalone(Trace(timed=not result.stable).whole(result))
+    return standalone(reply.whole(result))
+
+
+def plain(result: Result) -> str:
+    return transcript.text(result)

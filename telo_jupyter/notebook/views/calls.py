@@ -1,0 +1,198 @@
+"""A tool call: its arguments, its state, what it printed and what it gave."""
+
+from __future__ import annotations
+
+import json
+import re
+from typing import TYPE_CHECKING
+
+from telo_jupyter.notebook.views import captions
+from telo_jupyter.notebook.views.html import markup, tables
+from telo_jupyter.notebook.views.html.highlight import listing
+
+if TYPE_CHECKING:
+    from telo_jupyter.modules.ai.result import Json, Table, ToolRun
+
+#: The sign, colour and wording of each state.
+STATES = {
+    "queued": ("○", "faint", "queued"),
+    "waiting": ("●", "amber", "waiting for approval"),
+    "running": ("●", "blue", "running"),
+    "done": ("✓", "green", "done"),
+    "failed": ("✕", "red", "failed"),
+    "denied": ("⊘", "amber", "denied"),
+    "interrupted": ("■", "amber", "interrupted"),
+}
+_BRIEF = 44
+_LONGEST_INLINE = 60
+_UNFOLDED_LINES = 8
+_UNFOLDED_CHARACTERS = 800
+_LANGUAGE_OF_ARGUMENT = {"sql": "sql", "code": "python", "command": "bash"}
+# The groups are named after Pygments' classes for strings, numbers and keywords.
+_VALUE = re.compile(
+    r'(?P<s>"(?:\\.|[^"])*"?)|(?P<m>-?\d[\d.e+-]*)|(?P<k>(?:true|false|null)\b)|\w+|.', re.DOTALL
+)
+# SVG is left out, since it can refer to other addresses.
+_IMAGE = re.compile(r"data:image/(?:png|jpeg|gif|webp);base64,[A-Za-z0-9+/=\s]+")
+
+
+def sign(state: str) -> str:
+    glyph, colour, _ = STATES[state]
+    drawn = markup.span(colour, glyph)
+    return markup.span("pulse", drawn) if state in ("running", "waiting") else drawn
+
+
+def state_word(state: str) -> str:
+    _, colour, word = STATES[state]
+    return markup.span(colour, word)
+
+
+def arguments_text(call: ToolRun) -> str:
+    if call.arguments is None:
+        return call.invalid_arguments or ""
+    return ", ".join(map(_keyword, call.arguments.items()))
+
+
+def is_brief(call: ToolRun) -> bool:
+    """Whether `brief_signature` leaves nothing out."""
+    return len(arguments_text(call)) <= _BRIEF and call.arguments is not None
+
+
+def brief_signature(call: ToolRun) -> str:
+    """`name(key="value")`, short enough to leave room for the result."""
+    text = arguments_text(call)
+    return _signature(call.name, text if len(text) <= _BRIEF else f"{text[: _BRIEF - 8]}…")
+
+
+def outcome(call: ToolRun) -> str:
+    """What the call gave, in a few words."""
+    if call.table:
+        return _shape(call.table)
+    text, images = split_content(call)
+    words = [markup.counted(len(images), "image")] if images else []
+    lines = text.strip().count("\n") + 1
+    words.append(
+        f"{lines:,} lines of text" if lines > _UNFOLDED_LINES else markup.one_line(text, 80)
+    )
+    return ", ".join(filter(None, words)) or "no text"
+
+
+def split_content(call: ToolRun) -> tuple[str, list[Json]]:
+    content = call.content
+    if isinstance(content, str):
+        return content, []
+    text = "\n".join(part["text"] for part in content if part["type"] == "text")
+    return text, [part for part in content if part["type"] != "text"]
+
+
+def heading(call: ToolRun, *, timed: bool) -> str:
+    """The call's own line, and below it any arguments too long for that."""
+    if call.arguments is None:
+        inline, below = ["…"], _long_text(call.invalid_arguments or "", boxed=True)
+    else:
+        long = {name: v for name, v in call.arguments.items() if _needs_block(v)}
+        inline = [_keyword(pair) for pair in call.arguments.items() if pair[0] not in long]
+        inline += ["…"] * bool(long)
+        below = "".join(_argument_block(name, value) for name, value in long.items())
+    line = sign(call.state) + markup.span("wrapped", _signature(call.name, ", ".join(inline)))
+    line += markup.span("state", state_word(call.state))
+    if timed and call.seconds:
+        line += markup.span("meta", captions.duration(call.seconds))
+    return markup.div("call-line", line) + markup.div("indent", below)
+
+
+def printed(call: ToolRun) -> str:
+    text = call.printed.rstrip()
+    if not text:
+        return ""
+    if call.state == "running":
+        shown = markup.pre("\n".join(text[-_UNFOLDED_CHARACTERS:].split("\n")[-_UNFOLDED_LINES:]))
+    else:
+        shown = _long_text(text)
+    return markup.div("printed", markup.div("quiet", "Printed") + shown)
+
+
+def result(call: ToolRun) -> str:
+    text, images = split_content(call)
+    if call.state == "done":
+        if call.table:
+            return _table(call.table)
+        language = "json" if text.startswith(("{", "[")) else ""
+        shown = _long_text(text, language, boxed=True) if text or not images else ""
+        return shown + "".join(map(_image, images))
+    text = text.removeprefix("Error: ")
+    if call.state == "failed":
+        return markup.div("error", _long_text(text) + markup.div("quiet", markup.text(call.origin)))
+    return markup.div("warning", markup.text(text[:1].upper() + text[1:]))
+
+
+def _coloured(arguments: str) -> str:
+    """Colours the values in a line of arguments, which may end in the middle of one."""
+    return "".join(
+        f'<span class="{match.lastgroup}">{markup.literal(match[0])}</span>'
+        if match.lastgroup
+        else markup.literal(match[0])
+        for match in _VALUE.finditer(arguments)
+    )
+
+
+def _signature(name: str, arguments: str) -> str:
+    name = markup.literal(markup.one_line(name, 80))
+    return f'<code class="telo-call highlight"><b>{name}</b>({_coloured(arguments)})</code>'
+
+
+def _keyword(pair: tuple[str, object]) -> str:
+    return f"{pair[0]}={_json(pair[1])}"
+
+
+def _needs_block(value: object) -> bool:
+    return len(_json(value)) > _LONGEST_INLINE or (isinstance(value, str) and "\n" in value)
+
+
+def _argument_block(name: str, value: object) -> str:
+    # Code and prose are unreadable as JSON strings.
+    text, language = (
+        (value, _LANGUAGE_OF_ARGUMENT.get(name, ""))
+        if isinstance(value, str)
+        else (_json(value, indent=2), "json")
+    )
+    return markup.div("quiet", markup.text(name)) + _long_text(text, language, boxed=True)
+
+
+def _long_text(text: str, language: str = "", *, boxed: bool = False) -> str:
+    """The first lines of `text`, with all of it in a fold if there is more."""
+
+    def block(part: str) -> str:
+        return listing(part, language) if boxed else markup.pre(part)
+
+    text = text.rstrip("\n")
+    lines = text.count("\n") + 1
+    if lines <= _UNFOLDED_LINES and len(text) <= _UNFOLDED_CHARACTERS:
+        return block(text)
+    start = "\n".join(text[: _UNFOLDED_CHARACTERS // 2].split("\n")[: _UNFOLDED_LINES // 2])
+    size = f"{lines:,} lines" if lines > _UNFOLDED_LINES else f"{len(text):,} characters"
+    return block(f"{start} …") + markup.folded(f"All {size}", markup.div("scroll", block(text)))
+
+
+def _table(table: Table) -> str:
+    caption = _shape(table)
+    if len(table.rows) < table.total_rows:
+        caption += f", of which the model saw the first {markup.counted(len(table.rows), 'row')}"
+    drawn = tables.table(table.headers, table.rows)
+    return markup.div("scroll", drawn) + markup.div("quiet", caption)
+
+
+def _shape(table: Table) -> str:
+    rows = markup.counted(table.total_rows, "row")
+    return f"{rows} × {markup.counted(table.total_columns, 'column')}"
+
+
+def _image(part: Json) -> str:
+    source = f"data:{part.get('mediaType')};base64,{part.get('data')}"
+    if not _IMAGE.fullmatch(source):
+        return markup.div("quiet", markup.text(f"An image ({part.get('mediaType')}), not shown."))
+    return f'<img class="telo-image" alt="The image that the tool returned" src="{source}">'
+
+
+def _json(value: object, indent: int | None = None) -> str:
+    return json.dumps(value, ensure_ascii=False, default=str, indent=indent)

@@ -1,0 +1,102 @@
+"""The words around an answer, the same in HTML and in plain text."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from telo_jupyter.notebook.views.html.markup import counted, one_line
+
+if TYPE_CHECKING:
+    from telo_jupyter.modules.ai.result import Result, Step, Usage
+    from telo_jupyter.plugin import Progress
+
+_CUT_SHORT = {
+    "length": "This answer was cut off by the token limit.",
+    "content-filter": "This answer was stopped by the provider's content filter.",
+    "error": "The model reported an error, so this answer may be incomplete.",
+}
+
+
+def notice(result: Result) -> str:
+    """Why the answer is not whole, if it is not."""
+    if result.state in ("interrupted", "failed"):
+        partial = result.text or result.max_steps
+        what = "run" if result.max_steps else "answer"
+        return result.state.capitalize() + (f": this {what} is partial." if partial else ".")
+    if result.state == "running":
+        return ""
+    if result.stopped_by:
+        return f"The agent reached its {result.stopped_by} limit before it had an answer."
+    empty = not result.text.strip() and result.finish_reason != "tool-calls"
+    return cut_short(result.finish_reason) or ("The model gave no text." if empty else "")
+
+
+def cut_short(finish_reason: str | None) -> str:
+    return _CUT_SHORT.get(finish_reason or "", "")
+
+
+def numbered(result: Result) -> list[tuple[int, Step]]:
+    """Each turn with its number. As for `maxSteps`, an answer that was sent back is no step."""
+    steps, number = [], 1
+    for step in list(result.iterations):
+        steps.append((number, step))
+        number += bool(step.calls)
+    return steps
+
+
+def footer(result: Result, *, live: bool = False) -> str:
+    facts = [one_line(result.model or result.name, 80)]
+    if result.state != "running":
+        facts += [
+            summed(result, tokens(result.usage)),
+            "" if result.stable and not live else price(result),
+        ]
+        facts.append((result.finish_reason or "") if result.state == "finished" else result.state)
+    if result.replayed and (live or not result.stable):
+        facts.append("replayed")
+    return " · ".join(filter(None, facts))
+
+
+def tokens(usage: Usage) -> str:
+    def count(number: int | None, side: str, part: int | None, kind: str) -> str:
+        share = f" ({part:,} {kind})" if part else ""
+        return f"{'unknown' if number is None else format(number, ',')} {side}{share}"
+
+    if usage.prompt_tokens is None and usage.completion_tokens is None:
+        total = usage.total_tokens
+        return "tokens unknown" if total is None else counted(total, "token")
+    sent = count(usage.prompt_tokens, "tokens in", usage.cached_tokens, "cached")
+    return f"{sent}, {count(usage.completion_tokens, 'out', usage.reasoning_tokens, 'reasoning')}"
+
+
+def summed(result: Result, count: str) -> str:
+    """`count`, marked where it is the sum of only some turns."""
+    is_partial = result.usage.total_tokens is not None and result.has_uncounted_turns
+    return f"at least {count}" if is_partial else count
+
+
+def price(result: Result) -> str:
+    """Nothing where nothing is charged: for a local model, or a replay."""
+    estimate = result.bill.estimate()
+    return str(estimate) if estimate.dollars or estimate.unpriced_calls else ""
+
+
+def duration(seconds: float) -> str:
+    if seconds < 0.9995:
+        return f"{seconds * 1000:.0f} ms"
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes} min {rest} s" if minutes else f"{seconds:.1f} s"
+
+
+def amount(progress: Progress) -> str:
+    """`12 of 720 MB`, or nothing for a wait that has no measure."""
+    if not progress.done and not progress.total:
+        return ""
+    scale, unit = 1, progress.unit
+    if unit == "B":
+        large = (progress.total or progress.done) >= 10**7
+        scale, unit = (10**6, "MB") if large else (10**3, "kB")
+    total = f" of {progress.total / scale:,.0f}" if progress.total else ""
+    return f"{progress.done / scale:,.0f}{total} {unit}" + f" · {progress.note}" * bool(
+        progress.note
+    )

@@ -1,0 +1,1 @@
+"""Building blocks of HTML that is safe for untrusted text."""

@@ -1,0 +1,82 @@
+"""One answer of a model: its reasoning, its text and what is said about it."""
+
+from __future__ import annotations
+
+import json
+from typing import TYPE_CHECKING
+
+from telo_jupyter.notebook.views import captions
+from telo_jupyter.notebook.views.html import markup
+from telo_jupyter.notebook.views.html.highlight import listing
+from telo_jupyter.notebook.views.html.markdown import GrowingMarkdown, rendered
+
+if TYPE_CHECKING:
+    from telo_jupyter.modules.ai.result import Result
+
+BUSY = markup.span("pulse", markup.span("blue", "●"))
+
+
+def reasoning(text: str) -> str:
+    return markup.folded("Reasoning", markup.div("aside", rendered(text))) if text.strip() else ""
+
+
+def thinking(text: str) -> str:
+    """Reasoning that is still arriving. A fold would close again at each update."""
+    latest = " ".join(text[-200:].split())
+    return markup.div("quiet", f"Reasoning: <i>{markup.text('…' * (len(text) > 200) + latest)}</i>")
+
+
+def body(result: Result) -> str:
+    """The answer's text. An answer that was asked for as data is shown as JSON."""
+    if not result.typed:
+        return rendered(result.text)
+    try:
+        text = json.dumps(json.loads(result.text, parse_float=_exact), indent=2, ensure_ascii=False)
+    except (ValueError, RecursionError):
+        text = result.text
+    return listing(text, "json") if text else ""
+
+
+def _exact(number: str) -> float:
+    if repr(float(number)) != number:
+        raise ValueError("Indenting would rewrite this number.")
+    return float(number)
+
+
+def ending(result: Result, *, live: bool = False) -> str:
+    busy = f"{BUSY} " if live and result.state == "running" else ""
+    footer = markup.div("footer", busy + markup.text(captions.footer(result, live=live)))
+    return markup.div("warning", markup.text(captions.notice(result))) + footer
+
+
+def whole(result: Result) -> str:
+    return reasoning(result.reasoning) + body(result) + ending(result)
+
+
+class GrowingReply:
+    """The reasoning and text of one turn, as blocks of which few change from draw to draw."""
+
+    def __init__(self) -> None:
+        self._text = GrowingMarkdown()
+        self._reasoning = ("", "")
+
+    def blocks(self, thought: str, text: str, *, typed: bool, thinks: bool) -> list[str]:
+        if thought and thinks and not text:
+            return [thinking(thought)]
+        if thought != self._reasoning[0]:
+            self._reasoning = (thought, reasoning(thought))
+        blocks = self._text.blocks(f"```json\n{text}" if typed and text else text)
+        return [self._reasoning[1], *blocks] if thought else blocks
+
+
+class LiveAnswer:
+    def __init__(self, result: Result) -> None:
+        self._result = result
+        self._reply = GrowingReply()
+
+    def blocks(self) -> list[str]:
+        result = self._result
+        *settled, last = self._reply.blocks(
+            result.reasoning, result.text, typed=result.typed, thinks=result.state == "running"
+        )
+        return [*settled, last + ending(result, live=True)]

@@ -1,0 +1,67 @@
+"""A result as plain text, in pieces that only grow while it runs, so a terminal can follow it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from textwrap import indent
+from typing import TYPE_CHECKING
+
+from telo_jupyter.notebook.views import calls, captions
+from telo_jupyter.notebook.views.changes import has_ended
+from telo_jupyter.notebook.views.html.markup import clean, counted
+
+if TYPE_CHECKING:
+    from telo_jupyter.modules.ai.result import Result, ToolRun
+
+_MOST_LINES = 12
+_MOST_CHARACTERS = 1_200
+
+
+def text(result: Result) -> str:
+    # The state is read first: what is read after the end is whole.
+    running = result.state == "running"
+    so_far = clean("".join(_steps(result, running)) if result.max_steps else result.text.rstrip())
+    if running:
+        return so_far
+    lines = filter(None, [captions.notice(result), captions.footer(result)])
+    gap = "" if not so_far else "\n" if so_far.endswith("\n") else "\n\n"
+    return so_far + gap + "\n".join(f"[{line}]" for line in lines)
+
+
+def _steps(result: Result, running: bool) -> Iterator[str]:
+    steps = captions.numbered(result)
+    for index, (number, step) in enumerate(steps):
+        writing = running and index == len(steps) - 1 and not step.finish_reason
+        yield "\n" * bool(index) + f"[{result.name}, step {number} of {result.max_steps}]\n"
+        yield step.text.strip()
+        if writing:
+            return
+        yield "\n" * bool(step.text.strip())
+        if step.rejected:
+            yield f"  sent back: {step.rejected}\n"
+        for call in step.calls:
+            yield f"> {call.name}({_shortened(calls.arguments_text(call))})\n"
+            if not has_ended(call):
+                return
+            yield indent("".join(_outcome(call)), "  ")
+
+
+def _outcome(call: ToolRun) -> Iterator[str]:
+    if call.printed.strip():
+        yield _labelled("printed", call.printed)
+    for nested in call.nested:
+        yield indent(text(nested), "| ", lambda _: True) + "\n"
+    told, images = calls.split_content(call)
+    pictures = f"<{counted(len(images), 'image')}> " * bool(images)
+    yield _labelled(call.state, pictures + told.removeprefix("Error: " * (call.state != "done")))
+
+
+def _labelled(label: str, words: str) -> str:
+    words = _shortened(words.strip())
+    return f"{label}:\n{indent(words, '  ')}\n" if "\n" in words else f"{label}: {words}\n"
+
+
+def _shortened(words: str) -> str:
+    start = "\n".join(words[:_MOST_CHARACTERS].split("\n")[:_MOST_LINES])
+    more = len(words) - len(start)
+    return f"{start} … ({counted(more, 'more character')})" if more else start

@@ -1,0 +1,1 @@
+"""From documents to a checked program. Nothing here runs a resource."""

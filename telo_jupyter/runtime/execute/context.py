@@ -1,0 +1,83 @@
+"""The runtime as one controller sees it: `plugin.Context`."""
+
+from __future__ import annotations
+
+from collections import ChainMap
+from collections.abc import Callable, Mapping
+from contextlib import AbstractAsyncContextManager
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from telo_jupyter.plugin import Progress
+from telo_jupyter.runtime.compile.declaration import Declaration
+from telo_jupyter.runtime.execute import bridge
+from telo_jupyter.runtime.execute.evaluation import Evaluation
+from telo_jupyter.runtime.execute.input import ask
+
+if TYPE_CHECKING:
+    from telo_jupyter.runtime.execute.instance import RuntimeInstance
+
+T = TypeVar("T")
+
+
+class ControllerContext:
+    def __init__(
+        self, instance: RuntimeInstance, fields_of: Declaration, names: Mapping[str, Any]
+    ) -> None:
+        self._instance = instance
+        self._runtime = instance.runtime
+        self._environment = instance.runtime.environment
+        # The resource's own declaration, or the `base` that its kind leads to, with its `self`.
+        self._fields_of = fields_of
+        self._names = names
+        self._variables: dict[str, str | None] = {}
+        self.secrets: dict[str, str] = {}
+        self.name = instance.name
+        self.label = instance.label
+        self.directory = fields_of.fields.position.source.directory
+
+    def still_holds(self) -> bool:
+        variables, secret = self._variables, self._environment.known_secret
+        if variables and self._environment.get_each(variables, self.directory) != variables:
+            return False
+        return all(secret(name, self.directory) == value for name, value in self.secrets.items())
+
+    def env(self, name: str) -> str | None:
+        value = self._variables[name] = self._environment.get(name, self.directory)
+        return value
+
+    async def secret(self, name: str) -> str:
+        while not (value := self._environment.known_secret(name, self.directory)):
+            await self._environment.ask_for(name, self.directory, self.label)
+        self.protect(value)
+        self.secrets[name] = value
+        return value
+
+    def protect(self, value: str) -> None:
+        self._environment.protect(value)
+
+    def redact(self, text: str) -> str:
+        return self._environment.redact(text)
+
+    def report(self, progress: Progress | None) -> None:
+        bridge.report(progress)
+
+    async def on_caller(self, work: Callable[[], T]) -> T:
+        return await bridge.on_caller(work)
+
+    async def ask(self, question: str) -> str | None:
+        return await bridge.on_caller(lambda: ask(question))
+
+    async def evaluate(self, field: Any, names: Mapping[str, Any]) -> Any:
+        # An unchanged resource keeps running when the header changes, and must see the new one.
+        declaration = self._runtime.program.declarations.get(self._fields_of.key, self._fields_of)
+        scope: Mapping[str, Any] = ChainMap(names, self._names)  # type: ignore[arg-type]
+        return await Evaluation(self._runtime, self.label).value(field, declaration, scope)
+
+    async def target(self, target: str) -> Any:
+        return await self._runtime.target(target, self.directory)
+
+    def scope(self) -> AbstractAsyncContextManager[None]:
+        return self._instance.scope(self._fields_of.key)
+
+    def shared(self, factory: Callable[[], T]) -> T:
+        return self._runtime.shared(factory)

@@ -1,0 +1,221 @@
+"""Evaluating a declaration's expressions. A secret or a snapshot is fetched only if it is read."""
+
+from __future__ import annotations
+
+from collections import ChainMap
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from telo_jupyter.errors import TeloError, UncodedError
+from telo_jupyter.manifest.diagnostics import Diagnostic
+from telo_jupyter.manifest.expressions import Expression, ExpressionError
+from telo_jupyter.manifest.nodes import Ref, map_leaves, walk
+from telo_jupyter.runtime.compile import variables
+from telo_jupyter.runtime.compile.declaration import Declaration
+from telo_jupyter.runtime.compile.linking import key_of
+from telo_jupyter.runtime.compile.scope import Scope
+
+if TYPE_CHECKING:
+    from telo_jupyter.runtime.execute.runtime import Runtime
+
+
+class _NotYet(BaseException):
+    """Evaluation is sync. It stops with this to have something awaited, and is then repeated."""
+
+    def __init__(self, fetch: Callable[[], Awaitable[None]]) -> None:
+        self.fetch = fetch
+
+
+class _Lazy(Mapping[str, Any]):
+    def __init__(self, names: Iterable[str], read: Callable[[str], Any]) -> None:
+        self._names = dict.fromkeys(names)
+        self._read = read
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in self._names:
+            raise KeyError(name)
+        return self._read(name)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._names
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+
+class Evaluation:
+    """Reads the globals as they are now, and remembers what it read."""
+
+    def __init__(self, runtime: Runtime, label: str, *, symbolic: bool = False) -> None:
+        self.runtime = runtime
+        self.label = label
+        #: Secrets and snapshots are left out, so that nothing is asked for and nothing starts.
+        self.symbolic = symbolic
+        self.seen: dict[tuple[str, str, str], Any] = {}
+        self.secret_names: set[str] = set()
+        self._snapshots: dict[str, Any] = {}
+
+    async def value(self, node: Any, declaration: Declaration, names: Mapping[str, Any]) -> Any:
+        """`node` with every expression evaluated."""
+        return await self._settled(lambda: self._evaluate(node, declaration, names, {}))
+
+    async def fields(self, declaration: Declaration, names: Mapping[str, Any]) -> Any:
+        """The fields, with references as live instances and per-call expressions left alone."""
+        waiting = declaration.per_call
+        return await self._settled(
+            lambda: self._evaluate(declaration.fields, declaration, names, waiting)
+        )
+
+    async def still_holds(self) -> bool:
+        """Whether reading the same globals again gives the same values."""
+        again = Evaluation(self.runtime, self.label)
+        scopes = {scope.prefix: scope for scope in self.runtime.program.scope.with_libraries()}
+        for (prefix, section, name), value in self.seen.items():
+            if prefix not in scopes:
+                return False
+            if await again._settled(partial(again._read, scopes[prefix], section, name)) != value:
+                return False
+        return True
+
+    async def entry(self, scope: Scope, section: str, name: str) -> Any:
+        return await self._settled(lambda: self._read(scope, section, name))
+
+    async def _settled(self, compute: Callable[[], Any]) -> Any:
+        while True:
+            try:
+                return compute()
+            except _NotYet as pause:
+                fetch = pause.fetch
+            await fetch()
+
+    def _evaluate(
+        self,
+        node: Any,
+        declaration: Declaration,
+        names: Mapping[str, Any],
+        waiting: Mapping[int, Any],
+    ) -> Any:
+        def leaf(value: Any) -> Any:
+            if isinstance(value, Ref):
+                return self.runtime.resource(key_of(value.name, declaration))
+            if not isinstance(value, Expression) or id(value) in waiting:
+                return value
+            scope = self._globals(declaration.scope, declaration.shadows)
+            return self._expression(value, ChainMap(names, scope))  # type: ignore[arg-type]
+
+        return map_leaves(node, leaf)
+
+    def _expression(self, expression: Expression, scope: Mapping[str, Any]) -> Any:
+        if self.symbolic and any(
+            root in ("secrets", "resources") for root, _ in expression.reads()
+        ):
+            return str(expression)
+        try:
+            return _plain(expression.evaluate(scope))
+        except ExpressionError as error:
+            place = Diagnostic(error.code, f"in {self.label}", expression.position)
+            raise UncodedError.of(f"{expression} failed. {error}", str(place)) from None
+
+    def _globals(self, scope: Scope, shadows: Mapping[str, str]) -> Mapping[str, Any]:
+        def resource(name: str) -> Any:
+            if name in shadows:
+                return self._snapshot(shadows[name])
+            return self._read(scope, "resources", name)
+
+        def root(section: str) -> Any:
+            if section == "module":
+                return self._read(scope, section, "")
+            if section == "resources":
+                return _Lazy([*scope.unit.resources, *scope.imports, *shadows], resource)
+            return _Lazy(scope.unit.section(section), partial(self._read, scope, section))
+
+        return _Lazy(["variables", "secrets", "resources", "module"], root)
+
+    def _read(self, scope: Scope, section: str, name: str) -> Any:
+        value: Any
+        if section == "module":
+            value = _plain(scope.unit.section("metadata"))
+        elif section == "resources" and name not in scope.unit.resources:
+            return self._import(scope.imports.get(name))
+        elif section == "resources":
+            value = self._snapshot(scope.prefix + name)
+        elif name not in scope.unit.section(section):
+            return None
+        elif scope.importer is None:
+            value = self._from_environment(scope, section, name)
+        else:
+            value = self._from_importer(scope, scope.importer, section, name)
+        if section == "secrets":
+            for _, text in walk(value):
+                if isinstance(text, str | int) and not self.symbolic:
+                    self.runtime.environment.protect(str(text))
+        self.seen[scope.prefix, section, name] = value
+        return value
+
+    def _import(self, library: Any) -> Mapping[str, Any]:
+        if not isinstance(library, Scope):
+            return {}
+        exported = library.exported("resources")
+
+        def member(name: str) -> Any:
+            if name not in exported:
+                return self._globals(library, {})[name]
+            alias, _, rest = exported[name].removeprefix("Self.").partition(".")
+            found = self._read(library, "resources", alias)
+            return found[rest] if rest else found
+
+        return _Lazy(["variables", "secrets", *exported], member)
+
+    def _snapshot(self, key: str) -> Any:
+        async def fetch() -> None:
+            self._snapshots[key] = await self.runtime.resource(key).snapshot()
+
+        if key not in self._snapshots:
+            raise _NotYet(fetch)
+        return self._snapshots[key]
+
+    def _from_environment(self, scope: Scope, section: str, name: str) -> Any:
+        entry, environment = scope.unit.section(section)[name], self.runtime.environment
+        variable, directory = entry["env"], entry.position.source.directory
+        if section == "secrets":
+            if self.symbolic:
+                return f"${{{{ secrets.{name} }}}}"
+            self.secret_names.add(variable)
+            text = environment.known_secret(variable, directory)
+        else:
+            text = environment.get(variable, directory)
+        if text is None and "default" in entry:
+            return _plain(entry["default"])
+        if text is None and section == "secrets":
+            raise _NotYet(lambda: environment.ask_for(variable, directory, self.label))
+        try:
+            if text is None:
+                raise ValueError("is not set. Set it in the environment or .env, or give a default")
+            return variables.from_text(entry, text)
+        except ValueError as error:
+            message = f"{self.label} needs {section}.{name}, and {variable} {error}."
+            raise TeloError("ERR_MANIFEST_VALIDATION_FAILED", message) from None
+
+    def _from_importer(self, scope: Scope, importer: Scope, section: str, name: str) -> Any:
+        entry, outer = scope.unit.section(section)[name], self._globals(importer, {})
+        given = scope.supplied.get(section, {}).get(name) if scope.supplied else None
+        value = map_leaves(
+            given,
+            lambda leaf: self._expression(leaf, outer) if isinstance(leaf, Expression) else leaf,
+        )
+        if value is None and "default" in entry:
+            return _plain(entry["default"])
+        if not self.symbolic and (why := variables.violation(entry, value)):
+            message = f"{scope.prefix}{section}.{name}, which {self.label} needs, {why}."
+            raise TeloError("ERR_MANIFEST_VALIDATION_FAILED", message)
+        return value
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _plain(member) for key, member in value.items()}
+    return [_plain(item) for item in value] if isinstance(value, list) else value

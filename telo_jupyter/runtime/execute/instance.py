@@ -1,0 +1,235 @@
+"""The life of one resource: built on first use, built again when what it read changes, closed."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import warnings
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from functools import partial
+from types import AsyncGeneratorType, GeneratorType
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from telo_jupyter.errors import ERR_AUTHENTICATION, InvokeError, TeloError
+from telo_jupyter.manifest.nodes import map_leaves
+from telo_jupyter.plugin import Controller, Json, Kind, Resource, Stream
+from telo_jupyter.runtime.compile import kinds
+from telo_jupyter.runtime.compile.declaration import Declaration
+from telo_jupyter.runtime.compile.kinds import DefinedKind
+from telo_jupyter.runtime.compile.validation import build
+from telo_jupyter.runtime.execute import bridge, controllers
+from telo_jupyter.runtime.execute.context import ControllerContext
+from telo_jupyter.runtime.execute.evaluation import Evaluation
+from telo_jupyter.runtime.execute.settings import has_fixed_settings, settings_of
+
+if TYPE_CHECKING:
+    from telo_jupyter.runtime.execute.runtime import Runtime
+
+T = TypeVar("T")
+
+
+@dataclass
+class _Live:
+    controller: Any
+    context: ControllerContext
+    evaluation: Evaluation
+    #: A definition's target, and the class that it named when the controller was built.
+    target: tuple[DefinedKind, Any] | None
+    pid: int = field(default_factory=os.getpid)
+    #: The call that last found it current. One look serves all the steps or rows of a call.
+    checked_in: object = None
+
+
+@dataclass
+class _Slot:
+    live: _Live | None = None
+    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+
+_scoped_slots: ContextVar[Mapping[RuntimeInstance, _Slot]] = ContextVar("telo_scoped")
+
+
+class RuntimeInstance:
+    def __init__(self, runtime: Runtime, declaration: Declaration) -> None:
+        self.runtime = runtime
+        self.declaration = declaration
+        self.name = declaration.name
+        self.label = declaration.label
+        self.retired = False
+        self.resource: Resource = kinds.resource_class(declaration.kind)(self)
+        self._slot = _Slot()
+        self._fixed_settings: Json | None = None
+
+    @property
+    def is_running(self) -> bool:
+        return self._slot.live is not None
+
+    def is_a(self, kind: str) -> bool:
+        return kinds.is_a(self.declaration.kind, kind)
+
+    def shared(self, factory: Callable[[], T]) -> T:
+        return self.runtime.shared(factory)
+
+    def protected(self) -> Sequence[str]:
+        return self.runtime.environment.protected
+
+    async def settings(self) -> Json:
+        settings = self._fixed_settings or await settings_of(self.runtime, self.declaration)
+        if has_fixed_settings(self.declaration):
+            self._fixed_settings = settings
+        return dict(map_leaves(settings, lambda leaf: leaf))
+
+    async def input_schema(self) -> Json | None:
+        if self.declaration.input_type:
+            return self.declaration.input_type.schema
+        return (
+            dict(await self.call(Controller.input_schema))
+            if await self.has(Controller.input_schema)
+            else None
+        )
+
+    async def has(self, method: Callable[..., Any]) -> bool:
+        try:
+            return callable(getattr(await self._controller(), method.__name__, None))
+        except (Exception, SystemExit) as error:
+            failure = self._failure(error)
+        raise failure
+
+    async def call(self, method: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        try:
+            own = partial(await self._method(method), **kwargs)
+            if method.__name__ == Controller.invoke.__name__:
+                return await self._invoke(own, *args)
+            result = await controllers.call(own, *args)
+            is_snapshot = method.__name__ == Controller.snapshot.__name__
+            return self.runtime.environment.redact_values(result) if is_snapshot else result
+        except (Exception, SystemExit) as error:
+            failure = self._failure(error)
+        raise failure
+
+    def iterate(
+        self, method: Callable[..., Any], /, *args: Any, **kwargs: Any
+    ) -> AsyncGenerator[Any, None]:
+        async def source() -> Any:
+            return await controllers.call(partial(await self._method(method), **kwargs), *args)
+
+        return controllers.guarded_items(source, self._failure)
+
+    @asynccontextmanager
+    async def scope(self, key: str) -> AsyncIterator[None]:
+        inner = [each for each in self.runtime.instances() if each.declaration.scoped_to == key]
+        slots = {instance: _Slot() for instance in inner}
+        token = _scoped_slots.set({**_scoped_slots.get({}), **slots})
+        try:
+            yield
+        finally:
+            _scoped_slots.reset(token)
+            for instance, slot in reversed(slots.items()):
+                await instance._stop(slot)
+
+    async def stop(self) -> None:
+        await self._stop(self._slot)
+
+    async def _invoke(self, invoke: Callable[..., Any], inputs: Any) -> Any:
+        takes, gives = self.declaration.input_type, self.declaration.output_type
+        if takes:
+            inputs = takes.with_defaults(inputs)
+            takes.check(inputs, "ERR_INPUT_INVALID", f"The inputs of {self.label} do not fit")
+        result = await controllers.call(invoke, inputs)
+        if isinstance(result, dict) and any(map(_is_generator, result.values())):
+            result = map_leaves(result, self._as_stream)
+        if gives:
+            gives.check(result, "ERR_OUTPUT_INVALID", f"The result of {self.label} does not fit")
+        return result
+
+    def _as_stream(self, value: Any) -> Any:
+        async def source() -> Any:
+            return value
+
+        is_stream = _is_generator(value)
+        return Stream(controllers.guarded_items(source, self._failure)) if is_stream else value
+
+    async def _method(self, declared: Callable[..., Any]) -> Callable[..., Any]:
+        name = declared.__name__
+        method: Callable[..., Any] | None = getattr(await self._controller(), name, None)
+        if not callable(method):
+            raise InvokeError("ERR_INVALID_REFERENCE", f"{self.label} has no method {name}().")
+        return method
+
+    def _current_slot(self) -> _Slot | None:
+        return _scoped_slots.get({}).get(self) if self.declaration.scoped_to else self._slot
+
+    async def _controller(self) -> Any:
+        slot = self._current_slot()
+        if slot is None:
+            message = f"{self.label} lives only while the steps beside its 'with' run."
+            raise InvokeError("ERR_INVALID_REFERENCE", message)
+        call = bridge.call_identity()
+        if slot.live and slot.live.checked_in is call and not self.retired:
+            return slot.live.controller
+        async with bridge.holding(slot.lock):
+            if slot.live and not await self._still_holds(slot.live):
+                await self._stop(slot)
+            if slot.live is None and not self.retired:
+                slot.live = await self._start()
+            if self.retired or slot.live is None:
+                await self._stop(slot)
+                message = f"{self.label} was replaced or removed during this call. Call again."
+                raise InvokeError("ERR_INVOKE_CANCELLED", message)
+            slot.live.checked_in = call
+            return slot.live.controller
+
+    async def _still_holds(self, live: _Live) -> bool:
+        if live.pid != os.getpid() or not live.context.still_holds():
+            return False
+        if (
+            live.target
+            and await self.runtime.controller_class(live.target[0]) is not live.target[1]
+        ):
+            return False
+        return not live.evaluation.seen or await live.evaluation.still_holds()
+
+    async def _start(self) -> _Live:
+        evaluation = Evaluation(self.runtime, self.label)
+        declaration, names = self.declaration, dict[str, Any]()
+        while True:
+            values = await evaluation.fields(declaration, names)
+            shape = kinds.shape_of(declaration.kind)
+            config = build(shape, values, declaration.fields, declaration.written_kind)
+            kind: Kind | None = kinds.implementation(declaration.kind)
+            if not (isinstance(kind, DefinedKind) and kind.base):
+                break
+            declaration, names = kind.base, {"self": {"name": self.name, **config}}
+        context = ControllerContext(self, declaration, names)
+        if isinstance(kind, DefinedKind):
+            own_class = await self.runtime.controller_class(kind)
+            controller = await controllers.call(own_class, config)
+            return _Live(controller, context, evaluation, (kind, own_class))
+        assert kind is not None and kind.controller is not None
+        return _Live(kind.controller(config, context), context, evaluation, None)
+
+    async def _stop(self, slot: _Slot) -> None:
+        live, slot.live = slot.live, None
+        # After a fork, what the controller started belongs to the parent.
+        if live and live.pid == os.getpid() and hasattr(live.controller, "close"):
+            try:
+                await controllers.call(live.controller.close)
+            except (Exception, SystemExit) as error:
+                message = f"Closing {self.label} failed: {self._failure(error)}"
+                warnings.warn(message, RuntimeWarning, stacklevel=1)
+
+    def _failure(self, error: BaseException) -> TeloError:
+        failure = controllers.as_telo_error(error, self.label, self.runtime.environment)
+        slot = self._current_slot()
+        if failure.code == ERR_AUTHENTICATION and slot and slot.live:
+            asked = slot.live.evaluation.secret_names | slot.live.context.secrets.keys()
+            self.runtime.environment.forget_typed(asked)
+            slot.live.checked_in = None
+        return failure
+
+
+def _is_generator(value: Any) -> bool:
+    return isinstance(value, GeneratorType | AsyncGeneratorType)

@@ -1,0 +1,1 @@
+"""Recognising, reading and masking secrets."""

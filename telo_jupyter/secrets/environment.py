@@ -1,0 +1,120 @@
+"""Where variables and secrets come from, and keeping the secrets out of what is shown."""
+
+from __future__ import annotations
+
+import asyncio
+import io
+import json
+import os
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from telo_jupyter.errors import TeloError
+from telo_jupyter.manifest.nodes import map_leaves
+from telo_jupyter.runtime.execute import bridge
+from telo_jupyter.runtime.execute.input import ask
+from telo_jupyter.secrets.credentials import is_placeholder
+
+REDACTED = "[secret]"
+#: Shorter values would be found inside ordinary words.
+SHORTEST_PROTECTED = 5
+
+
+class Environment:
+    def __init__(self) -> None:
+        self._files: dict[Path, tuple[bytes, dict[str, str | None]]] = {}
+        self._typed: dict[str, str] = {}
+        self._asking = asyncio.Lock()
+        #: Longest first, so that a secret that contains another is replaced whole.
+        self.protected: list[str] = []
+
+    def get(self, name: str, directory: Path) -> str | None:
+        """From the environment, then `.env.local`, then `.env`."""
+        return self.get_each([name], directory)[name]
+
+    def get_each(self, names: Iterable[str], directory: Path) -> dict[str, str | None]:
+        """As `get`, with at most one look at each file. Every call to a resource comes here."""
+        values = {name: os.environ.get(name) for name in names}
+        for file in _dotenv_files(directory):
+            if None in values.values() and (found := self._dotenv(file)):
+                values = {
+                    k: found.get(k) if value is None else value for k, value in values.items()
+                }
+        return values
+
+    def known_secret(self, name: str, directory: Path) -> str | None:
+        value = self.get(name, directory)
+        return value or self._typed.get(name, value)
+
+    async def ask_for(self, name: str, directory: Path, needed_by: str) -> None:
+        async with bridge.holding(self._asking):
+            if name in self._typed:
+                return
+            question = f"{needed_by} needs {name} (hidden, and never saved): "
+            answer = (await bridge.on_caller(lambda: ask(question, hidden=True)) or "").strip()
+            if not answer:
+                raise TeloError(
+                    "ERR_MANIFEST_VALIDATION_FAILED",
+                    f"{needed_by} needs the secret {name}, which is not set.\n"
+                    f"Set it in the environment, or add a line {name}=... to {directory / '.env'}",
+                    {"missing": [name]},
+                )
+            self._typed[name] = answer
+
+    def forget_typed(self, names: set[str]) -> None:
+        for name in names:
+            self._typed.pop(name, None)
+
+    def protect(self, value: str) -> None:
+        value = value.strip()
+        is_new = len(value) >= SHORTEST_PROTECTED and value not in self.protected
+        if is_new and not is_placeholder(value):
+            spellings = {value, json.dumps(value)[1:-1], repr(value)[1:-1]}
+            spellings.add(quote(value, safe="", errors="replace"))
+            self.protected = sorted({*self.protected, *spellings}, key=len, reverse=True)
+
+    def redact(self, text: str) -> str:
+        found = [value for value in self.protected if value in text]
+        return re.sub("|".join(map(re.escape, found)), REDACTED, text) if found else text
+
+    def redact_values(self, node: Any) -> Any:
+        return map_leaves(node, lambda leaf: self.redact(leaf) if isinstance(leaf, str) else leaf)
+
+    def _dotenv(self, path: Path) -> dict[str, str | None]:
+        # `.env` is also a common name for a virtual environment's folder.
+        if not path.is_file():
+            return {}
+        try:
+            content = path.read_bytes()
+            if path not in self._files or self._files[path][0] != content:
+                self._files[path] = content, _parse_dotenv(content.decode("utf-8-sig"), path)
+        except OSError as error:
+            raise TeloError("ERR_FILE", f"Cannot read {path}: {error.strerror}.") from None
+        except UnicodeDecodeError:
+            raise TeloError("ERR_FILE", f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+        return self._files[path][1]
+
+
+@lru_cache(maxsize=64)
+def _dotenv_files(directory: Path) -> tuple[Path, Path]:
+    return directory / ".env.local", directory / ".env"
+
+
+def _parse_dotenv(text: str, path: Path) -> dict[str, str | None]:
+    from dotenv import dotenv_values
+    from dotenv.parser import parse_stream
+
+    if "\0" in text:
+        raise TeloError("ERR_FILE", f"{path} is not UTF-8 text. Save it as UTF-8.")
+    for binding in parse_stream(io.StringIO(text, newline=None)):
+        written = binding.original.string
+        line = binding.original.line + written[: len(written) - len(written.lstrip())].count("\n")
+        if binding.error:
+            raise TeloError("ERR_FILE", f"{path}, line {line}: write NAME=value, one a line.")
+        if re.fullmatch("[“„‘].*[”“’]", binding.value or ""):
+            raise TeloError("ERR_FILE", f'{path}, line {line}: replace the curly quotes by ".')
+    return dotenv_values(stream=io.StringIO(text, newline=None))

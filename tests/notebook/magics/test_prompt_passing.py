@@ -1,0 +1,69 @@
+"""Whatever is typed goes through IPython's transformers and our parser unchanged."""
+
+import ast
+from contextlib import suppress
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from IPython.core.inputtransformer2 import TransformerManager
+
+from telo_jupyter import TeloError
+from telo_jupyter.notebook.magics.ai_text import OPTIONS
+from telo_jupyter.notebook.magics.options import option_value, read_line
+from telo_jupyter.notebook.magics.prompts import typed_prompt
+from telo_jupyter.notebook.typed_text import kept_as_typed
+
+WORDS = [
+    "?",
+    "??",
+    "'",
+    '"',
+    "$5",
+    "$x",
+    "#",
+    "{x}",
+    "}",
+    "(",
+    "\\n",
+    "%",
+    "!",
+    ";",
+    "=",
+    "é",
+    "😀",
+]
+pieces = st.lists(st.sampled_from([*WORDS, " ", "  ", "why", ">>> ", "... ", "In [1]: "])).map(
+    "".join
+)
+
+
+@pytest.fixture(scope="module")
+def received():
+    manager = TransformerManager()
+
+    def prompt_of(code):
+        call = ast.parse(manager.transform_cell(code)).body[0].value
+        _, line, *cell = (argument.value for argument in call.args)
+        return typed_prompt(read_line(line, "ai_text", OPTIONS["ai_text"]), *cell or [None])
+
+    with kept_as_typed(manager):
+        yield prompt_of
+
+
+@given(st.sampled_from(["", "r = "]), pieces.map(str.strip).filter(bool))
+def test_a_line(received, start, prompt):
+    assert received(f"{start}%ai_text Bot -o n=1 {prompt}") == prompt
+
+
+@given(st.lists(pieces, min_size=1).map("\n".join).filter(str.strip))
+def test_a_body(received, body):
+    assert received(f"%%ai_text Bot --raw\n{body}") == body.strip("\n")
+
+
+@given(st.lists(st.sampled_from([*WORDS, *OPTIONS["ai_agent"], " ", " ", "--", "[", "${{", "“"])))
+def test_any_line_is_read_or_refused(words):
+    with suppress(TeloError):
+        line = "".join(words)
+        assert line.strip().endswith(read_line(line, "ai_agent", OPTIONS["ai_agent"]).prompt)
+        option_value("key", line)

@@ -1,0 +1,210 @@
+import copy
+import json
+import re
+
+import pytest
+
+from telo_jupyter.calls.cost import Bill, Tariff
+from telo_jupyter.modules.ai.result import Result, Step, Table, ToolRun, Usage
+from telo_jupyter.notebook.views import answer, live
+from telo_jupyter.notebook.views.trace import LiveTrace
+
+BILL = Bill({(Tariff("gpt-4o", vendor="openai"), Usage(480, 0)): 1})
+PIXEL = {"type": "image", "mediaType": "image/png", "data": "iVBORw0KGgo="}
+
+
+def call(name="population", state="done", content="231800", **fields):
+    arguments = fields.pop("arguments", {"city": "Porto"})
+    return ToolRun("call_7", name, arguments, state=state, content=content, seconds=0.25, **fields)
+
+
+def step(*calls, **fields):
+    usual = {"usage": Usage(6, 3, 9), "model_seconds": 0.75, "tool_seconds": 0.25 * len(calls)}
+    usual["finish_reason"] = "tool-calls" if calls else "stop"
+    return Step(calls=list(calls), **usual | fields)
+
+
+def run(*steps, name="Analyst", **fields):
+    usual = {"state": "finished", "finish_reason": "stop", "text": "It is **big**."}
+    steps = [*steps, step(text=usual["text"])] if "state" not in fields else list(steps)
+    return Result(name, "tiny", iterations=steps, max_steps=8, **usual | fields)
+
+
+def words(html):
+    return " ".join(re.sub(r"<[^>]*>", "", html).replace("&quot;", '"').split())
+
+
+def cards(html):
+    """Each step's summary, and whether it is open."""
+    found = re.findall(r"<details style=\"[^\"]*\"( open)?><summary[^>]*>(.*?)</summary>", html)
+    return [(words(summary), bool(is_open)) for is_open, summary in found]
+
+
+def test_done_steps_fold_to_a_line_and_the_others_stay_open():
+    result = run(
+        step(call()),
+        step(call(), call("drop", "failed", "Error: locked", origin="OSError in T")),
+        step(call("drop", "denied", "Error: the user said no.")),
+        stable=True,
+    )
+    html = answer.html(result)
+    assert cards(html) == [
+        ('1✓population(city="Porto") → 2318009 tokens', False),
+        ('2✕population(city="Porto"), drop(city="Porto") · 1 of 2 failed9 tokens', True),
+        ('3⊘drop(city="Porto") · denied9 tokens', True),
+    ]
+    for said in "4 of 8 steps", "lockedOSError in T", "The user said no.":
+        assert said in words(html)
+    assert html.index("<strong>big</strong>") > html.rindex("</details>")
+
+
+def test_the_bar_splits_model_time_from_tool_time_without_the_wait_for_approval():
+    html = answer.html(run(step(call(), tool_seconds=60)))
+    assert "width:75%" in html
+    assert "model 750 ms, tools 250 ms" in html
+
+
+def test_a_recorded_run_and_its_replay_are_saved_alike():
+    def recorded(seconds, **fields):
+        inner = run(step(call(), model_seconds=seconds), name="Inner", stable=True, **fields)
+        outer = ToolRun(f"id{seconds}", "ask", {}, state="done", seconds=seconds, nested=[inner])
+        return run(step(outer, call(), model_seconds=seconds), stable=True, **fields)
+
+    first, again = recorded(3.0, bill=BILL), recorded(0.01, replayed=True)
+    assert answer.html(first) == answer.html(again)
+    assert answer.plain(first) == answer.plain(again)
+
+
+def test_results_are_drawn_as_what_they_are():
+    html = answer.html(
+        run(
+            step(call(table=Table(["city"], [["Braga"]], 120, 1), printed="Looking\n")),
+            step(call(content=[PIXEL])),
+            step(call(content="\n".join(f"line {n}" for n in range(40)))),
+            step(call(arguments={"sql": "SELECT 1\nFROM a_table_with_a_long_name", "limit": 3})),
+        )
+    )
+    assert ">Braga</td>" in html
+    assert "120 rows × 1 column, of which the model saw the first 1 row" in html
+    assert "Printed Looking" in words(html)
+    assert 'src="data:image/png;base64,iVBORw0KGgo="' in html
+    assert html.index("line 3") < html.index("All 40 lines") < html.index("line 39")
+    assert '<span class="k">SELECT</span> <span class="m">1</span>\n' in html
+    assert "population(limit=3, …)" in words(html)
+
+
+def test_an_agent_called_as_a_tool_is_inside_the_card_of_its_step():
+    inner = run(step(call("census")), name="Inner")
+    html = answer.html(run(step(call("ask", nested=[inner]))))
+    assert html.index("<details") < html.index("Inner") < html.index("census")
+    assert html.index("census") < html.rindex("</details>")
+
+
+@pytest.mark.parametrize("state", ["done", "failed", "denied", "running"])
+def test_text_from_a_tool_or_a_model_stays_text(state):
+    text = '<x y="1"> $a$ \\(b\\) \x1b[2J'
+    images = [{**PIXEL, "data": text}, {**PIXEL, "mediaType": "image/svg+xml"}]
+    calls = [
+        call(text, state, text, arguments={text: text}, printed=text, origin=text),
+        call(text, state, images, arguments={text: f"{text}\n" * 20}),
+        call(text, state, table=Table([text], [[text]], 1, 1), nested=[run(name=text)]),
+        call(text, state, arguments=None, invalid_arguments=text),
+    ]
+    steps = [step(rejected=text), *map(step, calls), step(*calls)]
+    result = run(*steps, name=text, state="running" if state == "running" else "failed")
+    for html in answer.html(result), "".join(LiveTrace(result).blocks()):
+        assert not re.search("<x|<img|\x1b", html)
+        outside_code = re.sub(r"<(pre|code)\b.*?</\1>", "", html, flags=re.DOTALL)
+        assert not re.search(r"[$\\](?!</span>)", outside_code)
+    assert "\x1b" not in answer.plain(result)
+
+
+def test_a_run_that_ended_early_says_so():
+    unfinished = step(text="Let me", finish_reason=None)
+    html = answer.html(run(step(call()), unfinished, state="interrupted", stable=True))
+    assert cards(html)[1] == ("2■interrupted9 tokens", True)
+    assert "Interrupted: this run is partial." in html
+    html = answer.html(run(step(call()), state="finished", stopped_by="maxSteps"))
+    assert "reached its maxSteps limit" in html
+    assert "Answer" not in html
+
+
+def test_an_ended_card_is_not_sent_again_so_it_stays_as_the_reader_left_it():
+    result = run(step(call()), step(call(state="running", content="")), state="running")
+    trace = LiveTrace(result)
+    before = trace.blocks()
+    result.iterations[1].calls[0].state = "done"
+    result.iterations.append(step(text="So", finish_reason=None))
+    after = trace.blocks()
+    assert "step 2 of 8" in before[0]
+    assert "step 3 of 8" in after[0]
+    assert "231800" in before[1]
+    assert after[1] == before[1]
+
+
+def test_a_terminal_follows_the_run_and_ends_with_the_plain_form(capsys):
+    first = step(call(printed="Looking\n"), call("drop", "denied", "Error: no."), text="Checking.")
+    done = run(first)
+    result = run(state="running", text="")
+    view = live.open_view(result)
+    waiting = copy.deepcopy(first)
+    waiting.calls[1].state = "waiting"
+    for result.iterations in [step(text="Check", finish_reason=None)], [waiting]:
+        view.draw(None)
+    so_far = capsys.readouterr().out
+    assert so_far.endswith('> drop(city="Porto")\n')
+    vars(result).update(vars(done))
+    view.close()
+    assert so_far + capsys.readouterr().out == answer.plain(done) + "\n"
+    assert answer.plain(done).split("\n") == [
+        "[Analyst, step 1 of 8]",
+        "Checking.",
+        '> population(city="Porto")',
+        "  printed: Looking",
+        "  done: 231800",
+        '> drop(city="Porto")',
+        "  denied: no.",
+        "",
+        "[Analyst, step 2 of 8]",
+        "It is **big**.",
+        "",
+        "[tiny · tokens unknown · stop]",
+    ]
+
+
+STEPS = """
+import threading, types
+from telo_jupyter.modules.ai.result import Result, Step, ToolRun, Usage
+from telo_jupyter.notebook.views import live
+
+clock = types.SimpleNamespace(now=100.0)
+live.time = types.SimpleNamespace(monotonic=lambda: clock.now)
+
+def steps(count, seconds_each):
+    result = Result("Analyst", "tiny", max_steps=count)
+    view = live.open_view(result)
+    for number in range(count):
+        call = ToolRun("id", "add", {"a": number, "b": 1}, state="running", seconds=0.001)
+        step = Step(calls=[call], usage=Usage(600, 30, 630), finish_reason="tool-calls")
+        step.model_seconds = step.tool_seconds = 0.001
+        result.iterations.append(step)
+        view.draw(None, now=True)
+        call.state, call.content = "done", str(number + 1)
+        clock.now += seconds_each
+        view.draw(None)
+    result.state = "finished"
+    view.close()
+"""
+
+
+def bytes_sent(kernel, code):
+    return sum(len(json.dumps(message, default=str)) for message in kernel.ok(code).messages)
+
+
+@pytest.mark.parametrize("seconds_each", [0.001, 0.1])
+def test_fifty_quick_steps_send_at_most_300_kb_and_leave_no_thread(module_kernel, seconds_each):
+    module_kernel.ok(STEPS)
+    fifty = bytes_sent(module_kernel, f"steps(50, {seconds_each})")
+    assert fifty <= 300_000
+    assert bytes_sent(module_kernel, f"steps(500, {seconds_each})") <= 12 * fifty
+    assert "telo-view" not in module_kernel.value("[t.name for t in threading.enumerate()]")
