@@ -2,14 +2,30 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: lab test lint bench extension kinds
+# A file's tests share a kernel, so each file goes whole to one worker.
+PARALLEL := --numprocesses auto --maxprocesses 8 --dist loadfile
+# These keep every core busy by themselves.
+HEAVY := browser or real_model
+
+# Containers often set it, and then each kernel that a test starts compiles the package anew.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: lab check test lint bench extension kinds
 
 # The root is this folder, so that the tutorials' links reach docs/.
 lab: $(VENV)/installed-all
 	$(BIN)/jupyter lab --ServerApp.root_dir=. notebooks/quickstart.ipynb $(LAB_ARGS)
 
+check: lint
+	$(BIN)/pytest $(PARALLEL) -m 'not ($(HEAVY) or install or slow)' $(PYTEST_ARGS)
+
 test: $(VENV)/installed-dev
+ifdef PYTEST_ARGS
 	$(BIN)/pytest $(PYTEST_ARGS)
+else
+	$(BIN)/pytest $(PARALLEL) -m 'not ($(HEAVY))'
+	$(BIN)/pytest -m '$(HEAVY)'
+endif
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .

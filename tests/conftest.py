@@ -1,5 +1,3 @@
-import os
-
 import pytest
 from hypothesis import settings
 
@@ -7,26 +5,10 @@ from telo_jupyter import Telo
 from tests.support.chat_server import ChatServer
 from tests.support.kernel import Kernel
 
+pytest_plugins = ["tests.support.plugin"]
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
-
-
-def pytest_sessionfinish(session):
-    """In CI nothing may be skipped: a missing browser or model must not look like a pass."""
-    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
-    if os.environ.get("CI") and reporter.stats.get("skipped"):
-        reporter.write_line("\nSkipped tests fail CI.", red=True)
-        session.exitstatus = pytest.ExitCode.TESTS_FAILED
-
-
-@pytest.fixture(autouse=True, scope="session")
-def no_ambient_settings():
-    """A developer's own keys and addresses must not reach a test."""
-    with pytest.MonkeyPatch.context() as patch:
-        for name in list(os.environ):
-            if name.startswith(("OPENAI_", "ANTHROPIC_", "TELO_RECORD")):
-                patch.delenv(name)
-        yield
 
 
 @pytest.fixture

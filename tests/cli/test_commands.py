@@ -96,8 +96,6 @@ def test_ctrl_c_is_clean(cli, server):
         [sys.executable, "-m", "telo_jupyter", "run", "telo.yaml"],
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
-        # A test run in the background ignores the signal, and its children would too.
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
         assert process.stdout.read(4) == b"Nine"
         process.send_signal(signal.SIGINT)

@@ -7,6 +7,8 @@ import zipfile
 from importlib.metadata import packages_distributions
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).parents[2]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 EXTRAS = PROJECT["optional-dependencies"]
@@ -20,6 +22,7 @@ def normal(requirement):
     return re.sub(r"[-_.]+", "-", re.match(r"[\w.-]+", requirement)[0]).lower()
 
 
+@pytest.mark.install
 def test_the_wheel_has_the_source_its_types_and_the_extension(built):
     names = zipfile.ZipFile(built["wheel"]).namelist()
     source = [path.relative_to(ROOT).as_posix() for path in ROOT.glob("telo_jupyter/**/*.py")]
@@ -30,6 +33,7 @@ def test_the_wheel_has_the_source_its_types_and_the_extension(built):
     assert all(name.startswith("telo_jupyter") for name in names)
 
 
+@pytest.mark.install
 def test_the_sdist_holds_no_junk(built):
     with tarfile.open(built["sdist"]) as archive:
         paths = [Path(*Path(name).parts[1:]) for name in archive.getnames()]

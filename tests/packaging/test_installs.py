@@ -10,6 +10,8 @@ from tests.packaging.test_contents import REQUIRED, ROOT
 from tests.support.kernel import Kernel
 from tests.support.protocols import SERVERS
 
+pytestmark = pytest.mark.install
+
 ASK = """
 %load_ext telo_jupyter
 from telo_jupyter import TeloError

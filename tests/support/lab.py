@@ -1,4 +1,4 @@
-"""Real JupyterLab on loopback, driven in the system's Chromium.
+"""Real JupyterLab on loopback, driven in Chromium.
 
 with Lab(folder) as lab:
     notebook = lab.open("demo", ["%load_ext telo_jupyter", "%ai_stream Bot Hello"])
@@ -10,7 +10,6 @@ with Lab(folder) as lab:
 import json
 import os
 import secrets
-import shutil
 import subprocess
 import sys
 import time
@@ -19,6 +18,8 @@ from pathlib import Path
 
 import nbformat
 from playwright.sync_api import expect, sync_playwright
+
+from tests.support import chromium
 
 PATIENCE_SECONDS = 120
 _CHROMIUM_FLAGS = [
@@ -60,11 +61,13 @@ class Lab:
         self._token = secrets.token_hex(16)
 
     def __enter__(self):
+        executable = chromium.find()
+        assert executable, chromium.MISSING
         expect.set_options(timeout=PATIENCE_SECONDS * 1000)
         with ExitStack() as stack:
             server = self._start_server(stack)
             playwright = stack.enter_context(sync_playwright())
-            browser = playwright.chromium.launch(executable_path=_chromium(), args=_CHROMIUM_FLAGS)
+            browser = playwright.chromium.launch(executable_path=executable, args=_CHROMIUM_FLAGS)
             stack.callback(browser.close)
             self.url = self._address(server)
             self.context = browser.new_context(**self._screen)
@@ -219,10 +222,3 @@ class Notebook:
     def close(self):
         self.page.evaluate("panel.sessionContext.shutdown()")
         self.page.close()
-
-
-def _chromium():
-    names = [os.environ.get("CHROMIUM", "chromium"), "chromium-browser", "google-chrome"]
-    path = next(filter(None, map(shutil.which, names)), None)
-    assert path, "Install Chromium, or set CHROMIUM to its path."
-    return path

@@ -133,6 +133,7 @@ def test_an_embedded_file_is_one_small_file_under_the_manifest(telo, library, mo
     assert caught.value.data["diagnostics"][0]["code"] == "INCLUDE_FAILED"
 
 
+@pytest.mark.install
 def test_an_installed_package_adds_a_module_through_the_entry_point(tmp_path):
     package = tmp_path / "package"
     package.mkdir()

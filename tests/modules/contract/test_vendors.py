@@ -1,7 +1,4 @@
-"""Each block of docs/providers.md, and the request that it makes. None reaches the network."""
-
-import re
-from pathlib import Path
+"""The request that each vendor gets, declared as the docs say. None reaches the network."""
 
 import pytest
 from anthropic.types import MessageCreateParams as Messages
@@ -9,9 +6,10 @@ from openai.types.chat import CompletionCreateParams as Chat
 from openai.types.responses import ResponseCreateParams as Responses
 
 from tests.support.llama_server import smollm_file
+from tests.support.manual import ROOT, examples
 
-PAGE = (Path(__file__).parents[3] / "docs/providers.md").read_text(encoding="utf-8")
-BLOCKS = dict(re.findall(r"^### ([^\n]+)\n\n```yaml\n(.*?)```", PAGE, re.DOTALL | re.MULTILINE))
+PROVIDERS = examples(ROOT / "docs/providers.md")
+BLOCKS = {example.heading: example.code for example in PROVIDERS}
 GEMINI = "https://generativelanguage.googleapis.com/v1beta/openai/chat/completions"
 AZURE = "https://my-resource.openai.azure.com/openai/v1/responses"
 #: By heading: the address, the variable that the key comes from, and the SDK's type of the body.
@@ -26,13 +24,12 @@ EXPECTED = {
 }
 
 
-def test_every_block_is_tested():
-    assert list(BLOCKS) == [*EXPECTED, "A GGUF file"]
-    assert PAGE.count("```yaml") == len(BLOCKS)
+def test_every_documented_provider_is_tested():
+    assert [example.heading for example in PROVIDERS] == [*EXPECTED, "A GGUF file"]
 
 
 @pytest.mark.parametrize("heading", EXPECTED)
-def test_a_hosted_block(telo, network, monkeypatch, heading):
+def test_a_vendor_gets_its_own_address_key_and_body(telo, network, monkeypatch, heading):
     for variable in filter(None, (variable for _, variable, _ in EXPECTED.values())):
         monkeypatch.setenv(variable, f"value-of-{variable}")
     url, variable, shape = EXPECTED[heading]
@@ -46,7 +43,7 @@ def test_a_hosted_block(telo, network, monkeypatch, heading):
 
 
 @pytest.mark.real_model
-def test_the_block_for_a_gguf_file(telo, tmp_path):
+def test_a_gguf_file_answers(telo, tmp_path):
     (tmp_path / "model.gguf").symlink_to(smollm_file())
     telo.declare(BLOCKS["A GGUF file"])
     result = telo["Mine"].invoke(prompt="Hello", options={"maxTokens": 3, "temperature": 0})
