@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from telo_jupyter.notebook.editor.reference.catalog import all_kinds
-from telo_jupyter.notebook.editor.reference.describing import describe
-from telo_jupyter.notebook.editor.reference.showing import HEADERS, NO_FIELDS
+from telo_jupyter.notebook.editor.reference.help_view import HEADERS, NO_FIELDS
+from telo_jupyter.notebook.editor.reference.kind_help import describe
 from telo_jupyter.runtime.compile import registry
 from telo_jupyter.runtime.compile.linking import Program
 

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from telo_jupyter.notebook import typed_text
+from telo_jupyter.notebook import input_transformers
 from telo_jupyter.notebook.editor import completion
 from telo_jupyter.notebook.magics import TeloMagics
 
@@ -28,7 +28,7 @@ def load(shell: Any) -> None:
     undo.callback(shell.ast_transformers.remove, magics.statements)
     shell.events.register("pre_run_cell", _start_a_cell)
     undo.callback(shell.events.unregister, "pre_run_cell", _start_a_cell)
-    undo.enter_context(typed_text.kept_as_typed(shell.input_transformer_manager))
+    undo.enter_context(input_transformers.kept_as_typed(shell.input_transformer_manager))
     matcher = completion.matcher_for(shell)
     shell.Completer.custom_matchers.append(matcher)
     undo.callback(shell.Completer.custom_matchers.remove, matcher)

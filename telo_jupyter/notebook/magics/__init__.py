@@ -14,7 +14,7 @@ from IPython.core.magic import (
     no_var_expand,
 )
 
-from telo_jupyter.notebook.statements import Statements
+from telo_jupyter.notebook.ast_transformers import Statements
 
 if TYPE_CHECKING:
     from telo_jupyter.notebook.magics.context import MagicContext

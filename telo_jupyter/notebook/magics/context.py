@@ -12,9 +12,9 @@ from typing import Any
 from telo_jupyter.api.application import Telo, current
 from telo_jupyter.errors import TeloError, did_you_mean, printable
 from telo_jupyter.modules.ai.result import Result
-from telo_jupyter.notebook.statements import Statements
+from telo_jupyter.notebook.ast_transformers import Statements
 from telo_jupyter.notebook.views import answer, live
-from telo_jupyter.runtime.execute.progress import Watch
+from telo_jupyter.runtime.execute.progress import set_default_bar
 
 
 def usage_error(message: str) -> TeloError:
@@ -92,4 +92,4 @@ def _bundle(result: Result) -> dict[str, str]:
 
 
 Result.render = _bundle
-Watch.default_view = live.progress_view
+set_default_bar(live.progress_view)

@@ -129,14 +129,14 @@ def _show(name: str, context: MagicContext) -> Output:
 
 def _show_kind(name: str, context: MagicContext) -> Output:
     # The catalog loads every installed module, which declaring must not wait for.
-    from telo_jupyter.notebook.editor.reference import catalog, describing, showing
+    from telo_jupyter.notebook.editor.reference import catalog, help_view, kind_help
 
     runtime = context.telo.runtime
     scope = runtime.program.scope
     known = catalog.all_kinds(scope)
     if name in known:
-        about = describing.describe(name, known).redacted(runtime.environment.redact)
-        return Output(showing.help_html(about), showing.help_plain(about))
+        about = kind_help.describe(name, known).redacted(runtime.environment.redact)
+        return Output(help_view.help_html(about), help_view.help_plain(about))
     if rows := [[each, known[each].description] for each in known if each.startswith(f"{name}.")]:
         return table(["Kind", "Description"], rows)
     if kind := catalog.all_resources(scope).get(name):

@@ -2,13 +2,9 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
+from telo_jupyter.modules.ai.result import Result, Step, Usage
 from telo_jupyter.notebook.views.html.markup import counted, one_line
-
-if TYPE_CHECKING:
-    from telo_jupyter.modules.ai.result import Result, Step, Usage
-    from telo_jupyter.plugin import Progress
+from telo_jupyter.plugin import Progress
 
 _CUT_SHORT = {
     "length": "This answer was cut off by the token limit.",
@@ -40,7 +36,8 @@ def numbered(result: Result) -> list[tuple[int, Step]]:
     steps, number = [], 1
     for step in list(result.iterations):
         steps.append((number, step))
-        number += bool(step.calls)
+        if step.calls:
+            number += 1
     return steps
 
 
@@ -97,6 +94,5 @@ def amount(progress: Progress) -> str:
         large = (progress.total or progress.done) >= 10**7
         scale, unit = (10**6, "MB") if large else (10**3, "kB")
     total = f" of {progress.total / scale:,.0f}" if progress.total else ""
-    return f"{progress.done / scale:,.0f}{total} {unit}" + f" · {progress.note}" * bool(
-        progress.note
-    )
+    note = f" · {progress.note}" if progress.note else ""
+    return f"{progress.done / scale:,.0f}{total} {unit}{note}"

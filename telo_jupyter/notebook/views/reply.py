@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 import json
-from typing import TYPE_CHECKING
 
+from telo_jupyter.modules.ai.result import Result
 from telo_jupyter.notebook.views import captions
 from telo_jupyter.notebook.views.html import markup
 from telo_jupyter.notebook.views.html.highlight import listing
 from telo_jupyter.notebook.views.html.markdown import GrowingMarkdown, rendered
-
-if TYPE_CHECKING:
-    from telo_jupyter.modules.ai.result import Result
 
 BUSY = markup.span("pulse", markup.span("blue", "●"))
 
@@ -23,7 +20,8 @@ def reasoning(text: str) -> str:
 def thinking(text: str) -> str:
     """Reasoning that is still arriving. A fold would close again at each update."""
     latest = " ".join(text[-200:].split())
-    return markup.div("quiet", f"Reasoning: <i>{markup.text('…' * (len(text) > 200) + latest)}</i>")
+    ellipsis = "…" if len(text) > 200 else ""
+    return markup.div("quiet", f"Reasoning: <i>{ellipsis}{markup.text(latest)}</i>")
 
 
 def body(result: Result) -> str:

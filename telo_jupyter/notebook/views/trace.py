@@ -2,15 +2,10 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
-from telo_jupyter.notebook.views import calls, captions, reply
-from telo_jupyter.notebook.views.changes import call_version
+from telo_jupyter.modules.ai.result import Result, Step, ToolRun
+from telo_jupyter.notebook.views import captions, reply, tool_calls
 from telo_jupyter.notebook.views.html import markup
 from telo_jupyter.notebook.views.html.markdown import rendered
-
-if TYPE_CHECKING:
-    from telo_jupyter.modules.ai.result import Result, Step, ToolRun
 
 _MOST_NESTED = 20
 _CALLS_IN_SUMMARY = 3
@@ -65,10 +60,10 @@ class Trace:
         inside = "".join(markup.div("nested", self._nested(each)) for each in nested)
         if more := len(call.nested) - len(nested):
             inside += markup.div("quiet", f"And {markup.counted(more, 'more model call')}.")
-        inside = calls.printed(call) + inside + calls.result(call)
+        inside = tool_calls.printed(call) + inside + tool_calls.result(call)
         if not headed:
             return inside
-        return calls.heading(call, timed=self._timed) + markup.div("indent", inside)
+        return tool_calls.heading(call, timed=self._timed) + markup.div("indent", inside)
 
     def _nested(self, result: Result) -> str:
         if result.max_steps:
@@ -82,10 +77,10 @@ class Trace:
 
     def _folded(self, result: Result, number: int, step: Step) -> str:
         state = _state(result, step)
-        gist = markup.span("grow", _gist(step, state))
-        line = f"{markup.span('number', str(number))}{calls.sign(state)}{gist}"
+        summary = markup.span("grow", _summary(step, state))
+        line = f"{markup.span('number', str(number))}{tool_calls.sign(state)}{summary}"
         # The summary of a lone, short call already says all that its heading would.
-        lone = len(step.calls) == 1 and not step.text and calls.is_brief(step.calls[0])
+        lone = len(step.calls) == 1 and not step.text and tool_calls.is_brief(step.calls[0])
         body = reply.reasoning(step.reasoning) + rendered(step.text)
         body += "".join(self.call(call, headed=not lone) for call in step.calls)
         if step.rejected:
@@ -141,10 +136,24 @@ class LiveTrace:
         return _open_card(self._result, number, step, [*text, *map(self._call, step.calls)])
 
     def _call(self, call: ToolRun) -> str:
-        now = call_version(call)
+        now = _call_version(call)
         if call not in self._calls or self._calls[call][0] != now:
             self._calls[call] = now, self._trace.call(call)
         return self._calls[call][1]
+
+
+def version(result: Result) -> object:
+    """A cheap value that differs whenever the result would be drawn differently."""
+    latest = [
+        (step.text, step.finish_reason, step.tool_seconds, *map(_call_version, step.calls))
+        for step in result.iterations[-1:]
+    ]
+    about = result.state, result.model, result.replayed, len(result.iterations)
+    return about, result.text, result.reasoning, latest
+
+
+def _call_version(call: ToolRun) -> object:
+    return call.state, call.content, call.printed, call.seconds, [*map(version, call.nested)]
 
 
 def _open_card(result: Result, number: int, step: Step, parts: list[str]) -> list[str]:
@@ -157,7 +166,7 @@ def _open_card(result: Result, number: int, step: Step, parts: list[str]) -> lis
     line = markup.span("grow", f"<b>Step {number}</b> {markup.span('quiet', where)}")
     if step.finish_reason:
         line += markup.span("meta", captions.tokens(step.usage))
-    sign = calls.sign("waiting" if "waiting" in states else "running")
+    sign = tool_calls.sign("waiting" if "waiting" in states else "running")
     first, *others = [part for part in parts if part] or [""]
     first = markup.div("row", sign + line) + first
     if not others:
@@ -180,19 +189,21 @@ def _state(result: Result, step: Step) -> str:
     return "done" if states == {"done"} else "denied" if "denied" in states else "interrupted"
 
 
-def _gist(step: Step, state: str) -> str:
+def _summary(step: Step, state: str) -> str:
     """What the step did, on one line."""
     if not step.calls:
-        return "The answer did not fit the schema" if step.rejected else calls.state_word(state)
-    gist = ", ".join(map(calls.brief_signature, step.calls[:_CALLS_IN_SUMMARY]))
+        return (
+            "The answer did not fit the schema" if step.rejected else tool_calls.state_word(state)
+        )
+    summary = ", ".join(map(tool_calls.brief_signature, step.calls[:_CALLS_IN_SUMMARY]))
     if more := len(step.calls[_CALLS_IN_SUMMARY:]):
-        gist += f" and {more} more"
+        summary += f" and {more} more"
     if state != "done":
         count = sum(call.state == state for call in step.calls)
         some = f"{count} of {len(step.calls)} " if 0 < count < len(step.calls) else ""
-        return f"{gist} · {some}{calls.state_word(state)}"
-    outcomes = "; ".join(map(calls.outcome, step.calls[:_CALLS_IN_SUMMARY]))
-    return f"{gist} → {markup.text(outcomes)}"
+        return f"{summary} · {some}{tool_calls.state_word(state)}"
+    outcomes = "; ".join(map(tool_calls.outcome, step.calls[:_CALLS_IN_SUMMARY]))
+    return f"{summary} → {markup.text(outcomes)}"
 
 
 def _tool_seconds(step: Step) -> float:

@@ -4,14 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from textwrap import indent
-from typing import TYPE_CHECKING
 
-from telo_jupyter.notebook.views import calls, captions
-from telo_jupyter.notebook.views.changes import has_ended
+from telo_jupyter.modules.ai.result import Result, ToolRun
+from telo_jupyter.notebook.views import captions, tool_calls
 from telo_jupyter.notebook.views.html.markup import clean, counted
-
-if TYPE_CHECKING:
-    from telo_jupyter.modules.ai.result import Result, ToolRun
 
 _MOST_LINES = 12
 _MOST_CHARACTERS = 1_200
@@ -32,16 +28,19 @@ def _steps(result: Result, running: bool) -> Iterator[str]:
     steps = captions.numbered(result)
     for index, (number, step) in enumerate(steps):
         writing = running and index == len(steps) - 1 and not step.finish_reason
-        yield "\n" * bool(index) + f"[{result.name}, step {number} of {result.max_steps}]\n"
+        if index:
+            yield "\n"
+        yield f"[{result.name}, step {number} of {result.max_steps}]\n"
         yield step.text.strip()
         if writing:
             return
-        yield "\n" * bool(step.text.strip())
+        if step.text.strip():
+            yield "\n"
         if step.rejected:
             yield f"  sent back: {step.rejected}\n"
         for call in step.calls:
-            yield f"> {call.name}({_shortened(calls.arguments_text(call))})\n"
-            if not has_ended(call):
+            yield f"> {call.name}({_shortened(tool_calls.arguments_text(call))})\n"
+            if call.state in ("queued", "waiting", "running"):
                 return
             yield indent("".join(_outcome(call)), "  ")
 
@@ -51,9 +50,12 @@ def _outcome(call: ToolRun) -> Iterator[str]:
         yield _labelled("printed", call.printed)
     for nested in call.nested:
         yield indent(text(nested), "| ", lambda _: True) + "\n"
-    told, images = calls.split_content(call)
-    pictures = f"<{counted(len(images), 'image')}> " * bool(images)
-    yield _labelled(call.state, pictures + told.removeprefix("Error: " * (call.state != "done")))
+    content, images = tool_calls.split_content(call)
+    if call.state != "done":
+        content = content.removeprefix("Error: ")
+    if images:
+        content = f"<{counted(len(images), 'image')}> {content}"
+    yield _labelled(call.state, content)
 
 
 def _labelled(label: str, words: str) -> str:

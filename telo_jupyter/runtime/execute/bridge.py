@@ -22,7 +22,7 @@ from typing import Any, TypeVar
 from telo_jupyter.errors import TeloError
 from telo_jupyter.plugin import Progress
 from telo_jupyter.plugin.timeouts import timeouts_paused
-from telo_jupyter.runtime.execute.progress import Watch, current_watch
+from telo_jupyter.runtime.execute.progress import ProgressDisplay, current_display
 
 T = TypeVar("T")
 
@@ -121,9 +121,9 @@ class _Call:
         is_nested = outer is not None and outer.thread == self.thread
         self.urgent: deque[_Job] = outer.urgent if outer and is_nested else deque()
         self.context.run(_is_locked.set, False)
-        self.watch = current_watch.get() or Watch()
+        self.display = current_display.get() or ProgressDisplay()
         self.context.run(_current_call.set, self)
-        self.context.run(current_watch.set, self.watch)
+        self.context.run(current_display.set, self.display)
 
     def start(self) -> None:
         async def main() -> Any:
@@ -168,10 +168,10 @@ class _Call:
         except queue.Empty:
             message = None
         if isinstance(message, _Job):
-            self.watch.tick(now=True)
+            self.display.draw(now=True)
             message.run()
         elif message is None and not self.finished:
-            self.watch.tick()
+            self.display.draw()
         return message if isinstance(message, _Item) else None
 
     async def aserve(self) -> _Item | None:
@@ -195,7 +195,7 @@ class _Call:
         deadline = time.monotonic() + GRACE_SECONDS
         while not self.finished and time.monotonic() < deadline and not on_loop():
             yield
-        self.watch.leave()
+        self.display.close_bar()
         if not self.finished and not on_loop():
             print(_STILL_RUNNING, file=sys.stderr)
 
@@ -311,5 +311,5 @@ def call_identity() -> object:
 
 
 def report(progress: Progress | None) -> None:
-    if watch := current_watch.get():
-        watch.progress = progress
+    if display := current_display.get():
+        display.progress = progress

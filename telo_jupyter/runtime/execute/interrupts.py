@@ -1,4 +1,8 @@
-"""Putting an interrupt off for a moment, so that it leaves nothing half made or half closed."""
+"""Putting an interrupt off for a moment, while a view opens, draws or closes.
+
+A Stop that landed in the closing would leave a paid answer out of the saved notebook. Only a
+signal handler can delay one: a signal mask would just send it to another thread.
+"""
 
 from __future__ import annotations
 
@@ -12,7 +16,7 @@ T = TypeVar("T")
 
 
 class InterruptsHeld:
-    """An interrupt inside is raised at the end. A second one is raised at once."""
+    """An interrupt inside goes to the usual handler at the end. With a second, both go at once."""
 
     def __init__(self) -> None:
         self._usual: Any = None
@@ -28,9 +32,7 @@ class InterruptsHeld:
     def __exit__(self, *_: object) -> None:
         if self._usual is not None:
             signal.signal(signal.SIGINT, self._usual)
-        if self._is_pending:
-            self._is_pending = False
-            self._usual(signal.SIGINT, None)
+        self._deliver_pending()
 
     def except_during(self, work: Callable[[], T]) -> T:
         try:
@@ -40,6 +42,13 @@ class InterruptsHeld:
             self.__enter__()
 
     def _put_off(self, number: int, frame: FrameType | None) -> None:
-        self._is_pending = not self._is_pending
-        if not self._is_pending:
+        if self._is_pending:
+            self._deliver_pending()
             self._usual(number, frame)
+        else:
+            self._is_pending = True
+
+    def _deliver_pending(self) -> None:
+        if self._is_pending:
+            self._is_pending = False
+            self._usual(signal.SIGINT, None)

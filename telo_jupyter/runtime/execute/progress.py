@@ -1,60 +1,32 @@
-"""What a caller shows while it waits."""
+"""What a caller shows while it waits. `%load_ext` imports this file, so it must stay light."""
 
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from contextvars import ContextVar
-from typing import Any, ClassVar, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
-from telo_jupyter.plugin import Progress
+from telo_jupyter.errors import printable
 from telo_jupyter.runtime.execute.interrupts import InterruptsHeld
+
+if TYPE_CHECKING:
+    from telo_jupyter.plugin import Progress
 
 T = TypeVar("T")
 
 
-class Drawable(Protocol):
-    def draw(self, progress: Progress | None, *, now: bool = False) -> None: ...
+class View(Protocol):
+    def draw(self, progress: Progress | None, *, now: bool = False) -> None:
+        """Show what has changed. `now` says that the caller is about to block."""
+
+    def close(self) -> None:
+        """Remove any progress bar, and replace a live answer by its saved form."""
 
 
-class View(Drawable, Protocol):
-    def close(self) -> None: ...
+class TextProgressBar:
+    """On stderr, if that is a terminal. A log file gets nothing."""
 
-
-class Watch:
-    """The latest progress of a call, and the view that draws it."""
-
-    #: Makes the view for a call that has none. The notebook layer sets it.
-    default_view: ClassVar[Callable[[], View] | None] = None
-
-    def __init__(self, view: Drawable | None = None) -> None:
-        self.progress: Progress | None = None
-        self._view = view
-        self._own: View | None = None
-
-    def tick(self, *, now: bool = False) -> None:
-        with InterruptsHeld():
-            self._draw(self.progress, now)
-
-    def _draw(self, progress: Progress | None, now: bool) -> None:
-        if self._view is not None:
-            self._view.draw(progress, now=now)
-            return
-        if self._own is None and progress is not None:
-            is_main = threading.current_thread() is threading.main_thread()
-            self._own = Watch.default_view() if Watch.default_view and is_main else _TextBar()
-        if self._own is not None:
-            self._own.draw(progress, now=now)
-
-    def leave(self) -> None:
-        if self._own is not None:
-            with InterruptsHeld():
-                own, self._own = self._own, None
-                own.close()
-
-
-class _TextBar:
     def __init__(self) -> None:
         self._bar: Any = None
         self._label = ""
@@ -62,11 +34,12 @@ class _TextBar:
     def draw(self, progress: Progress | None, *, now: bool = False) -> None:
         if progress is None or progress.label != self._label:
             self.close()
-        if progress is not None:
-            self._bar = self._bar if self._bar is not None else _tqdm(progress)
-            self._label = progress.label
-            self._bar.total, self._bar.n = progress.total, progress.done
-            self._bar.set_postfix_str(progress.note)
+        if progress is None:
+            return
+        if self._bar is None:
+            self._bar, self._label = _tqdm(progress), progress.label
+        self._bar.total, self._bar.n = progress.total, progress.done
+        self._bar.set_postfix_str(progress.note)
 
     def close(self) -> None:
         if self._bar is not None:
@@ -75,12 +48,11 @@ class _TextBar:
 
 
 def _tqdm(progress: Progress) -> Any:
-    """In a terminal or a notebook. A log file gets nothing."""
     from tqdm.auto import tqdm
 
     in_bytes = progress.unit == "B"
     return tqdm(
-        desc=progress.label,
+        desc=printable(progress.label),
         initial=progress.done,
         unit="B" if in_bytes else f" {progress.unit}",
         unit_scale=in_bytes,
@@ -90,25 +62,48 @@ def _tqdm(progress: Progress) -> Any:
     )
 
 
-current_watch: ContextVar[Watch | None] = ContextVar("telo_watch", default=None)
+_open_default_bar: Callable[[], View] = TextProgressBar
 
 
-@contextmanager
-def watching(view: Drawable) -> Iterator[None]:
-    """Calls made inside, and the calls that their tools make, keep `view` drawn."""
-    token = current_watch.set(Watch(view))
-    try:
-        yield
-    finally:
-        current_watch.reset(token)
+def set_default_bar(open_bar: Callable[[], View]) -> None:
+    """Choose the progress bar for the main thread's calls that have no view."""
+    global _open_default_bar
+    _open_default_bar = open_bar
+
+
+class ProgressDisplay:
+    """The latest progress of a call. It is drawn in `view`, or else in a bar of its own."""
+
+    def __init__(self, view: View | None = None) -> None:
+        self.progress: Progress | None = None
+        self._view = view
+        self._bar: View | None = None
+
+    def draw(self, *, now: bool = False) -> None:
+        with InterruptsHeld():
+            if self.progress and not (self._view or self._bar):
+                is_main = threading.current_thread() is threading.main_thread()
+                self._bar = _open_default_bar() if is_main else TextProgressBar()
+            if view := self._view or self._bar:
+                view.draw(self.progress, now=now)
+
+    def close_bar(self) -> None:
+        if self._bar is not None:
+            with InterruptsHeld():
+                bar, self._bar = self._bar, None
+                bar.close()
+
+
+current_display: ContextVar[ProgressDisplay | None] = ContextVar("telo_display", default=None)
 
 
 def watched(open_view: Callable[[], View], work: Callable[[], T]) -> T:
-    """`work` under a view of its own, which is opened and closed whole whatever the interrupts."""
+    """The calls in `work` keep one view drawn. No interrupt cuts its opening or closing short."""
     with InterruptsHeld() as held:
         view = open_view()
+        token = current_display.set(ProgressDisplay(view))
         try:
-            with watching(view):
-                return held.except_during(work)
+            return held.except_during(work)
         finally:
+            current_display.reset(token)
             view.close()

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from telo_jupyter import Telo
-from telo_jupyter.notebook.editor.completion.manifest import manifest_offer
+from telo_jupyter.notebook.editor.completion.manifest import complete_manifest
 from tests.support.kernel import Kernel
 
 DECLARED = """\
@@ -251,5 +251,5 @@ def test_no_damage_to_a_cell_raises(edits, cursor):
     for index, text in edits:
         tokens[index] = text
     before, after = "".join(tokens[:cursor]), "".join(tokens[cursor:])
-    offer = manifest_offer(Telo({}).runtime.program.scope, {}, before, after)
-    assert before.endswith(offer.typed)
+    suggestions = complete_manifest(Telo({}).runtime.program.scope, {}, before, after)
+    assert before.endswith(suggestions.typed)

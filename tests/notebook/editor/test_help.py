@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from telo_jupyter.notebook.editor.reference.catalog import all_kinds
-from telo_jupyter.notebook.editor.reference.describing import describe
+from telo_jupyter.notebook.editor.reference.kind_help import describe
 from telo_jupyter.notebook.magics.ai_text import OPTIONS
 from telo_jupyter.runtime.compile.linking import Program
 

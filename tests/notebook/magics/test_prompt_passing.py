@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from IPython.core.inputtransformer2 import TransformerManager
 
 from telo_jupyter import TeloError
+from telo_jupyter.notebook.input_transformers import kept_as_typed
 from telo_jupyter.notebook.magics.ai_text import OPTIONS
 from telo_jupyter.notebook.magics.options import option_value, read_line
 from telo_jupyter.notebook.magics.prompts import typed_prompt
-from telo_jupyter.notebook.typed_text import kept_as_typed
 
 WORDS = [
     "?",

@@ -1,4 +1,8 @@
-"""Giving each running tool call what it prints, with no secret, even while several run at once."""
+"""Giving each running tool call what it prints, with no secret, even while several run at once.
+
+Without this, a key that a tool prints or logs is saved in the notebook. `redirect_stdout` would
+not do: it mixes up concurrent calls, and a log handler keeps the stream that it was given.
+"""
 
 from __future__ import annotations
 
@@ -19,35 +23,36 @@ _CUT = "\n[The rest of what it printed is left out.]"
 
 _lock = threading.Lock()
 _running = 0
-_taps: list[_Tap] = []
+_hooks: list[_WriteHook] = []
 
 
 class _Capture:
     def __init__(self, call: ToolRun, secrets: Callable[[], Sequence[str]]) -> None:
         self.call = call
         self._secrets = secrets
-        self._masks: defaultdict[_Tap, DeltaMask] = defaultdict(DeltaMask)
+        self._masks: defaultdict[_WriteHook, DeltaMask] = defaultdict(DeltaMask)
 
-    def take(self, tap: _Tap, text: str) -> None:
-        self._pass_on(tap, "".join(self._masks[tap].feed(text, self._secrets())))
+    def take(self, hook: _WriteHook, text: str) -> None:
+        self._pass_on(hook, "".join(self._masks[hook].feed(text, self._secrets())))
 
     def flush(self) -> None:
-        for tap, mask in list(self._masks.items()):
-            self._pass_on(tap, "".join(mask.flush()))
+        for hook, mask in list(self._masks.items()):
+            self._pass_on(hook, "".join(mask.flush()))
 
-    def _pass_on(self, tap: _Tap, text: str) -> None:
-        if tap.is_stdout and len(self.call.printed) <= MAX_PRINTED:
+    def _pass_on(self, hook: _WriteHook, text: str) -> None:
+        if hook.is_stdout and len(self.call.printed) <= MAX_PRINTED:
             printed = self.call.printed + text
-            self.call.printed = printed[:MAX_PRINTED] + _CUT * (len(printed) > MAX_PRINTED)
-        if text and not (tap.is_stdout and calling().shows_prints):
-            tap.write(text)
+            is_cut = len(printed) > MAX_PRINTED
+            self.call.printed = printed[:MAX_PRINTED] + _CUT if is_cut else printed
+        if text and not (hook.is_stdout and calling().shows_prints):
+            hook.write(text)
 
 
 _capture: ContextVar[_Capture | None] = ContextVar("telo_capture", default=None)
 
 
-class _Tap:
-    """Stands in for a stream's `write`, since a log handler keeps the stream that it was given."""
+class _WriteHook:
+    """Replaces a stream's `write` while any tool runs."""
 
     def __init__(self, stream: Any, is_stdout: bool) -> None:
         self.stream = stream
@@ -58,8 +63,10 @@ class _Tap:
 
     def __call__(self, text: str) -> int:
         capture = _capture.get()
-        is_a_tools = capture and capture.call.state == "running" and calling().tool is capture.call
-        if not (capture and is_a_tools and isinstance(text, str) and self in _taps):
+        is_from_tool = (
+            capture and capture.call.state == "running" and calling().tool is capture.call
+        )
+        if not (capture and is_from_tool and isinstance(text, str) and self in _hooks):
             return self.write(text)
         capture.take(self, text)
         return len(text)
@@ -82,15 +89,15 @@ def capturing_prints(secrets: Callable[[], Sequence[str]]) -> Iterator[None]:
     with _lock:
         _running += 1
         for stream in (sys.stdout, sys.stderr):
-            if not any(tap.stream is stream for tap in _taps):
+            if not any(hook.stream is stream for hook in _hooks):
                 with suppress(AttributeError, TypeError):  # With no console, a stream is None.
-                    _taps.append(_Tap(stream, stream is sys.stdout))
+                    _hooks.append(_WriteHook(stream, stream is sys.stdout))
     try:
         yield
     finally:
         _capture.reset(token)
         with _lock:
             _running -= 1
-            while _running == 0 and _taps:
-                _taps.pop().remove()
+            while _running == 0 and _hooks:
+                _hooks.pop().remove()
         capture.flush()

@@ -35,12 +35,14 @@ def matcher_for(shell: Any) -> Callable[[CompletionContext], Any]:
         result: dict[str, Any] = {"completions": _Nothing(), "suppress": True, "ordered": True}
         # A half-typed cell may hold anything, and a traceback is no answer to Tab.
         with suppress(Exception):
-            from telo_jupyter.notebook.editor.completion.magics import offer_for
+            from telo_jupyter.notebook.editor.completion.magics import complete_magic
 
             after = context.full_text[len(before) :]
-            offer = offer_for(shell, found["magic"], found["line"], body, after)
-            if choices := [SimpleCompletion(text, type=sort) for text, sort in offer.matching()]:
-                result |= {"completions": choices, "matched_fragment": offer.typed}
+            suggestions = complete_magic(shell, found["magic"], found["line"], body, after)
+            if choices := [
+                SimpleCompletion(text, type=category) for text, category in suggestions.matching()
+            ]:
+                result |= {"completions": choices, "matched_fragment": suggestions.typed}
         return result
 
     return context_matcher(identifier="telo_jupyter", priority=100)(match)  # type: ignore[no-any-return]

@@ -11,8 +11,8 @@ from telo_jupyter.api.application import current
 from telo_jupyter.calls.recording.recorder import MODES
 from telo_jupyter.errors import TeloError
 from telo_jupyter.modules.ai.chat.resource import ChatResource
-from telo_jupyter.notebook.editor.completion.manifest import manifest_offer
-from telo_jupyter.notebook.editor.completion.offer import COMMON_OPTIONS, Offer, paths
+from telo_jupyter.notebook.editor.completion.manifest import complete_manifest
+from telo_jupyter.notebook.editor.completion.suggestions import COMMON_OPTIONS, Suggestions, paths
 from telo_jupyter.notebook.editor.reference import catalog
 from telo_jupyter.notebook.magics.ai_text import OPTIONS
 from telo_jupyter.notebook.magics.options import read_line
@@ -22,46 +22,46 @@ from telo_jupyter.runtime.compile import kinds
 from telo_jupyter.runtime.compile.scope import Scope
 
 
-def offer_for(shell: Any, magic: str, line: str, body: str | None, after: str) -> Offer:
+def complete_magic(shell: Any, magic: str, line: str, body: str | None, after: str) -> Suggestions:
     """`line` follows the magic's name, and `body` is the cell below it. Both end at the cursor."""
     scope = current().runtime.program.scope
     if magic == "telo":
         if body is None:
             return _command(line.lstrip(), scope)
         names = {k: v for k, v in shell.user_ns.items() if k not in shell.user_ns_hidden}
-        return manifest_offer(scope, names, body, after)
+        return complete_manifest(scope, names, body, after)
     text = line if body is None else body
     if text.rfind("${{") > text.rfind("}}"):
         code = text.rpartition("${{")[2].lstrip()
         return (magic == "ai_map" and _columns(shell, line, code)) or _python(shell, code)
-    return _asking(shell, magic, line, scope) if body is None else Offer()
+    return _asking(shell, magic, line, scope) if body is None else Suggestions()
 
 
-def _command(line: str, scope: Scope) -> Offer:
+def _command(line: str, scope: Scope) -> Suggestions:
     command, space, rest = line.partition(" ")
     rest = rest.lstrip()
     if not space:
-        return Offer(command, dict.fromkeys(COMMANDS, "keyword"))
+        return Suggestions(command, dict.fromkeys(COMMANDS, "keyword"))
     *earlier, typed = rest.split(" ")
     if command == "record" and (mode := re.search(r"--mode[= ]+(\w*)$", rest)):
-        return Offer(mode[1], dict.fromkeys(MODES, "keyword"))
+        return Suggestions(mode[1], dict.fromkeys(MODES, "keyword"))
     if command in ("record", "export") and (typed.startswith("-") or (earlier and not typed)):
         option = "--mode" if command == "record" else "--force"
-        return Offer(typed, {} if option in earlier else {option: "keyword"})
+        return Suggestions(typed, {} if option in earlier else {option: "keyword"})
     if command in ("load", "export", "record"):
         files = paths(rest.lstrip("\"'"))
-        return Offer(
+        return Suggestions(
             files.typed, ({"off": "keyword"} if command == "record" else {}) | files.choices
         )
     declared = dict.fromkeys([*scope.unit.resources, *scope.unit.definitions], "instance")
     if command == "show":
-        return Offer(rest, declared | dict.fromkeys(catalog.all_kinds(scope), "class"))
+        return Suggestions(rest, declared | dict.fromkeys(catalog.all_kinds(scope), "class"))
     if command == "run":
         return _resources(rest, scope, "Telo.Runnable")
-    return Offer(rest, declared if command == "remove" else {})
+    return Suggestions(rest, declared if command == "remove" else {})
 
 
-def _asking(shell: Any, magic: str, line: str, scope: Scope) -> Offer:
+def _asking(shell: Any, magic: str, line: str, scope: Scope) -> Suggestions:
     *earlier, typed = re.split(r"\s", line)
     known, count = OPTIONS[magic], 1 + (magic == "ai_map")
     option = next(filter(None, reversed(earlier)), "")
@@ -75,18 +75,18 @@ def _asking(shell: Any, magic: str, line: str, scope: Scope) -> Offer:
     try:
         read = read_line(done, magic, known, count)
     except TeloError:
-        return Offer()
+        return Suggestions()
     if read.prompt or read.ended or (option and option not in known):
-        return Offer()
+        return Suggestions()
     if option:
         return _option_value(shell, option, typed, scope)
     if typed.startswith("-") or len(read.positional) == count:
         unused = [name for name in known if name == "-o" or name not in read.options]
-        return Offer(typed, dict.fromkeys(unused, "keyword"))
+        return Suggestions(typed, dict.fromkeys(unused, "keyword"))
     if read.positional:
         return _python(shell, typed)
     found = catalog.all_resources(scope).items()
-    return Offer(typed, {name: "instance" for name, kind in found if _suits(magic, kind)})
+    return Suggestions(typed, {name: "instance" for name, kind in found if _suits(magic, kind)})
 
 
 def _suits(magic: str, kind: Kind) -> bool:
@@ -95,22 +95,24 @@ def _suits(magic: str, kind: Kind) -> bool:
     return speaks and (magic == "ai_map" or is_agent == (magic == "ai_agent"))
 
 
-def _option_value(shell: Any, option: str, typed: str, scope: Scope) -> Offer:
+def _option_value(shell: Any, option: str, typed: str, scope: Scope) -> Suggestions:
     if option == "--encode":
         return _resources(typed, scope, "codec#Encoder")
     if option == "--approve":
-        return Offer(typed, {"all": "keyword"})
+        return Suggestions(typed, {"all": "keyword"})
     if option == "-o":
-        return Offer(typed, {f"{name}=": "property" for name in COMMON_OPTIONS})
-    return _python(shell, typed) if option in ("--after", "--schema", "--resume") else Offer()
+        return Suggestions(typed, {f"{name}=": "property" for name in COMMON_OPTIONS})
+    return _python(shell, typed) if option in ("--after", "--schema", "--resume") else Suggestions()
 
 
-def _resources(typed: str, scope: Scope, wanted: str) -> Offer:
+def _resources(typed: str, scope: Scope, wanted: str) -> Suggestions:
     found = catalog.all_resources(scope, ready_made=False).items()
-    return Offer(typed, {name: "instance" for name, kind in found if kinds.is_a(kind, wanted)})
+    return Suggestions(
+        typed, {name: "instance" for name, kind in found if kinds.is_a(kind, wanted)}
+    )
 
 
-def _columns(shell: Any, line: str, code: str) -> Offer | None:
+def _columns(shell: Any, line: str, code: str) -> Suggestions | None:
     """For `row.`, where the rows are those of a DataFrame in a variable."""
     member = re.search(r"""(?<![\w.])row(\.|\[["'])([\w ]*)$""", code)
     source = re.match(r"\s*\S+\s+(\w+)(\s|$)", line)
@@ -119,12 +121,12 @@ def _columns(shell: Any, line: str, code: str) -> Offer | None:
         return None
     names = [name for name in getattr(table, "columns", ()) if isinstance(name, str)]
     usable = [name for name in names if name.isidentifier() or member[1] != "."]
-    return Offer(member[2], dict.fromkeys(usable, "property"))
+    return Suggestions(member[2], dict.fromkeys(usable, "property"))
 
 
-def _python(shell: Any, code: str) -> Offer:
+def _python(shell: Any, code: str) -> Suggestions:
     """The code is completed alone, since an apostrophe in the prose before it would derail that."""
     with provisionalcompleter():
         found = list(rectify_completions(code, shell.Completer.completions(code, len(code))))
     choices = {each.text: each.type or "" for each in found if each.type not in ("magic", "path")}
-    return Offer(code[found[0].start :], choices) if found else Offer()
+    return Suggestions(code[found[0].start :], choices) if found else Suggestions()

@@ -14,8 +14,8 @@ from telo_jupyter.manifest.diagnostics import Mistakes
 from telo_jupyter.manifest.scalars import TAGS
 from telo_jupyter.manifest.source import Source
 from telo_jupyter.modules.run.steps import FORMS
-from telo_jupyter.notebook.editor.completion.offer import COMMON_OPTIONS, Offer, paths
-from telo_jupyter.notebook.editor.completion.outline import Node, Outline, Spot, read_outline
+from telo_jupyter.notebook.editor.completion.outline import Cursor, Node, Outline, read_outline
+from telo_jupyter.notebook.editor.completion.suggestions import COMMON_OPTIONS, Suggestions, paths
 from telo_jupyter.notebook.editor.reference import catalog
 from telo_jupyter.plugin import Json, Kind
 from telo_jupyter.runtime.compile import kinds, registry, unit
@@ -38,15 +38,17 @@ _OPEN_FIELDS = {
 }
 
 
-def manifest_offer(scope: Scope, names: Mapping[str, Any], before: str, after: str) -> Offer:
+def complete_manifest(
+    scope: Scope, names: Mapping[str, Any], before: str, after: str
+) -> Suggestions:
     outline = read_outline(before, after)
-    if outline.spot is None:
-        return Offer()
+    if outline.cursor is None:
+        return Suggestions()
     cell = _Cell(_with_cell(scope, outline), outline, names)
     line = before.rpartition("\n")[2]
-    if line.rfind("${{") > line.rfind("}}") or re.match(r"!cel\s", outline.spot.typed):
+    if line.rfind("${{") > line.rfind("}}") or re.match(r"!cel\s", outline.cursor.typed):
         return cell.in_expression(line)
-    return cell.at(outline.spot)
+    return cell.at(outline.cursor)
 
 
 def _with_cell(scope: Scope, outline: Outline) -> Scope:
@@ -71,23 +73,23 @@ class _Cell:
         self.scope, self.outline, self.names = scope, outline, names
         self.kinds = catalog.all_kinds(scope)
 
-    def at(self, spot: Spot) -> Offer:
-        if spot.is_value and (tagged := re.fullmatch(r"(![\w-]+)\s+[\"']?(.*)", spot.typed)):
+    def at(self, cursor: Cursor) -> Suggestions:
+        if cursor.is_value and (tagged := re.fullmatch(r"(![\w-]+)\s+[\"']?(.*)", cursor.typed)):
             if tagged[1] == "!ref":
-                return Offer(tagged[2], self._references(spot.node))
-            return paths(tagged[2]) if tagged[1].startswith("!include") else Offer()
-        typed = spot.typed.lstrip("\"'")
+                return Suggestions(tagged[2], self._references(cursor.node))
+            return paths(tagged[2]) if tagged[1].startswith("!include") else Suggestions()
+        typed = cursor.typed.lstrip("\"'")
         choices: dict[str, str] = {}
-        if spot.is_key:
-            colon = "" if spot.has_colon else ": "
-            choices |= {key + colon: "property" for key in self._keys(spot.node)}
-        if spot.is_value:
-            choices |= self._values(spot.node)
+        if cursor.is_key:
+            colon = "" if cursor.has_colon else ": "
+            choices |= {key + colon: "property" for key in self._keys(cursor.node)}
+        if cursor.is_value:
+            choices |= self._values(cursor.node)
             if typed.startswith("!") and not choices:
                 choices = {f"{tag} ": "keyword" for tag in TAGS}
-        return Offer(typed, choices)
+        return Suggestions(typed, choices)
 
-    def in_expression(self, line: str) -> Offer:
+    def in_expression(self, line: str) -> Suggestions:
         *path, typed = re.split(r"[^\w.]", line)[-1].split(".")
         steps = [
             node.at("name").text
@@ -104,7 +106,7 @@ class _Cell:
             found = [name for name in self._resources() if "." not in name]
         elif path[0] == "steps" and len(path) < 3:
             found = ["result"] if path[1:] else steps
-        return Offer(typed, dict.fromkeys(filter(None, found), "instance"))
+        return Suggestions(typed, dict.fromkeys(filter(None, found), "instance"))
 
     def _keys(self, node: Node) -> list[str]:
         keys = []
@@ -127,7 +129,7 @@ class _Cell:
                 or (parent.parent is None and name in unit.BUILT_IN_KINDS and name != unit.LIBRARY)
             }
         if self._wanted(node):
-            return {f"!ref {name}": sort for name, sort in self._references(node).items()}
+            return {f"!ref {name}": category for name, category in self._references(node).items()}
         found = self._named_values(node)
         for schema, _ in self._schemas(node):
             values = schema.get("enum", [schema["const"]] if "const" in schema else [])

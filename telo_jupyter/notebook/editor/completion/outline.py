@@ -44,7 +44,7 @@ class Node:
 
 
 @dataclass(frozen=True)
-class Spot:
+class Cursor:
     """The cursor is at a key of `node`, or at its value. At a line's start it may be either."""
 
     node: Node
@@ -59,7 +59,7 @@ class Outline:
     #: Each document, with its text.
     documents: dict[Node, str] = field(default_factory=dict)
     #: `None` in a comment.
-    spot: Spot | None = None
+    cursor: Cursor | None = None
     #: The document that holds the cursor.
     current: Node = field(default_factory=Node)
 
@@ -73,14 +73,14 @@ def read_outline(before: str, after: str) -> Outline:
             reader.read(line.rstrip())
         outline.documents[reader.root] = part
         if _CURSOR in part:
-            outline.spot, outline.current = reader.spot, reader.root
+            outline.cursor, outline.current = reader.cursor, reader.root
     return outline
 
 
 class _Reader:
     def __init__(self) -> None:
         self.root = Node()
-        self.spot: Spot | None = None
+        self.cursor: Cursor | None = None
         #: The open keys and items, each with its column.
         self._block = [(-1, self.root)]
         #: The open brackets, each with its node.
@@ -116,9 +116,11 @@ class _Reader:
 
     def _parent(self, column: int, of_item: bool = False) -> Node:
         # A list may stand in the same column as its key.
-        while self._block[-1][0] >= column + (of_item and self._block[-1][1].key is not None):
+        while True:
+            start, node = self._block[-1]
+            if start < column or (start == column and of_item and node.key is not None):
+                return node
             self._block.pop()
-        return self._block[-1][1]
 
     def _open(self, column: int, key: str | None) -> Node:
         node = self._parent(column, key is None).add(key)
@@ -167,4 +169,4 @@ class _Reader:
 
     def _note(self, node: Node, written: str, **how: bool) -> None:
         if _CURSOR in written:
-            self.spot = Spot(node, written.partition(_CURSOR)[0], **how)
+            self.cursor = Cursor(node, written.partition(_CURSOR)[0], **how)

@@ -29,11 +29,11 @@ _ENTRY = {
 def all_kinds(scope: Scope) -> dict[str, Kind]:
     """By how each is written in `scope`. Abstract ones are among them."""
     found = {f"Self.{name}": kind for name, kind in scope.kinds.items()}
-    for alias, home in _homes(scope):
-        if isinstance(home, Module):
-            found |= {f"{alias}.{kind.name}": kind for kind in home.kinds}
+    for alias, imported in _imported(scope):
+        if isinstance(imported, Module):
+            found |= {f"{alias}.{kind.name}": kind for kind in imported.kinds}
             continue
-        for name in [*home.kinds, *home.exported("kinds")]:
+        for name in [*imported.kinds, *imported.exported("kinds")]:
             with suppress(UnknownNameError):
                 found[f"{alias}.{name}"] = scope.kind(f"{alias}.{name}")
     return found | _BUILT_IN
@@ -45,18 +45,18 @@ def all_resources(scope: Scope, ready_made: bool = True) -> dict[str, Kind]:
     for name, document in scope.unit.resources.items():
         with suppress(UnknownNameError):
             found[name] = scope.kind(document.fields["kind"])
-    for alias, home in _homes(scope):
-        if isinstance(home, Scope):
-            inner = all_resources(home)
-            for name, written in home.exported("resources").items():
+    for alias, imported in _imported(scope):
+        if isinstance(imported, Scope):
+            inner = all_resources(imported)
+            for name, written in imported.exported("resources").items():
                 if kind := inner.get(written.removeprefix("Self.")):
                     found[f"{alias}.{name}"] = kind
         elif ready_made:
-            found |= {f"{alias}.{name}": kind for name, kind in home.resources.items()}
+            found |= {f"{alias}.{name}": kind for name, kind in imported.resources.items()}
     return found
 
 
-def _homes(scope: Scope) -> Iterator[tuple[str, Module | Scope]]:
+def _imported(scope: Scope) -> Iterator[tuple[str, Module | Scope]]:
     for alias in dict.fromkeys([*scope.imports, *sorted(registry.usual_aliases())]):
         with suppress(UnknownNameError):
             yield alias, scope.imported(alias)

@@ -4,14 +4,12 @@ from __future__ import annotations
 
 import json
 import re
-from typing import TYPE_CHECKING
 
+from telo_jupyter.modules.ai.result import Table, ToolRun
 from telo_jupyter.notebook.views import captions
 from telo_jupyter.notebook.views.html import markup, tables
 from telo_jupyter.notebook.views.html.highlight import listing
-
-if TYPE_CHECKING:
-    from telo_jupyter.modules.ai.result import Json, Table, ToolRun
+from telo_jupyter.plugin import Json
 
 #: The sign, colour and wording of each state.
 STATES = {
@@ -92,7 +90,8 @@ def heading(call: ToolRun, *, timed: bool) -> str:
     else:
         long = {name: v for name, v in call.arguments.items() if _needs_block(v)}
         inline = [_keyword(pair) for pair in call.arguments.items() if pair[0] not in long]
-        inline += ["…"] * bool(long)
+        if long:
+            inline.append("…")
         below = "".join(_argument_block(name, value) for name, value in long.items())
     line = sign(call.state) + markup.span("wrapped", _signature(call.name, ", ".join(inline)))
     line += markup.span("state", state_word(call.state))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import textwrap
 
-from telo_jupyter.notebook.editor.reference.describing import Field, Help
+from telo_jupyter.notebook.editor.reference.kind_help import Field, KindHelp
 from telo_jupyter.notebook.views.html import markup
 from telo_jupyter.notebook.views.html.highlight import listing
 from telo_jupyter.notebook.views.html.style import standalone
@@ -16,7 +16,7 @@ NO_FIELDS = "It has no fields of its own."
 _CELL = 'class="telo-left" style="vertical-align:top;max-width:none;white-space:{}"'
 
 
-def help_html(about: Help) -> str:
+def help_html(about: KindHelp) -> str:
     parts = [
         markup.div(
             "paragraph", f"<b>{markup.text(about.name)}</b> &nbsp;{_prose(about.description)}"
@@ -29,7 +29,7 @@ def help_html(about: Help) -> str:
     return standalone("".join([*parts, "<b>Example</b>", listing(about.example, "yaml")]))
 
 
-def help_plain(about: Help) -> str:
+def help_plain(about: KindHelp) -> str:
     blocks = [
         "\n".join(filter(None, [about.name, _wrap(about.description), _wrap(about.relations)]))
     ]

@@ -23,7 +23,7 @@ class Field(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Help:
+class KindHelp:
     name: str
     description: str
     #: Sentences on its place among the other kinds.
@@ -33,7 +33,7 @@ class Help:
     entries: dict[str, list[Field]]
     example: str
 
-    def redacted(self, redact: Callable[[str], str]) -> Help:
+    def redacted(self, redact: Callable[[str], str]) -> KindHelp:
         """A default in a user's schema may be a key."""
 
         def rows(fields: list[Field]) -> list[Field]:
@@ -41,10 +41,10 @@ class Help:
 
         entries = {name: rows(fields) for name, fields in self.entries.items()}
         description, example = redact(self.description), redact(self.example)
-        return Help(self.name, description, self.relations, rows(self.fields), entries, example)
+        return KindHelp(self.name, description, self.relations, rows(self.fields), entries, example)
 
 
-def describe(name: str, known: dict[str, Kind]) -> Help:
+def describe(name: str, known: dict[str, Kind]) -> KindHelp:
     kind = known[name]
     tables = _Tables(kind, known)
     schema = catalog.fields_of(kind)
@@ -52,18 +52,18 @@ def describe(name: str, known: dict[str, Kind]) -> Help:
     is_abstract = name not in unit.BUILT_IN_KINDS and not kinds.implementation(kind)
     relations = _relations(kind, known, is_abstract)
     example = example_of(name, kind, is_abstract)
-    return Help(name, kind.description, relations, fields, tables.entries, example)
+    return KindHelp(name, kind.description, relations, fields, tables.entries, example)
 
 
 def _relations(kind: Kind, known: dict[str, Kind], is_abstract: bool) -> str:
-    said = ["It is abstract: declare a kind that extends it."] if is_abstract else []
+    sentences = ["It is abstract: declare a kind that extends it."] if is_abstract else []
     if kind.extends:
-        said.append(f"Extends `{_written(kind.extends, known)}`.")
+        sentences.append(f"Extends `{_written(kind.extends, known)}`.")
     if children := {_written(each, known): 0 for each in known.values() if each.extends is kind}:
-        said.append(f"Extended by {', '.join(f'`{child}`' for child in children)}.")
+        sentences.append(f"Extended by {', '.join(f'`{child}`' for child in children)}.")
     if capability := kinds.capability_of(kind):
-        said.append(f"Capability: `{capability}`.")
-    return " ".join(said)
+        sentences.append(f"Capability: `{capability}`.")
+    return " ".join(sentences)
 
 
 def _written(wanted: str | Kind, known: dict[str, Kind]) -> str:

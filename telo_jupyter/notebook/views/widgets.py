@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from itertools import zip_longest
 from typing import Any
 
+import ipywidgets
 from IPython.display import display
 
 from telo_jupyter.notebook.views.html.style import stylesheet
@@ -19,44 +20,40 @@ _WIDGET_BYTES = 1_800
 _GROUP = 16
 
 
-class Canvas:
+class WidgetColumn:
     def __init__(self, *, every_run: bool) -> None:
         """Add the output to the running cell. `every_run` says that a rerun adds it too."""
-        import ipywidgets
-
         # An output cannot be removed, only emptied. nbconvert warns of one with no data at all,
         # but nbval would miss even an empty text in a run that lacks the output.
         self._nothing = {"text/plain": ""} if every_run else {}
         self._layout = ipywidgets.Layout()
-        self._sheet = ipywidgets.HTMLMath(stylesheet(), layout=self._layout)
+        self._stylesheet = ipywidgets.HTMLMath(stylesheet(), layout=self._layout)
         self._blocks: list[Any] = []
         self._groups: list[Any] = []
         self._root = ipywidgets.VBox(
-            [self._sheet], layout=self._layout, _dom_classes=["telo-live", "jp-RenderedHTMLCommon"]
+            [self._stylesheet],
+            layout=self._layout,
+            _dom_classes=["telo-live", "jp-RenderedHTMLCommon"],
         )
         bundle = {VIEW: self._root.get_view_spec(), **self._nothing}
         self._output = display(bundle, raw=True, display_id=True)
 
     def show(self, blocks: Sequence[str]) -> int:
         """Show these blocks, and return about how many bytes that took."""
-        import ipywidgets
-
         sent, had = 0, len(self._blocks)
         for widget, block in zip_longest(self._blocks[:], blocks):
             if widget is None:
-                shared = {"layout": self._layout, "style": self._sheet.style}
+                shared = {"layout": self._layout, "style": self._stylesheet.style}
                 self._blocks.append(ipywidgets.HTMLMath(block, **shared))
-                sent += _WIDGET_BYTES + _weight(block)
+                sent += _WIDGET_BYTES + _message_bytes(block)
             elif widget.value != (block or ""):
                 widget.value = block or ""
-                sent += _weight(widget.value)
+                sent += _message_bytes(widget.value)
         if len(self._blocks) > had:
             sent += self._regroup(had // _GROUP)
         return sent
 
     def _regroup(self, first: int) -> int:
-        import ipywidgets
-
         sent = 0
         for index in range(first, (len(self._blocks) - 1) // _GROUP + 1):
             members = self._blocks[index * _GROUP : (index + 1) * _GROUP]
@@ -65,7 +62,7 @@ class Canvas:
             else:
                 self._groups.append(ipywidgets.VBox(members, layout=self._layout))
             sent += _MESSAGE_BYTES + 50 * len(members)
-        self._root.children = [self._sheet, *self._groups]
+        self._root.children = [self._stylesheet, *self._groups]
         return sent
 
     def hide(self) -> None:
@@ -73,10 +70,10 @@ class Canvas:
         self._output.update(self._nothing, raw=True)
 
     def close(self) -> None:
-        shared = [self._sheet, self._sheet.style, self._layout]
+        shared = [self._stylesheet, self._stylesheet.style, self._layout]
         for widget in [self._root, *self._groups, *self._blocks, *shared]:
             widget.close()
 
 
-def _weight(block: str) -> int:
+def _message_bytes(block: str) -> int:
     return _MESSAGE_BYTES + len(block.encode()) + block.count('"') + block.count("\n")

@@ -10,7 +10,7 @@ COMMON_OPTIONS = ("temperature", "maxTokens", "topP", "stop")
 
 
 @dataclass(frozen=True)
-class Offer:
+class Suggestions:
     #: The text before the cursor that a choice replaces.
     typed: str = ""
     #: Each with what it is, which front ends show beside it.
@@ -20,15 +20,16 @@ class Offer:
         """Those that start as typed. Failing that, `Agent` finds `Ai.Agent`, and `G` `!ref Gpt`."""
         typed, choices = self.typed.casefold(), self.choices.items()
         return [each for each in choices if each[0].casefold().startswith(typed)] or [
-            (text, sort)
-            for text, sort in choices
-            if f".{typed}" in text.casefold().replace(" ", ".") and sort != "path"
+            (text, category)
+            for text, category in choices
+            if f".{typed}" in text.casefold().replace(" ", ".") and category != "path"
         ]
 
 
-def paths(typed: str) -> Offer:
+def paths(typed: str) -> Suggestions:
     folder, slash, start = typed.rpartition("/")
-    place = Path(folder + slash).expanduser()
-    found = sorted(place.iterdir()) if place.is_dir() else []
+    directory = Path(folder + slash).expanduser()
+    found = sorted(directory.iterdir()) if directory.is_dir() else []
     shown = [path for path in found if start.startswith(".") or not path.name.startswith(".")]
-    return Offer(typed, {f"{folder}{slash}{p.name}{'/' * p.is_dir()}": "path" for p in shown})
+    names = [f"{path.name}/" if path.is_dir() else path.name for path in shown]
+    return Suggestions(typed, {f"{folder}{slash}{name}": "path" for name in names})
