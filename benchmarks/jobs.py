@@ -123,13 +123,12 @@ def local_stream(kernel: Kernel) -> Figures:
     return {"rate": _LOCAL_TOKENS / cost.seconds}
 
 
-def load_local_engine(kernel: Kernel, model: Path, load_mode: str = "AUTO") -> None:
+def load_local_engine(kernel: Kernel, model: Path) -> None:
     """The same engine, file and threads in the kernel's own process, showing nothing."""
     kernel.run(f"""import loky, xllamacpp
 params = xllamacpp.CommonParams()
 params.model.path, params.hostnames, params.verbosity = {str(model)!r}, ["127.0.0.1"], 0
 params.n_ctx, params.warmup = 8192, False
-params.load_mode = xllamacpp.llama_load_mode.LLAMA_LOAD_MODE_{load_mode}
 params.cpuparams.n_threads = loky.cpu_count(only_physical_cores=True)
 params.cpuparams_batch.n_threads = params.cpuparams.n_threads
 engine = xllamacpp.Server(params)

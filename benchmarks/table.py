@@ -55,17 +55,9 @@ def _race(job: Callable[..., jobs.Figures], task: str, **sizes: float) -> list[E
 
 
 def _local_race(model: Callable[[], Path]) -> list[Entry]:
-    """The last has our memory settings too, and so shows what streaming and drawing cost."""
-    huge_pages = replace(TELO, variables={"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"})
     return [
         Entry(TELO.name, TELO, jobs.local_stream, lambda k: jobs.load_local_model(k, model())),
         Entry("xllamacpp", TELO, jobs.local_engine, lambda k: jobs.load_local_engine(k, model())),
-        Entry(
-            "xllamacpp in huge pages",
-            huge_pages,
-            jobs.local_engine,
-            lambda k: jobs.load_local_engine(k, model(), "NONE"),
-        ),
     ]
 
 

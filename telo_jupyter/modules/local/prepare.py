@@ -8,16 +8,14 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from telo_jupyter.errors import InvokeError, missing_extra
-from telo_jupyter.modules.local.child import Child
 from telo_jupyter.modules.local.sources import HubModel, check_gguf, locate
+from telo_jupyter.modules.local.worker import receive, start_worker
 from telo_jupyter.plugin import Progress
+from telo_jupyter.plugin.processes import inherited
 
 Report = Callable[[Progress | None], None]
 
-_EXTRA = (
-    *("filelock", "gguf", "huggingface_hub", "loky"),
-    *("ml_dtypes", "platformdirs", "psutil", "safetensors", "xllamacpp"),
-)
+_EXTRA = ("filelock", "gguf", "huggingface_hub", "loky", "platformdirs", "xllamacpp")
 _NETWORK_SETTINGS = ("HF_*", "*_PROXY", "SSL_CERT_*", "*_CA_BUNDLE", "DO_NOT_TRACK")
 
 
@@ -42,18 +40,18 @@ async def prepare(
 
 async def _fetch(model: HubModel, report: Report, token: str | None) -> None:
     job = {**vars(model), "folder": str(model.folder), "token": token or None}
-    child = await Child.start("fetch", job, _NETWORK_SETTINGS)
+    worker = await start_worker("fetch", job, inherited(*_NETWORK_SETTINGS))
     try:
-        while message := await child.receive():
+        while message := await receive(worker):
             if "ready" in message:
                 return
             report(Progress(**message["progress"]))
-        cause = "".join(f"{line}\n" for line in child.last_lines()[-1:])
+        cause = "".join(f"{line}\n" for line in worker.last_output().splitlines()[-1:])
         raise InvokeError(
             "ERR_MODEL_DOWNLOAD_FAILED",
-            f"the process that fetches {model.name} {child.how_it_ended()}.\n{cause}"
+            f"the process that fetches {model.name} {worker.how_it_ended()}.\n{cause}"
             "Run this again: files that arrived whole are kept.",
         )
     finally:
-        await child.stop()
+        await worker.stop()
         report(None)

@@ -11,16 +11,21 @@ from typing import TYPE_CHECKING, Any
 
 from telo_jupyter.errors import InvokeError
 from telo_jupyter.modules.hosted.transport import failures
-from telo_jupyter.modules.local.child import Child
 from telo_jupyter.modules.local.config import LocalModelConfig
 from telo_jupyter.modules.local.sources import how_to_replace
 from telo_jupyter.modules.local.transcript import text_of
+from telo_jupyter.modules.local.worker import receive, start_worker
 from telo_jupyter.modules.openai.chat import ChatClient, Endpoint
 from telo_jupyter.plugin import Context, Json, compact_json, well_formed
+from telo_jupyter.plugin.processes import ChildProcess, inherited
 
 if TYPE_CHECKING:
     import httpx2
 
+_ENGINE_SETTINGS = ("GGML_*", "OMP_*", "GOMP_*", "*_VISIBLE_DEVICES")
+#: By default a thread that waits for another spins so long that, beside any other busy process,
+#: answers come twenty times slower.
+_ENGINE_DEFAULTS = {"GOMP_SPINCOUNT": "3000"}
 #: llama.cpp may drop a kept connection just as the next request is sent on it.
 _NO_REUSE = {"Connection": "close"}
 _LESS_MEMORY = "lower contextSize or choose a smaller model."
@@ -33,9 +38,9 @@ _LOGGED_ERROR = re.compile(r"[\d.]+ E .*?: +(?:error loading model: )?(.+)")
 
 class Server:
     def __init__(
-        self, child: Child, endpoint: Endpoint, knows_tools: bool, context: Context
+        self, worker: ChildProcess, endpoint: Endpoint, knows_tools: bool, context: Context
     ) -> None:
-        self._child = child
+        self._worker = worker
         self._endpoint = endpoint
         self._context = context
         self._client = ChatClient(endpoint, context)
@@ -53,13 +58,13 @@ class Server:
             "key": key,
             **config.model_dump(include={"threads", "context_size"}),
         }
-        child = await Child.start("serve", job)
+        worker = await start_worker("serve", job, _ENGINE_DEFAULTS | inherited(*_ENGINE_SETTINGS))
         try:
-            ready = await child.receive()
+            ready = await receive(worker)
             if ready is None:
-                raise _load_failure(child, path)
+                raise _load_failure(worker, path)
         except BaseException:
-            await child.stop()
+            await worker.stop()
             raise
         endpoint = Endpoint(
             f"{ready['address']}/v1",
@@ -78,14 +83,14 @@ class Server:
                 **dict.fromkeys(_CONNECTION_LOST, "Run it again."),
             },
         )
-        return cls(child, endpoint, ready["knows_tools"], context)
+        return cls(worker, endpoint, ready["knows_tools"], context)
 
     @property
     def is_running(self) -> bool:
-        return self._child.is_running
+        return self._worker.program() is not None
 
     async def stream(self, request: Json) -> AsyncGenerator[Json, None]:
-        async with self._noticing_a_crash():
+        async with self._reporting_a_crash():
             messages = [await self._as_plain_text(message) for message in request["messages"]]
             async with aclosing(self._client.stream({**request, "messages": messages})) as parts:
                 async for part in parts:
@@ -96,7 +101,7 @@ class Server:
 
         llama.cpp rates only tokens that it writes, so a grammar makes it write these.
         """
-        async with self._noticing_a_crash():
+        async with self._reporting_a_crash():
             messages = [{"role": "user", "content": message}]
             chat = await self._post("/apply-template", messages=messages)
             tokens = (await self._post("/tokenize", content=text, parse_special=False))["tokens"]
@@ -114,7 +119,7 @@ class Server:
         return {"likelihood": likelihood, "usage": usage}
 
     async def stop(self) -> None:
-        await self._child.stop()
+        await self._worker.stop()
         await self._client.close()
         if self._http:
             await self._http.aclose()
@@ -149,25 +154,25 @@ class Server:
         raise failure.explain(self._endpoint, self._context)
 
     @asynccontextmanager
-    async def _noticing_a_crash(self) -> AsyncIterator[None]:
+    async def _reporting_a_crash(self) -> AsyncIterator[None]:
         try:
             yield
         except InvokeError as error:
-            if error.code in _CONNECTION_LOST and await self._child.ends_within(_EXIT_SECONDS):
+            if error.code in _CONNECTION_LOST and await self._worker.ends_within(_EXIT_SECONDS):
                 raise InvokeError(
                     "ERR_MODEL_CRASHED",
-                    f"{self._context.label}: the model's process {self._child.how_it_ended()}.\n"
+                    f"{self._context.label}: the model's process {self._worker.how_it_ended()}.\n"
                     f"Run it again, which starts it afresh. If it keeps failing, {_LESS_MEMORY}",
                 ) from None
             raise
 
 
-def _load_failure(child: Child, path: Path) -> InvokeError:
-    log = child.last_lines()
+def _load_failure(worker: ChildProcess, path: Path) -> InvokeError:
+    log = worker.last_output().splitlines()
     # The first error is the cause. Those after it only say that loading failed.
     logged = next((match[1] for match in map(_LOGGED_ERROR.match, log) if match), "")
     if not logged:
-        cause = f"its process {child.how_it_ended()}"
+        cause = f"its process {worker.how_it_ended()}"
         details = "".join(f"  {line[:300]}\n" for line in log[-1:])
         fix = f"If memory is short, {_LESS_MEMORY}"
     else:

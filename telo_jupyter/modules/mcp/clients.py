@@ -17,7 +17,12 @@ from typing_extensions import TypedDict
 from telo_jupyter.errors import InvokeError, missing_extra
 from telo_jupyter.modules.ai import shapes
 from telo_jupyter.modules.mcp.config import ClientConfig, HttpConfig, StdioConfig
-from telo_jupyter.modules.mcp.contract import CLIENT, ERR_TRANSPORT
+from telo_jupyter.modules.mcp.contract import (
+    CLIENT,
+    ERR_TRANSPORT,
+    SessionExpiredError,
+    closed_during_call,
+)
 from telo_jupyter.modules.mcp.credentials import protect_arguments, protect_values
 from telo_jupyter.plugin import Context, Json, Kind
 
@@ -44,10 +49,6 @@ class CallParams(_Closed):
     arguments: NotRequired[Json]
 
 
-class SessionExpiredError(InvokeError):
-    """The server turned a request away without running it, as it no longer knows the session."""
-
-
 class _Client(ABC):
     def __init__(self, config: ClientConfig, context: Context) -> None:
         self.context = context
@@ -62,11 +63,10 @@ class _Client(ABC):
     async def invoke(self, inputs: Json) -> Json:
         method, params = self._checked(inputs)
         if not self._connections:
-            if not (find_spec("mcp") and find_spec("psutil")):
+            if not find_spec("mcp"):
                 raise missing_extra(self.context.label, "mcp")
-            # On a thread, so that other streams flow and an interrupt is heard meanwhile.
-            load = import_module
-            await asyncio.to_thread(load, "telo_jupyter.modules.mcp.connection")
+            # On a thread, so that other streams flow and an interrupt is noticed meanwhile.
+            await asyncio.to_thread(import_module, "telo_jupyter.modules.mcp.connection")
         try:
             return await self._connection().request(method, params)
         except SessionExpiredError:
@@ -97,7 +97,7 @@ class _Client(ABC):
             json.dumps(params, allow_nan=False, ensure_ascii=False).encode()
         except ValueError as error:
             message = f"The inputs of {label} cannot be sent as JSON: {error}"
-            raise InvokeError("ERR_INPUT_INVALID", message) from None
+            raise InvokeError("ERR_INVALID_INPUT", message) from None
         return method, params
 
 
@@ -153,10 +153,6 @@ class HttpClient(_Client):
             "sessionProviderName": provider.name if provider else None,
             "protocolVersion": agreed or self.protocol_version,
         }
-
-
-def closed_during_call(context: Context) -> InvokeError:
-    return InvokeError("ERR_INVOKE_CANCELLED", f"{context.label} was closed during this call.")
 
 
 def _is_http_address(url: str) -> bool:

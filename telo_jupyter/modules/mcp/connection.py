@@ -18,9 +18,14 @@ from mcp.types.version import (
 from pydantic import ValidationError
 
 from telo_jupyter.errors import InvokeError
-from telo_jupyter.modules.mcp.clients import closed_during_call
 from telo_jupyter.modules.mcp.config import ClientConfig
-from telo_jupyter.modules.mcp.contract import ERR_JSON_RPC, ERR_PROTOCOL, ERR_TRANSPORT, all_tools
+from telo_jupyter.modules.mcp.contract import (
+    ERR_JSON_RPC,
+    ERR_PROTOCOL,
+    ERR_TRANSPORT,
+    all_tools,
+    closed_during_call,
+)
 from telo_jupyter.plugin import Context, Json, dotted
 
 HANDSHAKE = "initialize"
@@ -84,7 +89,7 @@ class Connection(ABC):
             except Exception as error:
                 if self._closed:
                     raise closed_during_call(self.context) from None
-                raise await self.explain(error, method) from None
+                raise await self.error_for(error, method) from None
         finally:
             self._calls -= 1
             if self._retired:
@@ -112,11 +117,11 @@ class Connection(ABC):
             result = await session.list_tools(params=types.PaginatedRequestParams(**params))
         return result.model_dump(mode="json", by_alias=True, exclude_unset=True)
 
-    async def greet(self, session: ClientSession) -> None:
+    async def initialize(self, session: ClientSession) -> None:
         """The handshake comes first: older servers ignore, or die of, the newer `discover`."""
         if self.wanted_version not in MODERN_PROTOCOL_VERSIONS:
             try:
-                return await self._shake_hands(session)
+                return await self._handshake(session)
             except MCPError as error:
                 if self.wanted_version or error.code != types.UNSUPPORTED_PROTOCOL_VERSION:
                     raise
@@ -125,7 +130,7 @@ class Connection(ABC):
         await all_tools(lambda r: self.send(session, r["method"], r["params"]), self.context.label)
         return None
 
-    async def explain(self, error: Exception, method: str) -> InvokeError:
+    async def error_for(self, error: Exception, method: str) -> InvokeError:
         if isinstance(error, InvokeError):
             return error
         if isinstance(error, TimeoutError):
@@ -146,7 +151,7 @@ class Connection(ABC):
     def failure(self, code: str, cause: str, data: Any = None) -> InvokeError:
         return InvokeError(code, f"{self.context.label}: {cause}", data)
 
-    async def _shake_hands(self, session: ClientSession) -> None:
+    async def _handshake(self, session: ClientSession) -> None:
         params = types.InitializeRequestParams(
             protocol_version=self.wanted_version or LATEST_HANDSHAKE_VERSION,
             capabilities=types.ClientCapabilities(),
@@ -175,7 +180,7 @@ class Connection(ABC):
                     ) as session,
                 ):
                     with anyio.fail_after(self.timeout):
-                        await self.greet(session)
+                        await self.initialize(session)
                     self._session = session
                     self._started.set()
                     await anyio.sleep_forever()
@@ -186,10 +191,12 @@ class Connection(ABC):
         try:
             await self.release()
             if failure and self._session is None:
-                self._start_failure = await self.explain(failure, HANDSHAKE)
+                self._start_failure = await self.error_for(failure, HANDSHAKE)
         finally:
             self._started.set()
 
 
 def may_have_run(method: str) -> str:
-    return " The tool may have run, so the call was not repeated." * (method == "tools/call")
+    if method == "tools/call":
+        return " The tool may have run, so the call was not repeated."
+    return ""

@@ -10,7 +10,7 @@ from typing_extensions import TypedDict
 
 from telo_jupyter.errors import InvokeError
 from telo_jupyter.modules.ai import shapes
-from telo_jupyter.plugin import Json, Kind, Resource
+from telo_jupyter.plugin import Context, Json, Kind, Resource
 
 ERR_TRANSPORT = "ERR_MCP_TRANSPORT"
 ERR_PROTOCOL = "ERR_MCP_PROTOCOL"
@@ -19,6 +19,14 @@ ERR_SESSION_INVALID = "ERR_MCP_SESSION_INVALID"
 ERR_TOOL = "ERR_MCP_TOOL_ERROR"
 
 MAX_PAGES = 1000
+
+
+class SessionExpiredError(InvokeError):
+    """The server turned a request away without running it, as it no longer knows the session."""
+
+
+def closed_during_call(context: Context) -> InvokeError:
+    return InvokeError("ERR_INVOKE_CANCELLED", f"{context.label} was closed during this call.")
 
 
 class _Tool(TypedDict):

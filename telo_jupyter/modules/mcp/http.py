@@ -17,10 +17,14 @@ from mcp.shared.exceptions import ConnectionClosedError
 
 from telo_jupyter.errors import InvokeError
 from telo_jupyter.modules.hosted.transport.endpoint import Endpoint, public_address
-from telo_jupyter.modules.mcp.clients import SessionExpiredError
 from telo_jupyter.modules.mcp.config import HttpConfig
 from telo_jupyter.modules.mcp.connection import HANDSHAKE, Connection, may_have_run
-from telo_jupyter.modules.mcp.contract import ERR_PROTOCOL, ERR_SESSION_INVALID, ERR_TRANSPORT
+from telo_jupyter.modules.mcp.contract import (
+    ERR_PROTOCOL,
+    ERR_SESSION_INVALID,
+    ERR_TRANSPORT,
+    SessionExpiredError,
+)
 from telo_jupyter.plugin import Context, Json
 
 _MAX_EVENT_BYTES = 256 << 20
@@ -87,9 +91,9 @@ class HttpConnection(Connection):
         if self._http:
             await self._http.aclose()
 
-    async def greet(self, session: ClientSession) -> None:
+    async def initialize(self, session: ClientSession) -> None:
         if self._config.session_provider is None:
-            await super().greet(session)
+            await super().initialize(session)
             return
         opened_elsewhere = types.InitializeResult(
             protocol_version=self.wanted_version or "2024-11-05",
@@ -107,12 +111,12 @@ class HttpConnection(Connection):
         finally:
             _exchange.reset(token)
 
-    async def explain(self, error: Exception, method: str) -> InvokeError:
+    async def error_for(self, error: Exception, method: str) -> InvokeError:
         response = _exchange.get().response
         if isinstance(error, ConnectionClosedError):
             return self._cut_off(error, method, response)
         if not isinstance(error, MCPError) or response is None:
-            return await super().explain(error, method)
+            return await super().error_for(error, method)
         if method != HANDSHAKE and _rejects_session(error, response):
             return self._session_lost(error, method, response)
         if not response.is_success:
@@ -121,7 +125,7 @@ class HttpConnection(Connection):
         if not content_type.lower().startswith(_CONTENT_TYPES):
             cause = f"{self._address} answered with {content_type}. Is it an MCP server's address?"
             return self.failure(ERR_TRANSPORT, cause)
-        return await super().explain(error, method)
+        return await super().error_for(error, method)
 
     def _http_client(self, url: httpx2.URL) -> httpx2.AsyncClient:
         headers = httpx2.Headers(self._config.headers)
@@ -156,7 +160,8 @@ class HttpConnection(Connection):
         return self.failure(ERR_TRANSPORT, cause)
 
     def _session_lost(self, error: MCPError, method: str, response: httpx2.Response) -> InvokeError:
-        cause = f"{self._address} rejected the session (HTTP {response.status_code}{_said(error)})."
+        answer = f"HTTP {response.status_code}{_server_message(error)}"
+        cause = f"{self._address} rejected the session ({answer})."
         if self._config.session_provider:
             return self.failure(ERR_SESSION_INVALID, cause)
         self.retire()
@@ -167,7 +172,7 @@ class HttpConnection(Connection):
 
     def _refused(self, error: MCPError, response: httpx2.Response) -> InvokeError:
         status = response.status_code
-        answer = f"HTTP {status} {response.reason_phrase}".strip() + _said(error)
+        answer = f"HTTP {status} {response.reason_phrase}".strip() + _server_message(error)
         if response.next_request:
             target = public_address(str(response.next_request.url))
             cause = (
@@ -195,7 +200,7 @@ def _rejects_session(error: MCPError, response: httpx2.Response) -> bool:
     return response.status_code in (404, 410) or (response.status_code == 400 and is_about_session)
 
 
-def _said(error: MCPError) -> str:
+def _server_message(error: MCPError) -> str:
     return "" if error.message in _STAND_INS else f": {error.message}"
 
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 from typing import Any
 
 from telo_jupyter.modules.ai.tools.provider import TOOL_PROVIDER
-from telo_jupyter.modules.mcp.results import for_a_model, raise_if_error
-from telo_jupyter.modules.mcp.tools import OverClient
+from telo_jupyter.modules.mcp.results import content_for_model, raise_if_error
+from telo_jupyter.modules.mcp.tools import ToolsConfig
 from telo_jupyter.plugin import Context, Json, Kind, Module
 
 
 class ToolProvider:
-    def __init__(self, config: OverClient, context: Context) -> None:
+    def __init__(self, config: ToolsConfig, context: Context) -> None:
         self._client = config.client
         self._name = context.name
 
@@ -22,20 +22,20 @@ class ToolProvider:
     async def call_tool(self, name: str, arguments: Json) -> Any:
         result = await self._client.call(name, arguments)
         raise_if_error(result, f'AiMcp.ToolProvider "{self._name}"', name)
-        return for_a_model(result)
+        return content_for_model(result)
 
 
 def _definition(tool: Json) -> Json:
-    marks = tool.get("annotations") or {}
-    read_only = marks.get("readOnlyHint") is True
-    description = tool.get("description") or tool.get("title") or marks.get("title")
+    hints = tool.get("annotations") or {}
+    read_only = hints.get("readOnlyHint") is True
+    description = tool.get("description") or tool.get("title") or hints.get("title")
     return {
         "name": tool["name"],
         **({"description": description} if description else {}),
         "parameters": tool.get("inputSchema") or {"type": "object", "additionalProperties": True},
         "hints": {
             "readOnly": read_only,
-            "destructive": not read_only and marks.get("destructiveHint") is not False,
+            "destructive": not read_only and hints.get("destructiveHint") is not False,
         },
     }
 
@@ -47,7 +47,7 @@ module = Module(
             "ToolProvider",
             "Offers the tools of an MCP server to agents.",
             ToolProvider,
-            OverClient,
+            ToolsConfig,
             extends=TOOL_PROVIDER,
         )
     ],

@@ -16,14 +16,14 @@ def raise_if_error(result: Json, caller: str, tool: str) -> None:
     if not result.get("isError"):
         return
     content = result.get("content", [])
-    said = "\n".join(part["text"] for part in map(_part, content) if part["type"] == "text")
-    if not said and result.get("structuredContent") is not None:
-        said = compact_json(result["structuredContent"])
-    message = f'{caller}: MCP tool "{tool}" returned an error. {said}'.strip()
+    text = "\n".join(part["text"] for part in map(_part, content) if part["type"] == "text")
+    if not text and result.get("structuredContent") is not None:
+        text = compact_json(result["structuredContent"])
+    message = f'{caller}: MCP tool "{tool}" returned an error. {text}'.strip()
     raise InvokeError(ERR_TOOL, message, {"content": content})
 
 
-def for_a_model(result: Json) -> Any:
+def content_for_model(result: Json) -> Any:
     """The structured value, or content parts. Text beside a structured value only repeats it."""
     blocks, structured = result.get("content"), result.get("structuredContent")
     if structured is None or (blocks and structured == {}):

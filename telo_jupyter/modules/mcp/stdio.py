@@ -7,13 +7,19 @@ period, and prints a traceback for each line that a server prints by mistake.
 from __future__ import annotations
 
 import json
-from collections.abc import AsyncIterator
+import os
+import shutil
+import sys
+import sysconfig
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 import anyio
 from anyio.abc import ObjectReceiveStream, ObjectSendStream
 from mcp import ClientSession, types
+from mcp.client.stdio import get_default_environment
 from mcp.shared.exceptions import ConnectionClosedError
 from mcp.shared.message import SessionMessage
 
@@ -22,13 +28,16 @@ from telo_jupyter.modules.mcp.config import StdioConfig
 from telo_jupyter.modules.mcp.connection import HANDSHAKE, UNREADABLE, Connection, may_have_run
 from telo_jupyter.modules.mcp.contract import ERR_TRANSPORT
 from telo_jupyter.modules.mcp.credentials import protect_values
-from telo_jupyter.modules.mcp.process import (
-    MAX_MESSAGE_BYTES,
-    ServerProcess,
-    find_program,
-    server_environment,
-)
 from telo_jupyter.plugin import Context, map_leaves, well_formed
+from telo_jupyter.plugin.processes import MAX_LINE_BYTES, ChildProcess, inherited
+
+_INHERITED = (
+    *("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"),
+    *("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"),
+    *("NODE_EXTRA_CA_CERTS", "VIRTUAL_ENV", "CONDA_PREFIX"),
+)
+_SHOWN_LINES = 15
+_SHOWN_CHARACTERS = 2000
 
 
 class StdioConnection(Connection):
@@ -37,12 +46,12 @@ class StdioConnection(Connection):
     ) -> None:
         super().__init__(config, context)
         self._command, self._arguments, self._config = command, arguments, config
-        self._process: ServerProcess | None = None
+        self._process: ChildProcess | None = None
         self._hung_up = False
 
     @property
     def pid(self) -> int | None:
-        server = self._process.server() if self._process else None
+        server = self._process.program() if self._process else None
         return server.pid if server else None
 
     @property
@@ -62,16 +71,16 @@ class StdioConnection(Connection):
                 yield incoming, outgoing
                 tasks.cancel_scope.cancel()
 
-    async def greet(self, session: ClientSession) -> None:
-        await super().greet(session)
+    async def initialize(self, session: ClientSession) -> None:
+        await super().initialize(session)
         assert self._process
-        self._process.server()  # Found now, it can be ended even if its guard is killed.
+        self._process.program()  # Found now, it can be ended even if its guard is killed.
 
     async def release(self) -> None:
         if self._process:
-            await self._process.stop()
+            await self._process.stop(seconds_to_leave=1)
 
-    async def explain(self, error: Exception, method: str) -> InvokeError:
+    async def error_for(self, error: Exception, method: str) -> InvokeError:
         if self._process and isinstance(error, ConnectionClosedError):
             when = "before it was ready."
             if method != HANDSHAKE:
@@ -79,14 +88,14 @@ class StdioConnection(Connection):
                 when = f"during {method}.{may_have_run(method)} The next call starts it again."
             cause = f"the server {self._process.how_it_ended()} {when}"
             return self.failure(ERR_TRANSPORT, cause + self._last_output())
-        explained = await super().explain(error, method)
+        explained = await super().error_for(error, method)
         if isinstance(error, TimeoutError):
             explained.message += self._last_output()
         return explained
 
-    async def _start(self) -> ServerProcess:
+    async def _start(self) -> ChildProcess:
         config, directory = self._config, self.context.directory
-        program = find_program(self._command, config.env, directory)
+        program = _find_program(self._command, config.env, directory)
         if program is None:
             has_arguments = " " in config.command and not config.args
             fix = (
@@ -94,19 +103,17 @@ class StdioConnection(Connection):
             )
             cause = f"found no program '{self._command}' that can be run. {fix}"
             raise self.failure(ERR_TRANSPORT, cause)
-        env = server_environment(config.env)
+        env = _environment(config.env)
         protect_values(env.items(), self.context)
         argv, grace_seconds = [program, *self._arguments], config.shutdown_grace_ms / 1000
         try:
             with anyio.CancelScope(shield=True):  # Cancelled halfway, the guard would be lost.
-                process = await ServerProcess.start(argv, env, directory, grace_seconds)
+                process = await ChildProcess.start(argv, env, directory, grace_seconds)
         except OSError as error:
             raise self.failure(ERR_TRANSPORT, f"cannot start the server: {error}") from None
         return process
 
-    async def _read(
-        self, process: ServerProcess, session: ObjectSendStream[SessionMessage]
-    ) -> None:
+    async def _read(self, process: ChildProcess, session: ObjectSendStream[SessionMessage]) -> None:
         async with session:
             try:
                 while line := await process.stdout.readline():
@@ -115,13 +122,13 @@ class StdioConnection(Connection):
                     else:
                         process.log(line)
             except ValueError:
-                process.log(f"\n(A message was over {MAX_MESSAGE_BYTES >> 20} MiB.)\n".encode())
+                process.log(f"\n(A message was over {MAX_LINE_BYTES >> 20} MiB.)\n".encode())
             except (OSError, anyio.BrokenResourceError):
                 pass
             self._hung_up = True
 
     async def _write(
-        self, process: ServerProcess, session: ObjectReceiveStream[SessionMessage]
+        self, process: ChildProcess, session: ObjectReceiveStream[SessionMessage]
     ) -> None:
         async for sent in session:
             line = sent.message.model_dump_json(by_alias=True, exclude_unset=True)
@@ -130,8 +137,26 @@ class StdioConnection(Connection):
                 await process.stdin.drain()
 
     def _last_output(self) -> str:
-        output = self._process.last_output(self.context.redact) if self._process else ""
+        log = self.context.redact(self._process.last_output()) if self._process else ""
+        output = "\n".join(log.splitlines()[-_SHOWN_LINES:])[-_SHOWN_CHARACTERS:]
         return f"\nIts last output:\n{output}" if output else ""
+
+
+def _environment(given: Mapping[str, str]) -> dict[str, str]:
+    usual = get_default_environment() | inherited(*_INHERITED)
+    # Jupyter starts a kernel without activating its environment, where %pip installs servers.
+    path, scripts = usual.get("PATH", os.defpath), sysconfig.get_path("scripts")
+    if scripts not in path.split(os.pathsep):
+        path = scripts + os.pathsep + path
+    return {**usual, "PATH": path, **given}
+
+
+def _find_program(command: str, given: Mapping[str, str], directory: Path) -> str | None:
+    if command in ("python", "python3") and "PATH" not in given:
+        return sys.executable
+    if Path(command).name != command:
+        command = str(directory.absolute() / os.path.expanduser(command))  # noqa: PTH111
+    return shutil.which(command, path=_environment(given)["PATH"])
 
 
 def _message_in(line: bytes) -> types.JSONRPCMessage | None:

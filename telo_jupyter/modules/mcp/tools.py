@@ -14,12 +14,12 @@ from telo_jupyter.modules.mcp.results import raise_if_error
 from telo_jupyter.plugin import Config, Context, Json, Kind, RefersTo
 
 
-class OverClient(Config):
+class ToolsConfig(Config):
     client: Annotated[Client, RefersTo("mcp-client#Client")] = Field(description="The MCP client.")
 
 
 class ToolsCall:
-    def __init__(self, config: OverClient, context: Context) -> None:
+    def __init__(self, config: ToolsConfig, context: Context) -> None:
         self._client = config.client
         self._context = context
 
@@ -43,7 +43,7 @@ class ToolsCall:
 
 
 class ToolsList:
-    def __init__(self, config: OverClient, context: Context) -> None:
+    def __init__(self, config: ToolsConfig, context: Context) -> None:
         self._client = config.client
         self._label = context.label
 
@@ -60,9 +60,9 @@ TOOLS_CALL = Kind(
     "ToolsCall",
     "Calls a tool of an MCP server: takes `{name, arguments}` and gives its content.",
     ToolsCall,
-    OverClient,
+    ToolsConfig,
     "Telo.Invocable",
 )
 TOOLS_LIST = Kind(
-    "ToolsList", "Lists the tools of an MCP server.", ToolsList, OverClient, "Telo.Invocable"
+    "ToolsList", "Lists the tools of an MCP server.", ToolsList, ToolsConfig, "Telo.Invocable"
 )

@@ -5,7 +5,6 @@ import shutil
 import signal
 import subprocess
 import sys
-from types import SimpleNamespace
 
 import httpx2
 import psutil
@@ -124,28 +123,13 @@ def test_the_server_is_private(declare, tiny, workers, monkeypatch, tmp_path):
     (tmp_path / "xllamacpp.py").write_text("raise SystemExit")
     declare(tiny).invoke(**saying("a"))
     (worker,) = workers()
-    assert "not-for-children" not in worker.environ().values()
+    assert "not-for-children" not in str([worker.environ(), worker.parent().environ()])
     assert worker.cmdline()[1:] == ["-P", "-m", "telo_jupyter.modules.local.workers.serve"]
-    assert os.getsid(worker.pid) == worker.pid
+    assert os.getsid(worker.pid) == worker.ppid() != os.getsid(0)
     ((host, port),) = (c.laddr for c in worker.net_connections() if c.status == "LISTEN")
     assert host == "127.0.0.1"
     reply = httpx2.post(f"http://{host}:{port}/v1/chat/completions", json={}, trust_env=False)
     assert reply.status_code == 401
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="Elsewhere the file is always mapped.")
-@pytest.mark.parametrize(
-    ("file_mib", "available_gib", "is_copied"),
-    [(370, 8, True), (370, 3, False), (1700, 500, False)],
-)
-def test_only_a_small_model_with_memory_to_spare_is_copied(
-    file_mib, available_gib, is_copied, monkeypatch
-):
-    from telo_jupyter.modules.local.workers import serve
-
-    memory = SimpleNamespace(available=available_gib * 2**30)
-    monkeypatch.setattr(psutil, "virtual_memory", lambda: memory)
-    assert serve._is_worth_copying(file_mib) == is_copied
 
 
 def test_a_crash_fails_one_call_and_the_next_starts_afresh(declare, tiny, workers):

@@ -126,7 +126,7 @@ def test_bad_replies_and_inputs_have_codes_and_spoil_nothing(telo):
     for reply in ({}, {"jsonrpc": "1.0", "result": {"content": []}}, {"result": {}}):
         assert failure(call, "reply", reply).code == "ERR_MCP_PROTOCOL"
     for value in (object(), float("nan"), "\ud83d"):
-        assert failure(call, "about", {"value": value}).code == "ERR_INPUT_INVALID"
+        assert failure(call, "about", {"value": value}).code == "ERR_INVALID_INPUT"
     for inputs in ({"method": "ping"}, {"method": "tools/call"}, {}):
         assert failure(telo["C"].invoke, **inputs).code == "ERR_INPUT_INVALID"
     assert about(telo)["pid"] == first

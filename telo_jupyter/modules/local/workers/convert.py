@@ -9,10 +9,9 @@ from pathlib import Path
 from typing import Any
 
 import gguf
-import ml_dtypes  # noqa: F401  (teaches numpy bfloat16)
 import numpy as np
+from gguf.utility import LocalTensor, SafetensorsLocal
 from numpy.typing import NDArray
-from safetensors import safe_open
 
 WEIGHTS = "model.safetensors"
 CHECKPOINT_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json", WEIGHTS)
@@ -27,9 +26,8 @@ def convert(checkpoint: Path, target: Path, report: Callable[[int, int], None]) 
     _describe_network(writer, config)
     _describe_tokenizer(writer, checkpoint)
 
-    with safe_open(checkpoint / WEIGHTS, "np") as tensors:
-        keys = tensors.keys()
-        shapes = {key: tensors.get_slice(key).get_shape() for key in keys}
+    tensors = SafetensorsLocal(checkpoint / WEIGHTS).tensors
+    shapes = {key: tensor.shape for key, tensor in tensors.items()}
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     for key, shape in shapes.items():
         name = names.get_name(key, try_suffixes=(".weight",)) or key
@@ -41,18 +39,17 @@ def convert(checkpoint: Path, target: Path, report: Callable[[int, int], None]) 
     writer.write_ti_data_to_file()
     for done, (key, shape) in enumerate(shapes.items()):
         report(done, len(shapes))
-        writer.write_tensor_data(gguf.quantize(_read(checkpoint, key, config), _storage(shape)))
+        writer.write_tensor_data(gguf.quantize(_read(tensors[key], key, config), _storage(shape)))
     writer.close()
 
 
-def _storage(shape: list[int]) -> gguf.GGMLQuantizationType:
+def _storage(shape: tuple[int, ...]) -> gguf.GGMLQuantizationType:
     return _Q8 if len(shape) == 2 else _F32
 
 
-def _read(checkpoint: Path, key: str, config: dict[str, Any]) -> NDArray[np.float32]:
-    # Opened for each tensor, because the pages of a mapped file stay resident until it closes.
-    with safe_open(checkpoint / WEIGHTS, "np") as tensors:
-        weight: NDArray[np.float32] = tensors.get_tensor(key).astype(np.float32)
+def _read(tensor: LocalTensor, key: str, config: dict[str, Any]) -> NDArray[np.float32]:
+    stored = gguf.dequantize(tensor.mmap_bytes(), gguf.GGMLQuantizationType[tensor.dtype])
+    weight: NDArray[np.float32] = stored.reshape(tensor.shape)
     if "q_proj" in key:
         return _interleave_rotary(weight, config["num_attention_heads"])
     if "k_proj" in key:

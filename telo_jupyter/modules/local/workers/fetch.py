@@ -18,8 +18,8 @@ from tqdm import tqdm
 
 from telo_jupyter.errors import InvokeError
 from telo_jupyter.modules.local.sources import CACHE_VARIABLE, HubModel
-from telo_jupyter.modules.local.workers import Json, Send, run
 from telo_jupyter.modules.local.workers.convert import CHECKPOINT_FILES, WEIGHTS, convert
+from telo_jupyter.modules.local.workers.job import Json, Send, run_job
 
 _PREFERRED_QUANTS = ("Q4_K_M", "Q4_0", "Q8_0")
 _PART_NUMBER = re.compile(r"(-\d{5}-of-\d{5})?\.gguf$")
@@ -168,4 +168,4 @@ def _explain(error: Exception, model: HubModel, folder: Path) -> InvokeError:
 
 
 if __name__ == "__main__":
-    run(fetch)
+    run_job(fetch)

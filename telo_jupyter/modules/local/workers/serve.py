@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 import json
+import os
 import sys
-import threading
 import urllib.request
 from pathlib import Path
 
-import psutil
 import xllamacpp
 from loky import cpu_count
 
 from telo_jupyter.errors import InvokeError
 from telo_jupyter.modules.local.sources import DEFAULT_CONTEXT_SIZE
-from telo_jupyter.modules.local.workers import Json, Send, run
+from telo_jupyter.modules.local.workers.job import Json, Send, run_job
 
 _ERRORS_ONLY = 1
 #: A cancelled request is noticed only between batches of its prompt.
@@ -23,8 +22,6 @@ _BATCH_TOKENS = 256
 #: The room that they take grows with the model, so it is a share of the file's size.
 _PROMPT_CACHE_SHARE = 0.6
 _MAX_PROMPT_CACHE_MIB = 1024
-_MAX_COPIED_MIB = 1024
-_MAX_COPIED_SHARE = 0.1
 
 
 def serve(job: Json, send: Send) -> None:
@@ -43,8 +40,6 @@ def serve(job: Json, send: Send) -> None:
     params.n_batch = params.n_ubatch = _BATCH_TOKENS
     file_mib = Path(job["path"]).stat().st_size / 2**20
     params.cache_ram_mib = min(int(file_mib * _PROMPT_CACHE_SHARE), _MAX_PROMPT_CACHE_MIB)
-    if _is_worth_copying(file_mib):
-        params.load_mode = xllamacpp.llama_load_mode.LLAMA_LOAD_MODE_NONE
     params.warmup = False
     for pool in (params.cpuparams, params.cpuparams_batch):
         pool.n_threads = threads
@@ -53,13 +48,8 @@ def serve(job: Json, send: Send) -> None:
     template = _properties(server.listening_address, job["key"])["chat_template_caps"]
     knows_tools = template["supports_tools"] and template["supports_tool_calls"]
     send({"address": server.listening_address, "knows_tools": knows_tools})
-    threading.Event().wait()
-
-
-def _is_worth_copying(file_mib: float) -> bool:
-    """A copy in huge pages is read faster than the mapped file, but no other kernel shares it."""
-    spare_mib = psutil.virtual_memory().available / 2**20 * _MAX_COPIED_SHARE
-    return sys.platform == "linux" and file_mib <= min(spare_mib, _MAX_COPIED_MIB)
+    sys.stdin.read()
+    os._exit(0)  # The server's threads would keep the process alive.
 
 
 def _check_context_size(path: str, wanted: int) -> None:
@@ -87,4 +77,4 @@ def _properties(address: str, key: str) -> Json:
 
 
 if __name__ == "__main__":
-    run(serve)
+    run_job(serve)

@@ -1,6 +1,6 @@
-"""Runs a server, and ends it and all that it started when asked, or when the kernel is gone.
+"""Runs a program, and ends it and all that it started when asked, or when the kernel is gone.
 
-It is a program of its own, as a kernel that is killed cannot clean up. It imports nothing of ours.
+It is a process of its own, as a kernel that is killed cannot clean up. It imports nothing of ours.
 """
 
 import ctypes
@@ -14,7 +14,7 @@ from contextlib import suppress
 
 import psutil
 
-JOB_VARIABLE = "TELO_MCP_JOB"
+JOB_VARIABLE = "TELO_GUARD_JOB"
 _PR_SET_CHILD_SUBREAPER = 36
 _POLL_SECONDS = 0.1
 
@@ -27,18 +27,18 @@ def main() -> int:
         # Orphans become our children, even those that left the process group.
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     try:
-        server = subprocess.Popen(job["argv"], env=job["env"])
+        program = subprocess.Popen(job["argv"], env=job["env"])
     except (OSError, ValueError) as error:
         print(error, file=sys.stderr)
         return 126
-    # The pipes are now the server's alone, so that the client sees them close with it.
+    # The pipes are now the program's alone, so that the kernel sees them close with it.
     os.close(0)
     os.close(1)
-    while server.poll() is None and not asked_to_end and _is_ancestor(job["owner"]):
+    while program.poll() is None and not asked_to_end and _is_ancestor(job["owner"]):
         time.sleep(_POLL_SECONDS)
 
     _end_descendants(job["graceSeconds"])
-    status = server.wait()
+    status = program.wait()
     return status if status >= 0 else 128 - status
 
 
