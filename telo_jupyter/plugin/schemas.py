@@ -2,24 +2,22 @@
 
 from __future__ import annotations
 
-import asyncio
 import copy
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
-from importlib import import_module
+from functools import reduce
+from operator import getitem
 from typing import Any
 
 from telo_jupyter.errors import InvokeError, did_you_mean
 from telo_jupyter.manifest.nodes import FieldPath, dotted
-from telo_jupyter.plugin.values import Json, Stream
-
-#: Called with the `x-telo-ref` keyword's value and the field's; gives what is wrong, if anything.
-OnReference = Callable[[Any, Any], str | None]
+from telo_jupyter.plugin import validator
+from telo_jupyter.plugin.values import Json
 
 _MOST_LISTED = 5
 _LONGEST_MESSAGE = 240
-_is_loaded = False
 
 
 @dataclass(frozen=True)
@@ -27,86 +25,77 @@ class Violation:
     path: FieldPath
     message: str
     value: Any = None
-    #: The path ends at a key that should not be there.
-    at_key: bool = False
+    #: The keyword that it breaks, such as `required`.
+    keyword: str = ""
 
     def __str__(self) -> str:
         return f"{dotted(self.path)}: {self.message}" if self.path else self.message
 
 
 def summary(violations: list[Violation]) -> str:
+    listed = "; ".join(map(str, violations[:_MOST_LISTED]))
     more = len(violations) - _MOST_LISTED
-    return "; ".join([*map(str, violations[:_MOST_LISTED]), *[f"and {more} more"] * (more > 0)])
-
-
-async def load_checker() -> None:
-    """Importing jsonschema can take seconds, for which the loop would hear no interrupt."""
-    global _is_loaded
-    if not _is_loaded:
-        await asyncio.to_thread(import_module, "jsonschema")
-        _is_loaded = True
+    return f"{listed}; and {more} more" if more > 0 else listed
 
 
 def schema_fault(schema: Any) -> Violation | None:
     """Why `schema` is not a JSON Schema, if it is not."""
-    from jsonschema.exceptions import SchemaError
+    from jsonschema_rs import ValidationError
 
     # Draft 7 does not know `$defs`, so it checks nothing there, yet a `$ref` leads there.
     shared = schema.get("$defs") if isinstance(schema, dict) else None
     parts: dict[FieldPath, Any] = {(): schema}
     if isinstance(shared, dict):
-        parts |= {("$defs", name): member for name, member in shared.items()}
+        parts = {("$defs", name): member for name, member in shared.items()} | parts
     for path, part in parts.items():
+        if not isinstance(part, dict | bool):
+            return Violation(path, _short(f"{part!r} is not of type 'object', 'boolean'"), part)
         try:
-            _dialect(schema).check_schema(part)
-        except SchemaError as error:
-            return Violation((*path, *error.absolute_path), _short(error.message), error.instance)
-        except (ValueError, OverflowError) as error:  # From reading an address or a pattern.
-            return Violation(path, str(error))
+            validator.build(part, within=schema)
+        except ValidationError as error:
+            if error.kind.name != "$ref":  # `Schema` reports it, when there is a value to check.
+                at = (*path, *error.instance_path)
+                return Violation(at, _message(error, error.instance), error.instance)
+        except (RecursionError, ValueError):
+            return Violation(path, "it is nested too deeply")
     return None
 
 
 class Schema:
     """A schema, ready to check values. It never fetches a `$ref`."""
 
-    def __init__(self, schema: Json, on_reference: OnReference | None = None) -> None:
-        from jsonschema import ValidationError, validators
-        from referencing import Registry
-
-        dialect = _dialect(schema)
-
-        def plain_type(validator: Any, wanted: Any, value: Any, here: Json) -> Iterator[Any]:
-            if not here.keys() & {"x-telo-ref", "x-telo-type", "x-telo-stream"}:
-                yield from dialect.VALIDATORS["type"](validator, wanted, value, here)
-
-        def telo_type(_: Any, wanted: Any, value: Any, __: Json) -> Iterator[Any]:
-            if wanted == "Telo.Bytes" and not isinstance(value, bytes):
-                yield ValidationError("must be bytes")
-            if wanted in ("Telo.Stream", True) and not isinstance(value, Stream):
-                yield ValidationError("must be a stream")
-
-        def reference(_: Any, wanted: Any, value: Any, __: Json) -> Iterator[Any]:
-            if on_reference and (fault := on_reference(wanted, value)):
-                yield ValidationError(fault)
-
-        keywords = {"x-telo-type": telo_type, "x-telo-stream": telo_type, "x-telo-ref": reference}
-        extended = validators.extend(dialect, {"type": plain_type, **keywords})  # type: ignore[no-untyped-call]
+    def __init__(self, schema: Json, on_reference: validator.OnReference | None = None) -> None:
         self.schema = schema
-        self._validator = extended(schema, registry=Registry())
+        self._on_reference = on_reference
+        self._validator: Any = None
 
     def violations(self, value: Any) -> list[Violation]:
-        from jsonschema.exceptions import UnknownType
-        from referencing.exceptions import Unresolvable
+        from jsonschema_rs import ValidationError
 
         try:
-            return [m for error in self._validator.iter_errors(value) for m in _violations(error)]
-        except Unresolvable as error:
-            message = f"The schema's $ref '{error.ref}' points at nothing inside that schema."
-        except RecursionError:
-            message = "The schema's $ref leads back to itself, or the value is nested too deeply."
-        except (AttributeError, TypeError, ValueError, UnknownType, re.error):
-            message = "The schema cannot be applied. Does each $ref point at a schema?"
+            self._validator = self._validator or validator.build(self.schema, self._on_reference)
+            errors = validator.errors(self._validator, value)
+            return [each for error, part in errors for each in self._violations(error, part)]
+        except ValidationError as error:
+            message = (
+                f"A $ref points at nothing inside its schema, or at no schema. {error.message}"
+            )
+        except (RecursionError, ValueError):
+            message = "The value is too large or nested too deeply to be checked against a schema."
         raise InvokeError("ERR_INVALID_SCHEMA", message)
+
+    def _violations(self, error: Any, value: Any) -> Iterator[Violation]:
+        path, keyword = tuple(error.instance_path), error.kind.name
+        if keyword != "additionalProperties":
+            yield Violation(path, _message(error, value), value, keyword)
+            return
+        known: Any = ()
+        with suppress(LookupError, TypeError):
+            known = reduce(getitem, [*error.schema_path[:-1], "properties"], self.schema)
+        for key in error.kind.unexpected:
+            hint = did_you_mean(key, known)
+            message = f"not expected.{hint}" if hint else "not expected"
+            yield Violation((*path, key), message, None, keyword)
 
 
 def with_defaults(schema: Any, value: Any, root: Any = None) -> Any:
@@ -137,27 +126,16 @@ def _applying(schema: Any, root: Any, found: list[Json]) -> list[Json]:
     return found
 
 
-def _dialect(schema: Any) -> Any:
-    """Telo's schemas are draft 7, and pydantic's are 2020-12 without saying so."""
-    from jsonschema import Draft7Validator, Draft202012Validator, validators
-
-    default = Draft202012Validator if "'prefixItems'" in repr(schema) else Draft7Validator
-    named = isinstance(schema, dict) and isinstance(schema.get("$schema"), str)
-    return validators.validator_for(schema, default) if named else default
-
-
-def _violations(error: Any) -> Iterator[Violation]:
-    path = tuple(error.absolute_path)
-    if error.validator != "additionalProperties":
-        yield Violation(path, _short(error.message), error.instance)
-        return
-    known, patterns = error.schema.get("properties", {}), error.schema.get("patternProperties", {})
-    for key in error.instance:
-        if key not in known and not any(re.search(pattern, key) for pattern in patterns):
-            hint = did_you_mean(str(key), known).removesuffix("?")
-            yield Violation(
-                (*path, key), f"not expected.{hint}?" if hint else "not expected", None, True
-            )
+def _message(error: Any, value: Any) -> str:
+    """The library's words, with the value as Python writes it and every choice listed."""
+    match error.kind.name:
+        case "required":
+            return f"{error.kind.property!r} is a required property"
+        case "enum":
+            return _short(f"{value!r} is not one of {error.kind.options!r}")
+        case "propertyNames":
+            return _message(error.kind.error, error.kind.error.instance)
+    return _short(error.message.replace(validator.VALUE, repr(value)))
 
 
 def _short(message: str) -> str:

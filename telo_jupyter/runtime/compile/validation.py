@@ -101,11 +101,10 @@ def _awaits_evaluation(error: ErrorDetails) -> bool:
 def _schema_mistakes(schema: Schema, values: Json, fields: Map) -> Iterator[Diagnostic]:
     for violation in schema.violations(values):
         if not isinstance(violation.value, Expression):
-            form = violation.message.startswith("takes a reference")
-            code = "INVALID_REFERENCE_FORM" if form else "SCHEMA_VIOLATION"
-            yield Diagnostic(
-                code, str(violation), locate(fields, violation.path, key=violation.at_key)[1]
-            )
+            is_reference = violation.keyword == "x-telo-ref"
+            code = "INVALID_REFERENCE_FORM" if is_reference else "SCHEMA_VIOLATION"
+            at_key = violation.keyword == "additionalProperties"
+            yield Diagnostic(code, str(violation), locate(fields, violation.path, key=at_key)[1])
 
 
 def _model_mistakes(

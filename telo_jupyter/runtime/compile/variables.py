@@ -22,6 +22,13 @@ _TYPES: dict[str, type | tuple[type, ...]] = {
     "array": list,
 }
 _PLAIN_KEYS = {"env", "type", "default", "description", "title", "examples"}
+_DRAFT_7_KEYWORDS = """
+    $id $schema $ref $comment readOnly multipleOf maximum exclusiveMaximum minimum exclusiveMinimum
+    maxLength minLength pattern additionalItems items maxItems minItems uniqueItems contains
+    maxProperties minProperties required additionalProperties definitions properties
+    patternProperties dependencies propertyNames const enum format contentMediaType contentEncoding
+    if then else allOf anyOf oneOf not writeOnly
+"""
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 
 
@@ -51,9 +58,7 @@ def check_entry(entry: Any, position: Position, in_library: bool, mistakes: Mist
     if in_library or entry.keys() - _PLAIN_KEYS:
         if fault := schema_fault(entry):
             return mistake(str(fault), locate(entry, fault.path)[1])
-        from jsonschema import Draft7Validator
-
-        known = _PLAIN_KEYS | Draft7Validator.META_SCHEMA["properties"].keys()
+        known = {*_PLAIN_KEYS, *_DRAFT_7_KEYWORDS.split()}
         for key in entry:
             if key not in known and not key.startswith("x-"):
                 mistake(f"Unknown keyword '{key}'.{did_you_mean(key, known)}", entry.key_at[key])

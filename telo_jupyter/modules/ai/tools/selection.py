@@ -14,7 +14,7 @@ from telo_jupyter.modules.ai import shapes
 from telo_jupyter.modules.ai.session import Session
 from telo_jupyter.modules.ai.tools.provider import ToolProvider
 from telo_jupyter.plugin import Config, Context, Json, RefersTo
-from telo_jupyter.plugin.schemas import Schema, load_checker, schema_fault
+from telo_jupyter.plugin.schemas import Schema, schema_fault
 
 
 class ProviderEntry(Config):
@@ -59,7 +59,6 @@ async def gather_tools(entries: list[ProviderEntry], context: Context) -> dict[s
                     f"{tools[name].provider.name} and {entry.provider.name}. "
                     "Give one a prefix, or exclude it.",
                 )
-            await load_checker()
             hints = each.get("hints", {})
             definition = {key: value for key, value in each.items() if key != "hints"} | {
                 "name": name
