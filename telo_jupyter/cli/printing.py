@@ -90,8 +90,9 @@ def _print_stream(stream: Stream, redact: Redact) -> None:
                     code = error.get("code", "ERR_EXECUTION_FAILED")
                     raise InvokeError(code, redact(str(error.get("message"))))
                 if kind == "text-delta" or isinstance(item, str):
-                    _write(text := redact(item["delta"] if kind else item))
-                    last = text[-1:] or last
+                    text = redact(item["delta"] if kind else item)
+                    last = text[-1:] or last  # First, since Ctrl-C may land during the write.
+                    _write(text)
                 elif kind == "finish":
                     _warn_if_cut(item)
                 elif kind not in _UNSPOKEN_PARTS:
