@@ -92,6 +92,12 @@ class Kind:
     call_names: Callable[[Json], Iterable[str]] | None = None
     #: Adds the mistakes that `config` cannot see. The fields are as written, and may be faulty.
     check: Callable[[Map, Mistakes], None] | None = None
+    #: For a contract, a kind to suggest to someone who declares the contract itself. Inherited.
+    example: str = ""
+    #: What earlier Telo gave as its capability, which a definition may still say. Inherited.
+    former_capability: str | None = None
+    #: Fields that are no part of `Instance.settings`, and so of no recording.
+    credential_fields: tuple[str, ...] = ("apiKey",)
 
 
 @dataclass(frozen=True)

@@ -77,9 +77,7 @@ class Schema:
             errors = validator.errors(self._validator, value)
             return [each for error, part in errors for each in self._violations(error, part)]
         except ValidationError as error:
-            message = (
-                f"A $ref points at nothing inside its schema, or at no schema. {error.message}"
-            )
+            message = f"A $ref points at nothing usable inside its schema. {error.message}"
         except (RecursionError, ValueError):
             message = "The value is too large or nested too deeply to be checked against a schema."
         raise InvokeError("ERR_INVALID_SCHEMA", message)

@@ -22,6 +22,7 @@ from telo_jupyter.plugin.resources import Controller, Resource
 
 _NEVER_RETRIED = (
     "ERR_INPUT_INVALID",
+    "ERR_INVALID_INPUT",
     "ERR_OUTPUT_INVALID",
     "ERR_INVALID_REFERENCE",
     "ERR_TARGET_NOT_FOUND",
@@ -101,7 +102,7 @@ async def invoke_step(
     """The target's result. One that can only be run is run."""
     inputs = await context.evaluate(step.inputs, names)
     if not isinstance(inputs, dict | None):
-        raise InvokeError("ERR_INPUT_INVALID", f'The inputs of step "{name}" are not a mapping.')
+        raise InvokeError("ERR_INVALID_INPUT", f'The inputs of step "{name}" are not a mapping.')
     retry = step.retry or Retry.model_construct()
     written = re.match(_DURATION, retry.delay or "")
     delay = float(written[1]) * _MILLISECONDS[written[2]] if written else retry.initial_delay

@@ -15,8 +15,7 @@ from telo_jupyter.manifest.markers import Code
 from telo_jupyter.manifest.nodes import FieldPath, Map, Seq, dotted, locate, walk
 from telo_jupyter.manifest.source import Position
 from telo_jupyter.plugin import Json
-from telo_jupyter.runtime.compile.names import written_name
-from telo_jupyter.runtime.compile.unit import APPLICATION, BUILT_IN_KINDS
+from telo_jupyter.runtime.compile.unit import APPLICATION, BUILT_IN_KINDS, written_name
 from telo_jupyter.runtime.execute.runtime import Runtime
 from telo_jupyter.secrets.credentials import is_placeholder, mask_credentials
 from telo_jupyter.secrets.environment import REDACTED, SHORTEST_PROTECTED

@@ -1,6 +1,1 @@
-"""CEL expressions: what they read from a scope, and what they give."""
-
-from telo_jupyter.manifest.cel.evaluator import evaluate
-from telo_jupyter.manifest.cel.names import reads
-
-__all__ = ["evaluate", "reads"]
+"""CEL expressions: `names` finds what one reads from a scope, and `evaluator` what it gives."""

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
-from telo_jupyter.manifest.expressions import ExpressionError
+from telo_jupyter.manifest.cel.data import ExpressionError
 
 MAX_STEPS = 1_000_000
 ITEMS_PER_STEP = 4

@@ -10,6 +10,13 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from telo_jupyter.manifest.cel import budget, operators
+from telo_jupyter.manifest.cel.data import (
+    MISSING,
+    TOO_DEEP,
+    ExpressionError,
+    look_up,
+    no_such_key,
+)
 from telo_jupyter.manifest.cel.functions import FUNCTIONS
 from telo_jupyter.manifest.cel.tree import Node, parse
 from telo_jupyter.manifest.cel.values import (
@@ -20,13 +27,6 @@ from telo_jupyter.manifest.cel.values import (
     as_result,
     is_whole,
     kind,
-)
-from telo_jupyter.manifest.expressions import (
-    MISSING,
-    TOO_DEEP,
-    ExpressionError,
-    look_up,
-    no_such_key,
 )
 
 #: The variables of the macros around a node.

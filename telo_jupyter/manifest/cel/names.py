@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from telo_jupyter.manifest.cel.data import Read
 from telo_jupyter.manifest.cel.tree import Node, parse
 from telo_jupyter.manifest.cel.values import TYPE_NAMES
-from telo_jupyter.manifest.expressions import Read
 
 
 def reads(code: str) -> list[Read]:

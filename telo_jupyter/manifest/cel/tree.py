@@ -12,9 +12,9 @@ from typing import Any
 from lark import Lark, Token, Transformer, UnexpectedInput, UnexpectedToken, v_args
 
 from telo_jupyter.errors import did_you_mean
+from telo_jupyter.manifest.cel.data import MAX_DEPTH, ExpressionError
 from telo_jupyter.manifest.cel.functions import FUNCTIONS
 from telo_jupyter.manifest.cel.values import Int, Uint
-from telo_jupyter.manifest.expressions import MAX_DEPTH, ExpressionError
 
 MAX_CHARACTERS = 50_000
 

@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from telo_jupyter.manifest.cel import budget
-from telo_jupyter.manifest.expressions import MISSING, plain
+from telo_jupyter.manifest.cel.data import MISSING, plain
 
 
 class Failure(Exception):
@@ -57,7 +57,7 @@ class Duration:
 
     def __str__(self) -> str:
         seconds, fraction = divmod(abs(self.span) // timedelta.resolution, 10**6)
-        sign = "-" * (self.span < timedelta())
+        sign = "-" if self.span < timedelta() else ""
         return f"{sign}{seconds}.{fraction:06}".rstrip("0").rstrip(".") + "s"
 
 

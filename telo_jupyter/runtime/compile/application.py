@@ -22,10 +22,10 @@ from telo_jupyter.plugin.steps import (
     note_step,
     truthy,
 )
-from telo_jupyter.runtime.compile.declaration import Declaration, examine
-from telo_jupyter.runtime.compile.names import written_name
+from telo_jupyter.runtime.compile.checking import check_declaration
+from telo_jupyter.runtime.compile.declaration import Declaration
 from telo_jupyter.runtime.compile.scope import Scope
-from telo_jupyter.runtime.compile.unit import APPLICATION
+from telo_jupyter.runtime.compile.unit import APPLICATION, written_name
 
 TARGETS_KEY = "/targets"
 
@@ -121,5 +121,5 @@ def declare_targets(scope: Scope, mistakes: Mistakes) -> Declaration | None:
     declaration = Declaration(
         TARGETS_KEY, str(written_name(header)), APPLICATION, _KIND, scope, fields
     )
-    examine(declaration, mistakes)
+    check_declaration(declaration, mistakes)
     return declaration

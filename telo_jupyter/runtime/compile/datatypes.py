@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated, Any
 
 from pydantic import Field
 
-from telo_jupyter.errors import InvokeError, did_you_mean
+from telo_jupyter.errors import InvokeError
 from telo_jupyter.manifest.diagnostics import Mistakes
 from telo_jupyter.manifest.expressions import Expression, ExpressionError
 from telo_jupyter.manifest.markers import Code
@@ -16,7 +17,6 @@ from telo_jupyter.manifest.nodes import Map, Ref, locate, map_leaves, walk
 from telo_jupyter.manifest.source import Position
 from telo_jupyter.plugin import Config, Json, PerCall
 from telo_jupyter.plugin.schemas import Schema, schema_fault, summary, with_defaults
-from telo_jupyter.runtime.compile.scope import Scope
 from telo_jupyter.runtime.compile.validation import validate_fields
 
 
@@ -36,7 +36,7 @@ class JsonSchemaType(Config):
 class DataType:
     own_schema: Json
     #: Each a condition, a code and a message.
-    rules: tuple[tuple[Expression, str, str], ...] = field(default=())
+    rules: tuple[tuple[Expression, str, str], ...] = ()
     #: The schemas of all that it extends, each once. Each resolves a `$ref` within itself.
     inherited: tuple[Json, ...] = ()
 
@@ -97,13 +97,13 @@ def checked_schema(schema: Any, position: Position, mistakes: Mistakes) -> Json:
     return dict(map_leaves(schema, lambda leaf: leaf))
 
 
-def data_type(
-    node: Any, position: Position, scope: Scope, mistakes: Mistakes, via: tuple[str, ...] = ()
+def read_type(
+    node: Any, position: Position, named: Callable[[str, Position], DataType], mistakes: Mistakes
 ) -> DataType:
     """A type given by name, as an inline `Telo.JsonSchema`, or as a bare schema."""
     if isinstance(node, str | Ref):
         name = node.name if isinstance(node, Ref) else node
-        return _named(name.removeprefix("Self."), position, scope, mistakes, via)
+        return named(name.removeprefix("Self."), position)
     if not (isinstance(node, Map) and str(node.get("kind")).endswith(".JsonSchema")):
         return DataType(checked_schema(node, position, mistakes))
     before = len(mistakes)
@@ -113,34 +113,13 @@ def data_type(
     schema = checked_schema(node["schema"], node.value_at["schema"], mistakes)
     extends = node.get("extends") or []
     parents = [
-        data_type(parent, node.value_at["extends"], scope, mistakes, via)
+        read_type(parent, node.value_at["extends"], named, mistakes)
         for parent in (extends if isinstance(extends, list) else [extends])
     ]
     inherited = {id(each): each for parent in parents for each in parent._schemas}
     rules = [_rule(rule, mistakes) for rule in node.get("rules", ()) if isinstance(rule, Map)]
     rules[:0] = (rule for parent in parents for rule in parent.rules)
     return DataType(schema, tuple(dict.fromkeys(rules)), tuple(inherited.values()))
-
-
-def _named(
-    name: str, position: Position, scope: Scope, mistakes: Mistakes, via: tuple[str, ...]
-) -> DataType:
-    alias, _, rest = name.partition(".")
-    if rest and isinstance(library := scope.imports.get(alias), Scope):
-        return _named(rest, position, library, mistakes, ())
-    types = {
-        key: document.fields
-        for key, document in scope.unit.definitions.items()
-        if document.fields["kind"].endswith(".JsonSchema")
-    }
-    if name in via or name not in types:
-        unknown = f"No type is named '{name}'.{did_you_mean(name, types)}"
-        message = f"The type '{name}' extends itself." if name in via else unknown
-        mistakes.add("UNRESOLVED_REFERENCE", message, position)
-        return DataType({})
-    if name not in scope.types:
-        scope.types[name] = data_type(types[name], position, scope, mistakes, (*via, name))
-    return scope.types[name]
 
 
 def _rule(rule: Map, mistakes: Mistakes) -> tuple[Expression, str, str]:

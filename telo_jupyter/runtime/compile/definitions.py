@@ -12,8 +12,9 @@ from telo_jupyter.manifest.nodes import Map, walk
 from telo_jupyter.plugin import Json, Kind, PerCall, TypedConfig
 from telo_jupyter.plugin.targets import target_fault
 from telo_jupyter.runtime.compile import kinds
-from telo_jupyter.runtime.compile.datatypes import checked_schema, data_type
-from telo_jupyter.runtime.compile.declaration import Declaration, examine, report
+from telo_jupyter.runtime.compile.checking import check_declaration
+from telo_jupyter.runtime.compile.datatypes import checked_schema
+from telo_jupyter.runtime.compile.declaration import Declaration
 from telo_jupyter.runtime.compile.kinds import DefinedKind
 from telo_jupyter.runtime.compile.scope import Scope, UnknownNameError
 from telo_jupyter.runtime.compile.unit import ABSTRACT, DEFINITION
@@ -47,7 +48,7 @@ def define_all(scope: Scope, mistakes: Mistakes) -> None:
         if name in done:
             return
         if fields["kind"] not in (DEFINITION, ABSTRACT):
-            data_type(name, fields.position, scope, mistakes)
+            scope.data_type(name, fields.position, mistakes)
         elif parent in (*children, name):
             message = f"'{name}' extends itself."
             mistakes.add("EXTENDS_UNKNOWN_TARGET", message, fields.value_at["extends"])
@@ -102,7 +103,7 @@ def _define(name: str, written: Map, scope: Scope, mistakes: Mistakes) -> Define
     elif isinstance(parent, DefinedKind):
         schema = parent.schema
     input_type, output_type = (
-        data_type(fields[key], fields.value_at[key], scope, mistakes) if key in fields else None
+        scope.data_type(fields[key], fields.value_at[key], mistakes) if key in fields else None
         for key in ("inputType", "outputType")
     )
     if len(mistakes) > before:
@@ -111,7 +112,7 @@ def _define(name: str, written: Map, scope: Scope, mistakes: Mistakes) -> Define
     return DefinedKind(
         name,
         str(written["metadata"].get("description", "")),
-        capability=(parent and kinds.capability_of(parent)) or fields.get("capability"),
+        capability=kinds.capability_of(parent) or fields.get("capability"),
         extends=parent,
         identity=f"{scope.path or ''}#{name}",
         fingerprint=repr((*made_of, base and base.fingerprint)),
@@ -135,12 +136,10 @@ def _parent(fields: Map, scope: Scope, mistakes: Mistakes) -> Kind | None:
         parent = scope.kind(fields["extends"])
     except UnknownNameError as error:
         error.code = error.code and "EXTENDS_UNKNOWN_TARGET"
-        report(error, fields.value_at["extends"], mistakes)
+        error.report(fields.value_at["extends"], mistakes)
         return None
     inherited, own = kinds.capability_of(parent), fields.get("capability")
-    # Early Telo declared its models Invocable, and such manifests are still about.
-    early_model = own == "Telo.Invocable" and kinds.is_a(parent, "ai#Model")
-    if own and inherited and own != inherited and not early_model:
+    if own and inherited and own not in (inherited, kinds.inherited(parent, "former_capability")):
         message = f"{fields['extends']} is a {inherited}, and so is all that extends it."
         mistakes.add("EXTENDS_CAPABILITY_MISMATCH", message, fields.value_at["capability"])
     return parent
@@ -178,7 +177,7 @@ def _base(
         return None
     key = f"{scope.prefix}{name}/base"
     base = Declaration(key, name, fields["extends"], parent, scope, fields["base"], is_base=True)
-    examine(base, mistakes)
+    check_declaration(base, mistakes)
     return base
 
 
@@ -191,4 +190,4 @@ def _check_reference_fields(fields: Map, scope: Scope, mistakes: Mistakes) -> No
                 if "#" not in wanted and wanted not in (*kinds.CAPABILITIES, "Telo.Executable"):
                     scope.kind(wanted)
             except UnknownNameError as error:
-                report(error, node.value_at["x-telo-ref"], mistakes)
+                error.report(node.value_at["x-telo-ref"], mistakes)

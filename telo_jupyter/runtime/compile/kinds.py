@@ -5,16 +5,14 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from telo_jupyter.plugin import Json, Kind, Resource, TypedConfig
 from telo_jupyter.runtime.compile import registry
 from telo_jupyter.runtime.compile.datatypes import DataType
+from telo_jupyter.runtime.compile.declaration import Declaration
 from telo_jupyter.runtime.compile.scope import Scope
 from telo_jupyter.runtime.compile.validation import Shape
-
-if TYPE_CHECKING:
-    from telo_jupyter.runtime.compile.declaration import Declaration
 
 CAPABILITIES = tuple(
     f"Telo.{name}" for name in ("Invocable", "Runnable", "Service", "Provider", "Mount", "Type")
@@ -69,7 +67,7 @@ def lineage(kind: Kind | None) -> Iterator[Kind]:
 
 
 def implementation(kind: Kind) -> Kind | None:
-    """The kind whose controller, or whose `base`, stands behind `kind`."""
+    """The kind whose controller, or whose `base`, does the work of `kind`."""
     for each in lineage(kind):
         if each.controller or (isinstance(each, DefinedKind) and (each.target or each.base)):
             return each
@@ -77,8 +75,8 @@ def implementation(kind: Kind) -> Kind | None:
 
 
 def shape_of(kind: Kind) -> Shape:
-    behind = implementation(kind) or kind
-    return behind.schema if isinstance(behind, DefinedKind) else behind.config
+    concrete = implementation(kind) or kind
+    return concrete.schema if isinstance(concrete, DefinedKind) else concrete.config
 
 
 def takes_types(kind: Kind) -> bool:
@@ -86,8 +84,13 @@ def takes_types(kind: Kind) -> bool:
     return isinstance(shape, dict) or issubclass(shape, TypedConfig)
 
 
-def capability_of(kind: Kind) -> str | None:
-    return next((each.capability for each in lineage(kind) if each.capability), None)
+def inherited(kind: Kind | None, attribute: str) -> Any:
+    """The attribute of the nearest kind in the lineage that sets it."""
+    return next(filter(None, (getattr(each, attribute, None) for each in lineage(kind))), None)
+
+
+def capability_of(kind: Kind | None) -> str | None:
+    return inherited(kind, "capability") or None
 
 
 def resource_class(kind: Kind) -> type[Resource]:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections import ChainMap
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
 from itertools import islice
+from typing import Any
 
 from telo_jupyter.errors import did_you_mean
 from telo_jupyter.manifest.diagnostics import Mistakes
@@ -15,7 +17,8 @@ from telo_jupyter.manifest.source import Position
 from telo_jupyter.plugin import Kind
 from telo_jupyter.runtime.compile import kinds, registry
 from telo_jupyter.runtime.compile.application import declare_targets
-from telo_jupyter.runtime.compile.declaration import Declaration, declare, examine, report
+from telo_jupyter.runtime.compile.checking import check_declaration, declare
+from telo_jupyter.runtime.compile.declaration import Declaration
 from telo_jupyter.runtime.compile.definitions import define_all
 from telo_jupyter.runtime.compile.kinds import DefinedKind
 from telo_jupyter.runtime.compile.scope import Scope, UnknownNameError, load_imports
@@ -77,7 +80,7 @@ def key_of(name: str, declaration: Declaration) -> str:
 def _find(name: str, declaration: Declaration) -> str | Kind:
     if any(inline.key == name for inline in declaration.inline):
         return name
-    return declaration.shadows.get(name) or declaration.scope.resource_key(name)
+    return declaration.scoped_names.get(name) or declaration.scope.resource_key(name)
 
 
 def _ready_made_key(kind: Kind) -> str:
@@ -119,7 +122,7 @@ def _check_exports(scope: Scope, mistakes: Mistakes) -> None:
                 elif name not in scope.types:
                     scope.resource_key(name)
             except UnknownNameError as error:
-                report(error, names.value_at[index], mistakes)
+                error.report(names.value_at[index], mistakes)
 
 
 def _declare_all(
@@ -164,7 +167,7 @@ def _connect(declaration: Declaration, program: Program, mistakes: Mistakes) -> 
         try:
             found = _find(reference.name, declaration)
         except UnknownNameError as error:
-            report(error, reference.position, mistakes)
+            error.report(reference.position, mistakes)
             continue
         key = found if isinstance(found, str) else _add_ready_made(found, reference, program)
         if target := program.declarations.get(key):
@@ -172,11 +175,12 @@ def _connect(declaration: Declaration, program: Program, mistakes: Mistakes) -> 
             if not kinds.is_a(target.kind, wanted):
                 message = _mismatch(target, wanted, program)
                 mistakes.add("REFERENCE_KIND_MISMATCH", message, reference.position)
+    always = (*GLOBALS, "self") if declaration.is_base else GLOBALS
     for expression, reads in declaration.reads:
         later = declaration.per_call.get(id(expression))
-        names = (*GLOBALS, *(later or ()), *["self"] * declaration.is_base)
+        names = (*always, *(later or ()))
         for root, member in reads:
-            if root == "resources" and member in declaration.shadows:
+            if root == "resources" and member in declaration.scoped_names:
                 continue
             if root == "self" and root not in names and "/base/" in declaration.key:
                 message = (
@@ -199,7 +203,7 @@ def _add_ready_made(kind: Kind, reference: Ref, program: Program) -> str:
     if key not in program.declarations:
         name, fields = reference.name.rpartition(".")[2], Map(reference.position)
         declaration = Declaration(key, name, kinds.usual_name(kind), kind, program.scope, fields)
-        examine(declaration, Mistakes())
+        check_declaration(declaration, Mistakes())
         program.declarations[key], program.needs[key] = declaration, {}
     return key
 
@@ -226,10 +230,10 @@ def _check_read(
         )
         mistakes.add("CEL_UNKNOWN_FIELD", f"Unknown name '{root}'.{hint}", expression.position)
     elif root in GLOBALS[:3] and member is not None:
-        known = (scope.unit.resources, scope.imports) if root == "resources" else ()
-        known = known or (scope.unit.section(root), {})
-        if member not in known[0] and member not in known[1]:
-            hint = did_you_mean(member, [*known[0], *known[1]])
+        resources = ChainMap[str, Any](scope.unit.resources, scope.imports)
+        known = resources if root == "resources" else scope.unit.section(root)
+        if member not in known:
+            hint = did_you_mean(member, known)
             if not hint and root != "resources":
                 hint = f" Declare it under '{root}' of a Telo.Application."
             message = f"There is no '{member}' in {root}.{hint}"

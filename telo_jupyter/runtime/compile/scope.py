@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import urlsplit
 
 from telo_jupyter.errors import TeloError, did_you_mean
+from telo_jupyter.manifest import includes
 from telo_jupyter.manifest.diagnostics import ManifestError, Mistakes
 from telo_jupyter.manifest.nodes import Map
 from telo_jupyter.manifest.parse import read_source
 from telo_jupyter.manifest.source import Position
 from telo_jupyter.plugin import Kind, Module
-from telo_jupyter.runtime.compile import files, registry
+from telo_jupyter.runtime.compile import registry
+from telo_jupyter.runtime.compile.datatypes import DataType, read_type
 from telo_jupyter.runtime.compile.unit import BUILT_IN_KINDS, LIBRARY, Unit, read_unit
-
-if TYPE_CHECKING:
-    from telo_jupyter.runtime.compile.datatypes import DataType
 
 MAX_LIBRARIES = 200
 
@@ -26,6 +26,11 @@ class UnknownNameError(LookupError):
     def __init__(self, code: str, message: str) -> None:
         super().__init__(message)
         self.code = code
+
+    def report(self, position: Position, mistakes: Mistakes) -> None:
+        """An error with no code follows from a mistake that is reported elsewhere."""
+        if self.code or not mistakes:
+            mistakes.add(self.code or "UNDEFINED_KIND", str(self), position)
 
 
 @dataclass(eq=False, repr=False)
@@ -114,6 +119,30 @@ class Scope:
             return home.resources[name]
         return home.resource_key(home.exported("resources")[name])
 
+    def data_type(self, node: Any, position: Position, mistakes: Mistakes) -> DataType:
+        return read_type(node, position, partial(self._named_type, mistakes, ()), mistakes)
+
+    def _named_type(
+        self, mistakes: Mistakes, children: tuple[str, ...], name: str, position: Position
+    ) -> DataType:
+        alias, _, rest = name.partition(".")
+        if rest and isinstance(library := self.imports.get(alias), Scope):
+            return library._named_type(mistakes, (), rest, position)
+        types = {
+            key: document.fields
+            for key, document in self.unit.definitions.items()
+            if document.fields["kind"].endswith(".JsonSchema")
+        }
+        if name in children or name not in types:
+            unknown = f"No type is named '{name}'.{did_you_mean(name, types)}"
+            message = f"The type '{name}' extends itself." if name in children else unknown
+            mistakes.add("UNRESOLVED_REFERENCE", message, position)
+            return DataType({})
+        if name not in self.types:
+            named = partial(self._named_type, mistakes, (*children, name))
+            self.types[name] = read_type(types[name], position, named, mistakes)
+        return self.types[name]
+
     def exported(self, what: str) -> dict[str, str]:
         """The names that importers use, each with how it is written in here."""
         return {
@@ -167,7 +196,7 @@ def load_imports(scope: Scope, mistakes: Mistakes, loaded: list[Scope] | None = 
                 scope.imports[alias] = registry.module_of_source(source)
         except ManifestError:
             raise
-        except (registry.UnknownModuleError, TeloError, *files.PATH_ERRORS) as error:
+        except (registry.UnknownModuleError, TeloError, *includes.PATH_ERRORS) as error:
             mistakes.add("IMPORT_FAILED", str(error), at)
         else:
             _check_supplied(scope.imports[alias], supplied, alias, mistakes)

@@ -9,14 +9,15 @@ from typing import Any
 from pydantic import Field
 
 from telo_jupyter.errors import TeloError, did_you_mean
-from telo_jupyter.manifest.diagnostics import Mistakes
+from telo_jupyter.manifest import includes
+from telo_jupyter.manifest.diagnostics import ManifestError, Mistakes
 from telo_jupyter.manifest.expressions import Expression
+from telo_jupyter.manifest.identifiers import name_fault
 from telo_jupyter.manifest.nodes import Document, Map, Ref, walk
 from telo_jupyter.manifest.parse import parse, read_source
 from telo_jupyter.manifest.source import Position, Source
 from telo_jupyter.plugin import Config, Json
-from telo_jupyter.runtime.compile import files, variables
-from telo_jupyter.runtime.compile.names import check_name, name_of, written_name
+from telo_jupyter.runtime.compile import variables
 from telo_jupyter.runtime.compile.validation import validate_fields
 
 APPLICATION, LIBRARY = "Telo.Application", "Telo.Library"
@@ -98,30 +99,29 @@ def read_unit(source: Source, mistakes: Mistakes, header_kind: str = APPLICATION
     """One cell or file, with the files that it includes."""
     unit = Unit(Map(Position(source, 0)))
     for document in parse(source, mistakes):
-        _file(document, unit, header_kind, source.directory, mistakes)
+        _add_document(document, unit, header_kind, source.directory, mistakes)
     patterns = unit.header.pop("include", [])
     seen = {(source.directory / Path(source.name).name).resolve()}
     for index, pattern in enumerate(patterns):
         try:
-            for path in files.included_paths(pattern, source.directory):
+            for path in includes.included_paths(pattern, source.directory):
                 if path.resolve() not in seen:
                     seen.add(path.resolve())
                     included = replace(read_source(path), directory=source.directory)
                     for document in parse(included, mistakes):
-                        _file(document, unit, None, source.directory, mistakes)
-        except (*files.PATH_ERRORS, TeloError) as error:
-            if getattr(error, "data", None):
-                raise
+                        _add_document(document, unit, None, source.directory, mistakes)
+        except ManifestError:
+            raise
+        except (*includes.PATH_ERRORS, TeloError) as error:
             mistakes.add("INCLUDE_FAILED", str(error), patterns.value_at[index])
     return unit
 
 
-def _file(
+def _add_document(
     document: Document, unit: Unit, header_kind: str | None, root: Path, mistakes: Mistakes
 ) -> None:
-    """Put a document in its place in `unit`."""
     fields = document.fields
-    files.embed_files(fields, root, mistakes)
+    includes.embed_files(fields, root, mistakes)
     kind = fields.get("kind")
     if not isinstance(kind, str):
         misspelt = next((key for key in fields if did_you_mean(key, ["kind"])), None)
@@ -206,3 +206,31 @@ def _merge(header: Map, newer: Map) -> None:
                 header[key].put(pattern, position)
         else:
             header.put(key, value, newer.key_at[key], newer.value_at[key])
+
+
+def check_name(name: Any, position: Position, mistakes: Mistakes, *, of_type: bool = False) -> bool:
+    if fault := name_fault(name):
+        mistakes.add("INVALID_NAME", fault, position)
+    elif of_type and not name[0].isupper():
+        message = "The name of an alias, a kind or a type starts with a capital."
+        mistakes.add("INVALID_TYPE_NAME", message, position)
+    else:
+        return True
+    return False
+
+
+def written_name(fields: Map) -> Any:
+    metadata = fields.get("metadata")
+    return metadata.get("name") if isinstance(metadata, Map) else None
+
+
+def name_of(fields: Map, mistakes: Mistakes, *, of_type: bool = False) -> str | None:
+    """A document's `metadata.name`, if it has a good one."""
+    name = written_name(fields)
+    if name is None:
+        position = fields.key_at.get("metadata") or fields.key_at.get("name") or fields.position
+        message = "This document needs a name: 'metadata: {name: MyName}'."
+        mistakes.add("MISSING_KIND_OR_NAME", message, position)
+        return None
+    good = check_name(name, fields["metadata"].value_at["name"], mistakes, of_type=of_type)
+    return str(name) if good else None

@@ -13,6 +13,7 @@ from telo_jupyter.errors import did_you_mean
 from telo_jupyter.manifest.diagnostics import Diagnostic, Mistakes
 from telo_jupyter.manifest.expressions import Expression
 from telo_jupyter.manifest.nodes import FieldPath, Map, Ref, dotted, locate
+from telo_jupyter.manifest.source import Position
 from telo_jupyter.plugin import Config, Json, PerCall, RefersTo
 from telo_jupyter.plugin.schemas import Schema, with_defaults
 
@@ -32,10 +33,11 @@ _WANTED = {
 
 @dataclass
 class MarkedFields:
-    """The values found in reference fields and in per-call fields."""
+    """The values found in reference fields and in per-call fields, and the keys of no field."""
 
     references: list[tuple[Any, RefersTo]] = field(default_factory=list)
     per_call: list[tuple[Any, PerCall]] = field(default_factory=list)
+    unknown_keys: set[Position] = field(default_factory=set)
 
 
 def validate_fields(shape: Shape, fields: Map, subject: str, mistakes: Mistakes) -> MarkedFields:
@@ -62,20 +64,17 @@ def validate_fields(shape: Shape, fields: Map, subject: str, mistakes: Mistakes)
             kind = wanted.get("kind", "") if isinstance(wanted, dict) else wanted
             return reference_fault(RefersTo(str(kind)), value)
 
-        schema = Schema(shape, on_reference)
-        mistakes.extend(_schema_mistakes(schema, with_defaults_in_place(shape, fields), fields))
+        # Only top-level defaults are filled in, since the written nodes must keep their identity.
+        values = {**with_defaults(shape, {}), **fields}
+        mistakes.extend(_schema_mistakes(Schema(shape, on_reference), values, fields))
         return found
     try:
         shape.model_validate(fields, context=note)
     except ValidationError as error:
         errors = [e for e in error.errors() if not _awaits_evaluation(e)]
         mistakes.extend(_model_mistakes(errors, shape, fields, subject))
+        found.unknown_keys = {locate(fields, path, key=True)[1] for path in _unknown_keys(errors)}
     return found
-
-
-def with_defaults_in_place(schema: Json, fields: Map) -> Json:
-    """The top-level defaults, beside the written nodes, which must keep their identity."""
-    return {**with_defaults(schema, {}), **fields}
 
 
 def build(shape: Shape, values: Json, fields: Map, subject: str) -> Any:
@@ -98,6 +97,10 @@ def _awaits_evaluation(error: ErrorDetails) -> bool:
     return isinstance(error["input"], Expression) and error["type"] != "extra_forbidden"
 
 
+def _unknown_keys(errors: list[ErrorDetails]) -> list[FieldPath]:
+    return [error["loc"] for error in errors if error["type"] == "extra_forbidden"]
+
+
 def _schema_mistakes(schema: Schema, values: Json, fields: Map) -> Iterator[Diagnostic]:
     for violation in schema.violations(values):
         if not isinstance(violation.value, Expression):
@@ -110,24 +113,23 @@ def _schema_mistakes(schema: Schema, values: Json, fields: Map) -> Iterator[Diag
 def _model_mistakes(
     errors: list[ErrorDetails], model: type[Config], fields: Map, subject: str
 ) -> Iterator[Diagnostic]:
+    unknown = _unknown_keys(errors)
+    for key in unknown:
+        path, position = locate(fields, key, key=True)
+        owner, hint = dotted(path[:-1]) or subject, _hint_for_unknown(model, path)
+        yield Diagnostic("SCHEMA_VIOLATION", f"{owner} has no field '{key[-1]}'.{hint}", position)
     by_path: dict[FieldPath, list[ErrorDetails]] = {}
-    hints = ""
     for error in errors:
-        if error["type"] == "extra_forbidden":
-            path, position = locate(fields, error["loc"], key=True)
-            hint = _hint_for_unknown(model, path)
-            hints += hint
-            owner = dotted(path[:-1]) or subject
-            message = f"{owner} has no field '{error['loc'][-1]}'.{hint}"
-            yield Diagnostic("SCHEMA_VIOLATION", message, position)
-        elif error["type"] != "missing":
+        if error["type"] == "missing":
+            *parent, name = error["loc"]
+            # A misspelt field is one mistake, not also a missing one.
+            beside = [str(key[-1]) for key in unknown if list(key[:-1]) == parent]
+            if not did_you_mean(str(name), beside):
+                path, position = locate(fields, parent)
+                message = f"{dotted(path) or subject} needs the field '{name}'."
+                yield Diagnostic("SCHEMA_VIOLATION", message, position)
+        elif error["type"] != "extra_forbidden":
             by_path.setdefault(locate(fields, error["loc"])[0], []).append(error)
-    for error in errors:
-        # A misspelt field is one mistake, not also a missing one.
-        if error["type"] == "missing" and f"mean '{error['loc'][-1]}'" not in hints:
-            path, position = locate(fields, error["loc"][:-1])
-            message = f"{dotted(path) or subject} needs the field '{error['loc'][-1]}'."
-            yield Diagnostic("SCHEMA_VIOLATION", message, position)
     for path, here in by_path.items():
         # A union fails once for each of its forms; the deepest failure is the one that was meant.
         if not any(len(other) > len(path) and other[: len(path)] == path for other in by_path):
@@ -169,5 +171,6 @@ def _wrong_value(name: str, errors: list[ErrorDetails]) -> str:
     if first["type"] == "string_type" and not isinstance(value, list):
         return f"{message}. Put it in quotes."
     if isinstance(value, str) and (expected := first.get("ctx", {}).get("expected")):
-        return f"{message}.{did_you_mean(value, expected.split(chr(39))[1::2])}"
+        choices = expected.split("'")[1::2]
+        return f"{message}.{did_you_mean(value, choices)}"
     return f"{message}."

@@ -104,7 +104,7 @@ class Evaluation:
                 return self.runtime.resource(key_of(value.name, declaration))
             if not isinstance(value, Expression) or id(value) in waiting:
                 return value
-            scope = self._globals(declaration.scope, declaration.shadows)
+            scope = self._globals(declaration.scope, declaration.scoped_names)
             return self._expression(value, ChainMap(names, scope))  # type: ignore[arg-type]
 
         return map_leaves(node, leaf)
@@ -120,17 +120,17 @@ class Evaluation:
             place = Diagnostic(error.code, f"in {self.label}", expression.position)
             raise UncodedError.of(f"{expression} failed. {error}", str(place)) from None
 
-    def _globals(self, scope: Scope, shadows: Mapping[str, str]) -> Mapping[str, Any]:
+    def _globals(self, scope: Scope, scoped_names: Mapping[str, str]) -> Mapping[str, Any]:
         def resource(name: str) -> Any:
-            if name in shadows:
-                return self._snapshot(shadows[name])
+            if name in scoped_names:
+                return self._snapshot(scoped_names[name])
             return self._read(scope, "resources", name)
 
         def root(section: str) -> Any:
             if section == "module":
                 return self._read(scope, section, "")
             if section == "resources":
-                return _Lazy([*scope.unit.resources, *scope.imports, *shadows], resource)
+                return _Lazy([*scope.unit.resources, *scope.imports, *scoped_names], resource)
             return _Lazy(scope.unit.section(section), partial(self._read, scope, section))
 
         return _Lazy(["variables", "secrets", "resources", "module"], root)

@@ -13,6 +13,7 @@ from typing import Any, Literal, TypeVar
 
 from telo_jupyter.errors import TeloError, did_you_mean
 from telo_jupyter.manifest.diagnostics import ManifestError, Mistakes
+from telo_jupyter.manifest.lint import lint
 from telo_jupyter.manifest.nodes import Document, dotted
 from telo_jupyter.manifest.source import Source
 from telo_jupyter.plugin import Controller, Json, Resource
@@ -20,10 +21,8 @@ from telo_jupyter.plugin.targets import find_target
 from telo_jupyter.runtime.compile.application import TARGETS_KEY
 from telo_jupyter.runtime.compile.kinds import DefinedKind
 from telo_jupyter.runtime.compile.linking import Program, link
-from telo_jupyter.runtime.compile.lint import lint
-from telo_jupyter.runtime.compile.names import written_name
 from telo_jupyter.runtime.compile.scope import UnknownNameError
-from telo_jupyter.runtime.compile.unit import APPLICATION, Unit, read_unit
+from telo_jupyter.runtime.compile.unit import APPLICATION, Unit, read_unit, written_name
 from telo_jupyter.runtime.execute import bridge, controllers
 from telo_jupyter.runtime.execute.evaluation import Evaluation
 from telo_jupyter.runtime.execute.instance import RuntimeInstance

@@ -5,8 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from telo_jupyter.manifest.cel import evaluate, reads
+from telo_jupyter.manifest.cel.evaluator import evaluate
 from telo_jupyter.manifest.cel.functions import FUNCTIONS
+from telo_jupyter.manifest.cel.names import reads
 from telo_jupyter.manifest.expressions import ExpressionError
 
 SECRET = "hunter2"

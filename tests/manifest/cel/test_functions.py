@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from telo_jupyter.manifest.cel import evaluate
+from telo_jupyter.manifest.cel.evaluator import evaluate
 from telo_jupyter.manifest.cel.functions import FUNCTIONS
 from telo_jupyter.manifest.expressions import ExpressionError
 

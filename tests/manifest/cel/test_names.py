@@ -1,6 +1,6 @@
 import pytest
 
-from telo_jupyter.manifest.cel import reads
+from telo_jupyter.manifest.cel.names import reads
 from telo_jupyter.manifest.expressions import ExpressionError
 
 

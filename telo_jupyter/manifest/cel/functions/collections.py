@@ -8,10 +8,10 @@ from functools import partial, reduce
 from typing import Any
 
 from telo_jupyter.manifest.cel import budget
+from telo_jupyter.manifest.cel.data import MISSING
 from telo_jupyter.manifest.cel.functions.signature import Table
 from telo_jupyter.manifest.cel.operators import ORDERED, binary
 from telo_jupyter.manifest.cel.values import Failure, Int, Optional, identity, kind
-from telo_jupyter.manifest.expressions import MISSING
 
 
 def _range(count: int) -> list[Int]:

@@ -146,4 +146,6 @@ MODEL = Kind(
     "A language model. Providers extend it.",
     capability="Telo.Provider",
     resource=Model,
+    example="Local.Model",
+    former_capability="Telo.Invocable",
 )
