@@ -11,11 +11,12 @@ from textwrap import dedent
 
 from telo_jupyter.api.application import read_manifest
 from telo_jupyter.errors import TeloError
-from telo_jupyter.manifest.diagnostics import ManifestError, Mistakes
+from telo_jupyter.manifest.diagnostics import ManifestError, Mistakes, in_order
 from telo_jupyter.manifest.parse import parse
 from telo_jupyter.manifest.source import Position, Source
 from telo_jupyter.runtime.compile.unit import APPLICATION, LIBRARY
 from telo_jupyter.runtime.execute.runtime import Runtime
+from telo_jupyter.secrets.excerpts import Excerpts
 
 #: Blank lines, comments, and cell magics that run their body as a cell.
 _LEAD = r"(?P<lead>(?:[ \t]*(?:#.*|%%(?:time|capture)\b.*)?\n)*)"
@@ -102,14 +103,8 @@ class Reading:
             self.warnings += self.runtime.declare(source, found, header_kind).warnings
         except ManifestError as error:
             # The error's own text stops at a screenful.
-            found.sort(key=lambda each: (each.position.source.name, each.position.index))
-            redact = self.runtime.environment.redact
-            self.mistakes += [redact(str(each)) for each in dict.fromkeys(found)]
-            # What makes reading on impossible is raised alone, and is not among those found.
-            first = error.data["diagnostics"][0]
-            places = {(each.code, each.position.line, each.position.column) for each in found}
-            if (first["code"], first["line"], first["column"]) not in places:
-                self.mistakes.append(error.message.partition("\n")[2])
+            excerpts = Excerpts(self.runtime.environment.protected)
+            self.mistakes += [excerpts.show(each) for each in in_order(found)] or [error.message]
 
 
 def _header_kind(source: Source) -> str:

@@ -1,38 +1,20 @@
-"""Mistakes in a manifest, shown with their line and a caret."""
+"""Mistakes in a manifest, and their places. `secrets.excerpts` shows them with their lines."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from telo_jupyter.errors import TeloError, printable
+from telo_jupyter.errors import TeloError
 from telo_jupyter.manifest.source import Position, Source
-from telo_jupyter.secrets.credentials import mask_credentials
-
-_MOST_SHOWN = 20
-_EXCERPT_WIDTH = 100
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Diagnostic:
     code: str
+    #: It may quote the manifest, and so a secret.
     message: str
     position: Position
-
-    def __str__(self) -> str:
-        return self.shown(None)
-
-    def shown(self, declared: Source | None) -> str:
-        """A change to one cell can make a mistake of another cell's line."""
-        source = self.position.source
-        is_earlier = declared is not None and source is not declared and not source.name
-        place = f"{self.position}{' of an earlier cell' * is_earlier}"
-        column = self.position.column - 1
-        start = max(0, column - _EXCERPT_WIDTH + 20)
-        line = mask_credentials(self.position.line_text).replace("\t", "→")
-        excerpt = printable(line[start : start + _EXCERPT_WIDTH])
-        message = printable(self.message)
-        return f"{place}: {message}\n    {excerpt}\n    {' ' * (column - start)}^"
 
     def to_dict(self) -> dict[str, str | int]:
         place = self.position
@@ -44,20 +26,26 @@ class Diagnostic:
         }
 
 
+def in_order(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
+    """Each once, from top to bottom."""
+    unique = dict.fromkeys(diagnostics)
+    return sorted(unique, key=lambda each: (each.position.source.name, each.position.index))
+
+
 class ManifestError(TeloError):
-    """All the mistakes of one cell or file. `data` lists them, each with Telo's code."""
+    """All the mistakes of one cell or file. Until it is explained, it quotes none of the text."""
+
+    diagnostics: Sequence[Diagnostic] = ()
+    declared: Source | None = None
 
     @classmethod
     def of(cls, diagnostics: Iterable[Diagnostic], declared: Source | None = None) -> ManifestError:
-        found = sorted(
-            dict.fromkeys(diagnostics), key=lambda d: (d.position.source.name, d.position.index)
-        )
-        lines = [f"{len(found)} mistake{'s' * (len(found) > 1)} in the manifest"]
-        lines += [each.shown(declared) for each in found[:_MOST_SHOWN]]
-        if len(found) > _MOST_SHOWN:
-            lines.append(f"... and {len(found) - _MOST_SHOWN} more")
-        data = {"diagnostics": [diagnostic.to_dict() for diagnostic in found]}
-        return cls("ERR_MANIFEST_VALIDATION_FAILED", "\n".join(lines), data)
+        found = in_order(diagnostics)
+        count = "1 mistake" if len(found) == 1 else f"{len(found)} mistakes"
+        message = f"{count} in the manifest\n{found[0].position}: {found[0].code}"
+        error = cls("ERR_MANIFEST_VALIDATION_FAILED", message)
+        error.diagnostics, error.declared = found, declared
+        return error
 
 
 class Mistakes(list[Diagnostic]):

@@ -11,7 +11,7 @@ from ruamel.yaml import events as yaml
 
 from telo_jupyter.errors import TeloError
 from telo_jupyter.manifest import syntax
-from telo_jupyter.manifest.diagnostics import Mistakes
+from telo_jupyter.manifest.diagnostics import ManifestError, Mistakes
 from telo_jupyter.manifest.expressions import Expression
 from telo_jupyter.manifest.nodes import Document, Map, Seq, copy_of
 from telo_jupyter.manifest.scalars import CORE_TAG, DECIMAL_COMMA, TAGS, read_scalar, unknown_tag
@@ -39,11 +39,15 @@ def read_source(path: Path) -> Source:
 
 
 def parse(source: Source, mistakes: Mistakes) -> list[Document]:
-    """The documents of `source`. What makes reading on impossible is raised; the rest is added."""
+    """The documents of `source`. A mistake is added, and raised too if it ends the reading."""
     if len(source.text) > MAX_CHARACTERS:
         message = f"{source.name or 'The manifest'} {_TOO_LONG}"
         raise TeloError("ERR_MANIFEST_VALIDATION_FAILED", message)
-    return _Reader(source, mistakes).documents()
+    try:
+        return _Reader(source, mistakes).documents()
+    except ManifestError as error:
+        mistakes.extend(error.diagnostics)
+        raise
 
 
 @dataclass(frozen=True)

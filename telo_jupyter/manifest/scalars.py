@@ -62,7 +62,7 @@ def read_scalar(text: str, tag: str | None, plain: bool, position: Position) -> 
 
 def unknown_tag(tag: str) -> str:
     hint = did_you_mean(tag, TAGS) or f" The tags are {', '.join(TAGS)}."
-    # The excerpt shows the tag. It is not repeated here, since it may be a password.
+    # The tag is not quoted, since it may be a password.
     return f"Unknown tag.{hint} Quote a text that starts with '!'."
 
 

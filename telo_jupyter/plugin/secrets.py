@@ -1,16 +1,30 @@
 """What a module may need of `secrets/`, beyond its context's `protect` and `redact`."""
 
-from telo_jupyter.secrets.credentials import mask_credentials, names_a_credential
+from collections.abc import Iterable
+
+from telo_jupyter.plugin.context import Context
 from telo_jupyter.secrets.masking import DeltaMask, mask, mask_values, maskable
-from telo_jupyter.secrets.settings_keys import keys_in_argument, keys_in_setting
+from telo_jupyter.secrets.raw_text import may_hold_a_secret
+from telo_jupyter.secrets.recognising import (
+    is_secret_name,
+    secrets_in_arguments,
+    secrets_in_setting,
+)
 
 __all__ = [
     "DeltaMask",
-    "keys_in_argument",
-    "keys_in_setting",
+    "is_secret_name",
     "mask",
-    "mask_credentials",
     "mask_values",
     "maskable",
-    "names_a_credential",
+    "may_hold_a_secret",
+    "protect_settings",
+    "secrets_in_arguments",
 ]
+
+
+def protect_settings(settings: Iterable[tuple[str, str]], context: Context) -> None:
+    """Protect the secrets among headers or environment variables."""
+    for name, value in settings:
+        for secret in secrets_in_setting(name, value):
+            context.protect(secret)

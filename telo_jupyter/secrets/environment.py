@@ -2,33 +2,33 @@
 
 from __future__ import annotations
 
-import asyncio
 import io
 import json
 import os
 import re
-from collections.abc import Iterable
-from functools import lru_cache
+from collections.abc import Awaitable, Callable, Iterable
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 from telo_jupyter.errors import TeloError
 from telo_jupyter.manifest.nodes import map_leaves
-from telo_jupyter.runtime.execute import bridge
-from telo_jupyter.runtime.execute.input import ask
-from telo_jupyter.secrets.credentials import is_placeholder
+from telo_jupyter.secrets.masking import redact
+from telo_jupyter.secrets.recognising import is_placeholder
 
-REDACTED = "[secret]"
 #: Shorter values would be found inside ordinary words.
 SHORTEST_PROTECTED = 5
 
+#: Puts a question to a person when its turn comes, unless the second argument then says that it
+#: has been answered.
+Ask = Callable[[str, Callable[[], bool]], Awaitable[str | None]]
+
 
 class Environment:
-    def __init__(self) -> None:
+    def __init__(self, ask: Ask) -> None:
         self._files: dict[Path, tuple[bytes, dict[str, str | None]]] = {}
         self._typed: dict[str, str] = {}
-        self._asking = asyncio.Lock()
+        self._ask = ask
         #: Longest first, so that a secret that contains another is replaced whole.
         self.protected: list[str] = []
 
@@ -39,8 +39,8 @@ class Environment:
     def get_each(self, names: Iterable[str], directory: Path) -> dict[str, str | None]:
         """As `get`, with at most one look at each file. Every call to a resource comes here."""
         values = {name: os.environ.get(name) for name in names}
-        for file in _dotenv_files(directory):
-            if None in values.values() and (found := self._dotenv(file)):
+        for file in (".env.local", ".env"):
+            if None in values.values() and (found := self._dotenv(directory / file)):
                 values = {
                     k: found.get(k) if value is None else value for k, value in values.items()
                 }
@@ -51,19 +51,16 @@ class Environment:
         return value or self._typed.get(name, value)
 
     async def ask_for(self, name: str, directory: Path, needed_by: str) -> None:
-        async with bridge.holding(self._asking):
-            if name in self._typed:
-                return
-            question = f"{needed_by} needs {name} (hidden, and never saved): "
-            answer = (await bridge.on_caller(lambda: ask(question, hidden=True)) or "").strip()
-            if not answer:
-                raise TeloError(
-                    "ERR_MANIFEST_VALIDATION_FAILED",
-                    f"{needed_by} needs the secret {name}, which is not set.\n"
-                    f"Set it in the environment, or add a line {name}=... to {directory / '.env'}",
-                    {"missing": [name]},
-                )
+        question = f"{needed_by} needs {name} (hidden, and never saved): "
+        if answer := (await self._ask(question, lambda: name in self._typed) or "").strip():
             self._typed[name] = answer
+        if name not in self._typed:
+            raise TeloError(
+                "ERR_MANIFEST_VALIDATION_FAILED",
+                f"{needed_by} needs the secret {name}, which is not set.\n"
+                f"Set it in the environment, or add a line {name}=... to {directory / '.env'}",
+                {"missing": [name]},
+            )
 
     def forget_typed(self, names: set[str]) -> None:
         for name in names:
@@ -76,10 +73,10 @@ class Environment:
             spellings = {value, json.dumps(value)[1:-1], repr(value)[1:-1]}
             spellings.add(quote(value, safe="", errors="replace"))
             self.protected = sorted({*self.protected, *spellings}, key=len, reverse=True)
+            self.protect(unquote(value))
 
     def redact(self, text: str) -> str:
-        found = [value for value in self.protected if value in text]
-        return re.sub("|".join(map(re.escape, found)), REDACTED, text) if found else text
+        return redact(text, self.protected)
 
     def redact_values(self, node: Any) -> Any:
         return map_leaves(node, lambda leaf: self.redact(leaf) if isinstance(leaf, str) else leaf)
@@ -97,11 +94,6 @@ class Environment:
         except UnicodeDecodeError:
             raise TeloError("ERR_FILE", f"{path} is not UTF-8 text. Save it as UTF-8.") from None
         return self._files[path][1]
-
-
-@lru_cache(maxsize=64)
-def _dotenv_files(directory: Path) -> tuple[Path, Path]:
-    return directory / ".env.local", directory / ".env"
 
 
 def _parse_dotenv(text: str, path: Path) -> dict[str, str | None]:

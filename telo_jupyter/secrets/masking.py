@@ -1,16 +1,24 @@
-"""Keeping secrets out of answers, even where a server echoes one across several deltas."""
+"""Keeping known secrets out of errors and answers, even where one arrives in several deltas."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from telo_jupyter.manifest.nodes import map_leaves
 
+REDACTED = "[secret]"
 #: A shorter value is likely to be a word that answers use too.
 SHORTEST_MASKED = 8
 # A secret's first characters stay, so that a delta that merely ends in "s" is not held back.
 _KEPT = 3
+
+
+def redact(text: str, secrets: Iterable[str]) -> str:
+    """The longest go first, so that a secret that contains another is replaced whole."""
+    found = sorted((secret for secret in secrets if secret in text), key=len, reverse=True)
+    return re.sub("|".join(map(re.escape, found)), REDACTED, text) if found else text
 
 
 def maskable(protected: Sequence[str]) -> list[str]:
@@ -19,7 +27,7 @@ def maskable(protected: Sequence[str]) -> list[str]:
 
 def mask(text: str, secrets: Sequence[str]) -> str:
     for secret in secrets:
-        masked = f"{secret[:_KEPT]}[secret]"
+        masked = f"{secret[:_KEPT]}{REDACTED}"
         text = text.replace(secret, masked)
         # A table's long cell may have been cut in the middle of it.
         if "…" in text and secret[:SHORTEST_MASKED] in text:

@@ -11,12 +11,15 @@ from typing import Any
 from telo_jupyter.manifest.expressions import Expression, ExpressionError
 from telo_jupyter.manifest.nodes import FieldPath, Map, locate, walk
 from telo_jupyter.manifest.source import Position
-from telo_jupyter.secrets.credentials import is_placeholder, names_a_credential
-from telo_jupyter.secrets.settings_keys import keys_in_address, keys_in_argument, keys_in_setting
-
-_BY_ITS_LOOKS = re.compile(
-    r"(?<![\w-])(?:sk-|gsk_|hf_|xai-|AIza|ghp_|github_pat_)(?=[\w-]*\d)[\w-]{16,}", re.IGNORECASE
+from telo_jupyter.secrets.recognising import (
+    is_placeholder,
+    is_secret_name,
+    secrets_in_address,
+    secrets_in_arguments,
+    secrets_in_setting,
+    tokens_in,
 )
+
 # What these hold is data for a call, or describes data: a `token` there is a word like any other.
 _DATA_FIELDS = {"inputs", "outputs", "value", "bindings", "result", "data", "parameters", "schema"}
 
@@ -51,16 +54,17 @@ def _text_of(node: str | Expression) -> str:
 def _keys_at(path: FieldPath, text: str, parent: Any) -> Iterator[str]:
     name, holder = path[-1], path[-2] if len(path) > 1 else None
     if holder == "args" and isinstance(name, int):
-        yield from keys_in_argument(
-            [*map(str, parent[max(name - 1, 0) : name]), text], min(name, 1)
-        )
+        before = str(parent[name - 1]) if name else ""
+        yield from (key for key in secrets_in_arguments([before, text]) if key in text)
+    elif name == "command":
+        yield from secrets_in_arguments(text.split())
     elif holder in ("env", "headers") and isinstance(name, str):
-        yield from keys_in_setting(name, text)
+        yield from secrets_in_setting(name, text)
     elif _is_a_key_field(path):
         yield re.sub(r"(?i)^(bearer|basic|token)\s+", "", text).strip()
     else:
-        yield from keys_in_address(text)
-    yield from _BY_ITS_LOOKS.findall(text)
+        yield from secrets_in_address(text)
+    yield from tokens_in(text)
 
 
 def _is_a_key_field(path: FieldPath) -> bool:
@@ -68,4 +72,4 @@ def _is_a_key_field(path: FieldPath) -> bool:
         return "default" in path
     if path[0] == "imports":
         return path[2:3] == ("secrets",)
-    return names_a_credential(str(path[-1])) and not _DATA_FIELDS.intersection(path)
+    return is_secret_name(str(path[-1])) and not _DATA_FIELDS.intersection(path)

@@ -11,6 +11,7 @@ from telo_jupyter.manifest.expressions import Expression
 from telo_jupyter.manifest.nodes import Ref, dotted, locate, map_leaves, walk
 from telo_jupyter.manifest.parse import MAX_CHARACTERS, MAX_DEPTH, parse, read_source
 from telo_jupyter.manifest.source import Source
+from telo_jupyter.secrets.excerpts import Excerpts
 
 
 def documents(text):
@@ -28,7 +29,7 @@ def fields(text):
 def mistakes_in(text):
     with pytest.raises(ManifestError) as caught:
         documents(text)
-    return caught.value.data["diagnostics"]
+    return [each.to_dict() for each in caught.value.diagnostics]
 
 
 @pytest.mark.parametrize(
@@ -257,5 +258,5 @@ def test_any_text_gives_documents_or_a_printable_telo_error(text):
     try:
         assert all(isinstance(each.fields, dict) for each in documents(text))
     except ManifestError as error:
-        assert str(error).encode()
-        assert all(m["line"] >= 1 and m["column"] >= 1 for m in error.data["diagnostics"])
+        assert str(Excerpts(()).explain(error)).encode()
+        assert all(m.position.line >= 1 and m.position.column >= 1 for m in error.diagnostics)

@@ -15,7 +15,7 @@ from telo_jupyter.api.export.secrets import Secrets
 from telo_jupyter.api.export.written import Originals
 from telo_jupyter.api.export.yaml_text import document_text
 from telo_jupyter.errors import TeloError
-from telo_jupyter.manifest.diagnostics import Mistakes
+from telo_jupyter.manifest.diagnostics import ManifestError, Mistakes
 from telo_jupyter.manifest.identifiers import name_fault
 from telo_jupyter.manifest.nodes import Map, Ref, walk
 from telo_jupyter.manifest.source import Position, Source
@@ -24,6 +24,7 @@ from telo_jupyter.runtime.compile import registry
 from telo_jupyter.runtime.compile.linking import Program, link
 from telo_jupyter.runtime.compile.unit import APPLICATION, read_unit
 from telo_jupyter.runtime.execute.runtime import Runtime
+from telo_jupyter.secrets.excerpts import Excerpts
 
 _HEADER_ORDER = ("kind", "metadata", "imports", "variables", "secrets", "targets")
 _NOWHERE = Position(Source("", Path()), 0)
@@ -134,7 +135,8 @@ def _loading_faults(source: Source) -> list[str]:
     try:
         link(read_unit(source, mistakes), Program(), mistakes)
     except TeloError as error:
-        return [f"The manifest does not load as it stands: {error}"]
+        reason = Excerpts(()).explain(error) if isinstance(error, ManifestError) else error
+        return [f"The manifest does not load as it stands: {reason}"]
     return []
 
 

@@ -17,20 +17,21 @@ from telo_jupyter.manifest.source import Position
 from telo_jupyter.plugin import Json
 from telo_jupyter.runtime.compile.unit import APPLICATION, BUILT_IN_KINDS, written_name
 from telo_jupyter.runtime.execute.runtime import Runtime
-from telo_jupyter.secrets.credentials import is_placeholder, mask_credentials
-from telo_jupyter.secrets.environment import REDACTED, SHORTEST_PROTECTED
-from telo_jupyter.secrets.settings_keys import keys_in_setting
+from telo_jupyter.secrets.environment import SHORTEST_PROTECTED
+from telo_jupyter.secrets.masking import REDACTED, redact
+from telo_jupyter.secrets.raw_text import redact_comment
+from telo_jupyter.secrets.recognising import (
+    is_distinctive,
+    is_placeholder,
+    secrets_in_setting,
+    tokens_in,
+)
 from telo_jupyter.secrets.typed_keys import typed_keys
 
 _CEL_TEXT = re.compile(r""""(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'""")
 #: These, and values under eight characters, are taken for secrets only where they were typed.
 _STOCK_PASSWORDS = {"postgres", "password"}
 _NEVER_EVALUATED = {"kind", "metadata", "inputType", "outputType"}
-
-
-def _is_distinctive(value: str) -> bool:
-    """Whether it can be nothing but the secret. A password may also be an ordinary word."""
-    return len(value) >= 16 or (len(value) >= 8 and not value.replace("-", "").isalpha())
 
 
 class Secrets:
@@ -79,24 +80,16 @@ class Secrets:
         return copy
 
     def redacted(self, text: str) -> str:
-        found = {value for value in self._anywhere if value in text}
-        return self._pattern(found, text).sub(REDACTED, text) if found else text
+        return redact(text, [*self._anywhere, *tokens_in(text)])
 
     def scrubbed(self, comment: str) -> str:
-        """A key that was commented out has never been declared, and is known by its looks."""
-        for value in sorted(self._known, key=len, reverse=True):
-            if len(value) >= SHORTEST_PROTECTED:
-                comment = comment.replace(value, REDACTED)
-
-        def unless_prose(stars: re.Match[str]) -> str:
-            original = comment[stars.start() : stars.end()]
-            return REDACTED if re.search(r"\d|^[\w-]{16,}$", original) else original
-
-        return re.sub(r"\*+", unless_prose, mask_credentials(comment))
+        known = (value for value in self._known if len(value) >= SHORTEST_PROTECTED)
+        return redact_comment(redact(comment, known))
 
     def refuse_if_in(self, text: str) -> None:
+        secrets = [*filter(is_distinctive, self._anywhere), *tokens_in(text)]
         for line in text.split("\n"):
-            if any(value in line and _is_distinctive(value) for value in self._anywhere):
+            if any(secret in line for secret in secrets):
                 raise TeloError(
                     "ERR_SECRET_IN_MANIFEST",
                     "Nothing was exported: a secret's value stands where no reference can take "
@@ -190,6 +183,8 @@ def _typed_values(fields: Map) -> Iterator[tuple[Position, str]]:
     yield from ((key.position, key.value) for key in typed_keys(fields))
     for path, node in walk(fields):
         match path, node:
-            case [*_, str(name), "default"], str() if _is_distinctive(node):
+            case [*_, str(name), "default"], str() if is_distinctive(node):
                 at = locate(fields, path)[1]
-                yield from ((at, k) for k in keys_in_setting(name, node) if not is_placeholder(k))
+                yield from (
+                    (at, k) for k in secrets_in_setting(name, node) if not is_placeholder(k)
+                )

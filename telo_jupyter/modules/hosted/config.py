@@ -14,10 +14,9 @@ from telo_jupyter.modules.hosted.transport.endpoint import (
     public_address,
 )
 from telo_jupyter.plugin import Config, Json
-from telo_jupyter.plugin.secrets import names_a_credential
+from telo_jupyter.plugin.secrets import is_secret_name
 
 _HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
-_SENSITIVE = re.compile(r"auth|key|token|secret|password|cookie|signature|\bsig\b", re.IGNORECASE)
 _FRAMING_HEADERS = ("content-length", "transfer-encoding")
 
 
@@ -31,7 +30,7 @@ def checked_address(url: str) -> str:
         is_valid = False
     if not is_valid or not url.isprintable() or " " in url:
         raise ValueError("must be an http or https address, such as http://localhost:11434/v1")
-    if any(is_sensitive(name) for name, _ in parse_qsl(parts.query)):
+    if any(is_secret_name(name, of_setting=True) for name, _ in parse_qsl(parts.query)):
         raise ValueError("has a key in its query, where logs would show it; use apiKey or headers")
     return url
 
@@ -45,11 +44,6 @@ def checked_headers(headers: dict[str, str]) -> dict[str, str]:
         if not re.fullmatch(r"[\t -~]*", value.strip()):
             raise ValueError(f"has a line break or a character that is not ASCII in {name}")
     return {name: value.strip() for name, value in headers.items()}
-
-
-def is_sensitive(name: str) -> bool:
-    """Whether a header or a query parameter of this name holds a credential."""
-    return _SENSITIVE.search(name) is not None
 
 
 class HostedConfig(Config):
@@ -95,5 +89,5 @@ class HostedConfig(Config):
             fields["baseUrl"] = public_address(self.base_url)
         if self.options:
             options = fields["options"].items()
-            fields["options"] = {k: v for k, v in options if not names_a_credential(k)}
+            fields["options"] = {k: v for k, v in options if not is_secret_name(k)}
         return fields

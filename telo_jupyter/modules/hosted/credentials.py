@@ -11,14 +11,10 @@ from typing import TypeVar
 from urllib.parse import unquote, urlsplit
 
 from telo_jupyter.errors import ERR_AUTHENTICATION, InvokeError
-from telo_jupyter.modules.hosted.config import (
-    HostedConfig,
-    checked_address,
-    checked_headers,
-    is_sensitive,
-)
+from telo_jupyter.modules.hosted.config import HostedConfig, checked_address, checked_headers
 from telo_jupyter.modules.hosted.transport.endpoint import Endpoint, public_address
 from telo_jupyter.plugin import Context
+from telo_jupyter.plugin.secrets import protect_settings
 
 T = TypeVar("T")
 _KEY_HEADERS = {"authorization", "api-key", "x-api-key"}
@@ -64,10 +60,7 @@ async def resolve_endpoint(config: HostedConfig, vendor: Vendor, context: Contex
             needs_one = _is_same_address(url, vendor.address) and not ambient.keys() & _KEY_HEADERS
             key = await context.secret(source) if needs_one else context.env(source)
         headers = ambient | headers
-    for name, value in headers.items():
-        if value and is_sensitive(name):
-            context.protect(value)
-            context.protect(value.split()[-1])
+    protect_settings(headers.items(), context)
     key = _checked_key(key, source, context)
     if headers.keys() & _KEY_HEADERS:
         fix = "Check the credentials in headers, baseUrl or apiKey."

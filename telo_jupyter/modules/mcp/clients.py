@@ -23,8 +23,8 @@ from telo_jupyter.modules.mcp.contract import (
     SessionExpiredError,
     closed_during_call,
 )
-from telo_jupyter.modules.mcp.credentials import protect_arguments, protect_values
 from telo_jupyter.plugin import Context, Json, Kind
+from telo_jupyter.plugin.secrets import protect_settings, secrets_in_arguments
 
 if TYPE_CHECKING:
     from telo_jupyter.modules.mcp.connection import Connection
@@ -105,8 +105,9 @@ class StdioClient(_Client):
     def __init__(self, config: StdioConfig, context: Context) -> None:
         super().__init__(config, context)
         self._config = config
-        protect_values(config.env.items(), context)
-        protect_arguments(config.args, context)
+        protect_settings(config.env.items(), context)
+        for secret in secrets_in_arguments(config.args):
+            context.protect(secret)
         self._command, *self._arguments = map(self._located, [config.command, *config.args])
         self._current: StdioConnection | None = None
 
@@ -131,7 +132,7 @@ class HttpClient(_Client):
     def __init__(self, config: HttpConfig, context: Context) -> None:
         super().__init__(config, context)
         self._config = config
-        protect_values([("", config.url), *config.headers.items()], context)
+        protect_settings([("", config.url), *config.headers.items()], context)
         self._url = config.url.strip()
         if not _is_http_address(self._url):
             raise InvokeError(

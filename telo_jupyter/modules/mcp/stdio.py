@@ -27,9 +27,9 @@ from telo_jupyter.errors import InvokeError
 from telo_jupyter.modules.mcp.config import StdioConfig
 from telo_jupyter.modules.mcp.connection import HANDSHAKE, UNREADABLE, Connection, may_have_run
 from telo_jupyter.modules.mcp.contract import ERR_TRANSPORT
-from telo_jupyter.modules.mcp.credentials import protect_values
 from telo_jupyter.plugin import Context, map_leaves, well_formed
 from telo_jupyter.plugin.processes import MAX_LINE_BYTES, ChildProcess, inherited
+from telo_jupyter.plugin.secrets import protect_settings
 
 _INHERITED = (
     *("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"),
@@ -104,7 +104,7 @@ class StdioConnection(Connection):
             cause = f"found no program '{self._command}' that can be run. {fix}"
             raise self.failure(ERR_TRANSPORT, cause)
         env = _environment(config.env)
-        protect_values(env.items(), self.context)
+        protect_settings(env.items(), self.context)
         argv, grace_seconds = [program, *self._arguments], config.shutdown_grace_ms / 1000
         try:
             with anyio.CancelScope(shield=True):  # Cancelled halfway, the guard would be lost.

@@ -19,7 +19,7 @@ from pydantic.json_schema import GenerateJsonSchema
 from telo_jupyter.errors import InvokeError
 from telo_jupyter.plugin import Json
 from telo_jupyter.plugin.schemas import Violation, summary
-from telo_jupyter.plugin.secrets import mask_credentials
+from telo_jupyter.plugin.secrets import may_hold_a_secret
 
 
 class _WithoutTitles(GenerateJsonSchema):
@@ -35,8 +35,8 @@ def _code_of(function: Any) -> Any:
 
 def _holds_a_key(parameter: str, default: Any) -> bool:
     """As in `api_key=os.environ["KEY"]`. The schema goes to the model, and into recordings."""
-    written = json.dumps({parameter: default})
-    return isinstance(default, str | list | dict) and mask_credentials(written) != written
+    is_text_or_holds_some = isinstance(default, str | list | dict)
+    return is_text_or_holds_some and may_hold_a_secret(json.dumps({parameter: default}))
 
 
 class Signature:

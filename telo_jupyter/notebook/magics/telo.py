@@ -19,8 +19,7 @@ from telo_jupyter.plugin import Json
 from telo_jupyter.runtime.compile import kinds
 from telo_jupyter.runtime.compile.application import TARGETS_KEY
 from telo_jupyter.runtime.execute.progress import watched
-from telo_jupyter.secrets.credentials import mask_credentials
-from telo_jupyter.secrets.typed_keys import typed_keys
+from telo_jupyter.secrets.excerpts import document_text
 
 
 def declare(line: str, cell: str, context: MagicContext) -> Output:
@@ -119,11 +118,7 @@ def _show(name: str, context: MagicContext) -> Output:
     unit = runtime.program.unit
     if name not in unit.resources and name not in unit.definitions:
         return _show_kind(name, context)
-    document = runtime.document(name)
-    text = document.text
-    if any(typed_keys(document.fields)):
-        text = mask_credentials(text)
-    text = printable(runtime.environment.redact(text))
+    text = printable(document_text(runtime.document(name), runtime.environment.protected))
     return Output(markdown.code_html(text, "yaml"), text)
 
 

@@ -12,8 +12,10 @@ from typing import Any
 
 import telo_jupyter
 from telo_jupyter.errors import TeloError, UncodedError
+from telo_jupyter.manifest.diagnostics import ManifestError
 from telo_jupyter.runtime.execute import bridge
 from telo_jupyter.secrets.environment import Environment
+from telo_jupyter.secrets.excerpts import Excerpts
 
 _END = object()
 _PACKAGE = str(Path(telo_jupyter.__file__).parent)
@@ -68,7 +70,9 @@ async def guarded_items(
 
 def as_telo_error(error: BaseException, label: str, environment: Environment) -> TeloError:
     """An error with no secret in it, and no chain of causes that might hold one."""
-    if isinstance(error, TeloError):
+    if isinstance(error, ManifestError):
+        failure: TeloError = Excerpts(environment.protected).explain(error)
+    elif isinstance(error, TeloError):
         failure = error
     else:
         frames = traceback.extract_tb(error.__traceback__)

@@ -15,6 +15,7 @@ from telo_jupyter.runtime.compile import variables
 from telo_jupyter.runtime.compile.declaration import Declaration
 from telo_jupyter.runtime.compile.linking import key_of
 from telo_jupyter.runtime.compile.scope import Scope
+from telo_jupyter.secrets.excerpts import Excerpts
 
 if TYPE_CHECKING:
     from telo_jupyter.runtime.execute.runtime import Runtime
@@ -118,7 +119,8 @@ class Evaluation:
             return _plain(expression.evaluate(scope))
         except ExpressionError as error:
             place = Diagnostic(error.code, f"in {self.label}", expression.position)
-            raise UncodedError.of(f"{expression} failed. {error}", str(place)) from None
+            origin = Excerpts(self.runtime.environment.protected).show(place)
+            raise UncodedError.of(f"{expression} failed. {error}", origin) from None
 
     def _globals(self, scope: Scope, scoped_names: Mapping[str, str]) -> Mapping[str, Any]:
         def resource(name: str) -> Any:

@@ -25,6 +25,7 @@ from telo_jupyter.runtime.compile.scope import UnknownNameError
 from telo_jupyter.runtime.compile.unit import APPLICATION, Unit, read_unit, written_name
 from telo_jupyter.runtime.execute import bridge, controllers
 from telo_jupyter.runtime.execute.evaluation import Evaluation
+from telo_jupyter.runtime.execute.input import HiddenPrompt
 from telo_jupyter.runtime.execute.instance import RuntimeInstance
 from telo_jupyter.secrets.environment import Environment
 from telo_jupyter.secrets.typed_keys import typed_keys
@@ -59,7 +60,7 @@ class Report:
 class Runtime:
     def __init__(self, namespace: Mapping[str, Any]) -> None:
         self.namespace = namespace
-        self.environment = Environment()
+        self.environment = Environment(HiddenPrompt().ask)
         self.program = Program()
         self._instances: dict[str, RuntimeInstance] = {}
         self._shared: dict[Callable[[], Any], Any] = {}
@@ -99,8 +100,9 @@ class Runtime:
             try:
                 program = link(unit.minus(name), self.program, Mistakes())
             except ManifestError as error:
-                places = str(error).partition("\n")[2]
-                message = f"'{name}' is in use. Without it:\n{self.environment.redact(places)}"
+                failure = controllers.as_telo_error(error, "", self.environment)
+                places = failure.message.partition("\n")[2]
+                message = f"'{name}' is in use. Without it:\n{places}"
                 raise TeloError("ERR_RESOURCE_IN_USE", message) from None
             self._apply(program)
 

@@ -10,7 +10,7 @@ from telo_jupyter.runtime.compile import kinds
 from telo_jupyter.runtime.compile.declaration import Declaration
 from telo_jupyter.runtime.compile.kinds import DefinedKind
 from telo_jupyter.runtime.execute.evaluation import Evaluation
-from telo_jupyter.secrets.environment import REDACTED
+from telo_jupyter.secrets.masking import REDACTED
 
 if TYPE_CHECKING:
     from telo_jupyter.runtime.execute.runtime import Runtime
