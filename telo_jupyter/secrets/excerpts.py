@@ -20,6 +20,7 @@ _MOST_SHOWN = 20
 _EXCERPT_WIDTH = 100
 #: How far from a mistake the text may lie that its message quotes.
 _QUOTED_WITHIN = 1000
+_WORD = re.compile(r"""[^\s"',:\]]+""")
 _STARS = re.compile(r"\*{4,}")
 
 
@@ -58,9 +59,11 @@ class Excerpts:
         start, end = max(0, index - _QUOTED_WITHIN), index + _QUOTED_WITHIN
         message = redact(mistake.message, tokens_in(mistake.message))
         for stars in _STARS.finditer(self._starred(source), start, end):
-            secret = source.text[stars.start() : stars.end()]
-            if is_distinctive(secret) or f"'{secret}'" in message:
-                message = message.replace(secret, REDACTED)
+            hidden = source.text[stars.start() : stars.end()]
+            # In broken text a value has no sure end, so a message may quote just a part of it.
+            for secret in [hidden, *_WORD.findall(hidden)]:
+                if is_distinctive(secret) or f"'{secret}'" in message:
+                    message = message.replace(secret, REDACTED)
         return message
 
 

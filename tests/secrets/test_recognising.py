@@ -67,9 +67,7 @@ def test_field_names():
 
 
 # A quadratic search would not finish these within the suite's timeout.
-@pytest.mark.parametrize(
-    "unit", ["a", "a ", "token ", " ", "://a:", "a:", "key: ", "secret_"]
-)
+@pytest.mark.parametrize("unit", ["a", "a ", "token ", " ", "://a:", "a:", "key: ", "secret_"])
 def test_a_megabyte_without_a_credential(unit):
     text = "token x " + unit * (1_000_000 // len(unit))
     assert star_out(text) == text
