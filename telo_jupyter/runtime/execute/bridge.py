@@ -36,6 +36,7 @@ _STILL_RUNNING = (
 
 _lock = threading.Lock()
 _loop: asyncio.AbstractEventLoop | None = None
+_thread: threading.Thread | None = None
 _tasks: set[asyncio.Task[Any]] = set()
 _current_call: contextvars.ContextVar[_Call] = contextvars.ContextVar("telo_call")
 _is_locked = contextvars.ContextVar("telo_locked", default=False)
@@ -43,8 +44,8 @@ _is_locked = contextvars.ContextVar("telo_locked", default=False)
 
 def _forget_loop() -> None:
     """A forked child has the loop's object but not its thread."""
-    global _lock, _loop
-    _lock, _loop = threading.Lock(), None
+    global _lock, _loop, _thread
+    _lock, _loop, _thread = threading.Lock(), None, None
 
 
 if hasattr(os, "register_at_fork"):
@@ -59,17 +60,18 @@ def _serve_forever(loop: asyncio.AbstractEventLoop) -> None:
 
 
 def _the_loop() -> asyncio.AbstractEventLoop:
-    global _loop
+    global _loop, _thread
     with _lock:
         if _loop is None:
             loop = asyncio.new_event_loop()
-            threading.Thread(target=_serve_forever, args=(loop,), name="telo", daemon=True).start()
+            _thread = threading.Thread(target=_serve_forever, args=[loop], name="telo", daemon=True)
+            _thread.start()
             _loop = loop
         return _loop
 
 
 def on_loop() -> bool:
-    return _loop is not None and asyncio._get_running_loop() is _loop
+    return threading.current_thread() is _thread
 
 
 def refuse_on_loop() -> None:
@@ -188,7 +190,7 @@ class _Call:
             timer.cancel()
         return self.serve(0)
 
-    def winding_down(self) -> Generator[None, None, None]:
+    def cancel_and_wait(self) -> Generator[None, None, None]:
         """Cancel the task unless it is done, and yield for as long as it should be waited for."""
         if not self.finished:
             self.cancel()
@@ -210,7 +212,7 @@ def _served(call: _Call) -> Generator[Any, None, Any]:
                 call.loop.call_soon_threadsafe(call.demand.set)
         return call.result()
     finally:
-        for _ in call.winding_down():
+        for _ in call.cancel_and_wait():
             call.serve(TICK_SECONDS)
 
 
@@ -223,7 +225,7 @@ async def _aserved(call: _Call) -> AsyncGenerator[Any, None]:
                 call.loop.call_soon_threadsafe(call.demand.set)
         call.result()
     finally:
-        for _ in call.winding_down():
+        for _ in call.cancel_and_wait():
             await call.aserve()
 
 

@@ -5,37 +5,41 @@ from __future__ import annotations
 from collections import ChainMap
 from collections.abc import Callable, Mapping
 from contextlib import AbstractAsyncContextManager
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
-from telo_jupyter.plugin import Progress
+from telo_jupyter.plugin import Instance, Progress
 from telo_jupyter.runtime.compile.declaration import Declaration
 from telo_jupyter.runtime.execute import bridge
 from telo_jupyter.runtime.execute.evaluation import Evaluation
+from telo_jupyter.runtime.execute.host import Host
 from telo_jupyter.runtime.execute.input import ask
-
-if TYPE_CHECKING:
-    from telo_jupyter.runtime.execute.instance import RuntimeInstance
 
 T = TypeVar("T")
 
 
 class ControllerContext:
     def __init__(
-        self, instance: RuntimeInstance, fields_of: Declaration, names: Mapping[str, Any]
+        self,
+        runtime: Host,
+        instance: Instance,
+        fields_of: Declaration,
+        names: Mapping[str, Any],
+        scope: Callable[[], AbstractAsyncContextManager[None]],
     ) -> None:
-        self._instance = instance
-        self._runtime = instance.runtime
-        self._environment = instance.runtime.environment
+        self._runtime = runtime
+        self._environment = runtime.environment
         # The resource's own declaration, or the `base` that its kind leads to, with its `self`.
         self._fields_of = fields_of
         self._names = names
         self._variables: dict[str, str | None] = {}
+        self.scope = scope
+        self.shared = runtime.shared
         self.secrets: dict[str, str] = {}
         self.name = instance.name
         self.label = instance.label
         self.directory = fields_of.fields.position.source.directory
 
-    def still_holds(self) -> bool:
+    def is_current(self) -> bool:
         variables, secret = self._variables, self._environment.known_secret
         if variables and self._environment.get_each(variables, self.directory) != variables:
             return False
@@ -75,9 +79,3 @@ class ControllerContext:
 
     async def target(self, target: str) -> Any:
         return await self._runtime.target(target, self.directory)
-
-    def scope(self) -> AbstractAsyncContextManager[None]:
-        return self._instance.scope(self._fields_of.key)
-
-    def shared(self, factory: Callable[[], T]) -> T:
-        return self._runtime.shared(factory)

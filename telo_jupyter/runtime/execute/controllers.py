@@ -10,7 +10,6 @@ from pathlib import Path
 from types import AsyncGeneratorType
 from typing import Any
 
-import telo_jupyter
 from telo_jupyter.errors import TeloError, UncodedError
 from telo_jupyter.manifest.diagnostics import ManifestError
 from telo_jupyter.runtime.execute import bridge
@@ -18,7 +17,7 @@ from telo_jupyter.secrets.environment import Environment
 from telo_jupyter.secrets.excerpts import Excerpts
 
 _END = object()
-_PACKAGE = str(Path(telo_jupyter.__file__).parent)
+_PACKAGE = str(Path(__file__).parents[2])
 
 
 async def call(method: Callable[..., Any], *arguments: Any) -> Any:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import ChainMap
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from telo_jupyter.errors import TeloError, UncodedError
 from telo_jupyter.manifest.diagnostics import Diagnostic
@@ -15,13 +15,11 @@ from telo_jupyter.runtime.compile import variables
 from telo_jupyter.runtime.compile.declaration import Declaration
 from telo_jupyter.runtime.compile.linking import key_of
 from telo_jupyter.runtime.compile.scope import Scope
+from telo_jupyter.runtime.execute.host import Host
 from telo_jupyter.secrets.excerpts import Excerpts
 
-if TYPE_CHECKING:
-    from telo_jupyter.runtime.execute.runtime import Runtime
 
-
-class _NotYet(BaseException):
+class _NeedsAwait(BaseException):
     """Evaluation is sync. It stops with this to have something awaited, and is then repeated."""
 
     def __init__(self, fetch: Callable[[], Awaitable[None]]) -> None:
@@ -51,45 +49,50 @@ class _Lazy(Mapping[str, Any]):
 class Evaluation:
     """Reads the globals as they are now, and remembers what it read."""
 
-    def __init__(self, runtime: Runtime, label: str, *, symbolic: bool = False) -> None:
+    def __init__(self, runtime: Host, label: str, *, without_secrets: bool = False) -> None:
         self.runtime = runtime
         self.label = label
         #: Secrets and snapshots are left out, so that nothing is asked for and nothing starts.
-        self.symbolic = symbolic
+        self.without_secrets = without_secrets
         self.seen: dict[tuple[str, str, str], Any] = {}
         self.secret_names: set[str] = set()
         self._snapshots: dict[str, Any] = {}
 
     async def value(self, node: Any, declaration: Declaration, names: Mapping[str, Any]) -> Any:
         """`node` with every expression evaluated."""
-        return await self._settled(lambda: self._evaluate(node, declaration, names, {}))
+        return await self._fetching_as_needed(lambda: self._evaluate(node, declaration, names, {}))
 
     async def fields(self, declaration: Declaration, names: Mapping[str, Any]) -> Any:
         """The fields, with references as live instances and per-call expressions left alone."""
         waiting = declaration.per_call
-        return await self._settled(
+        return await self._fetching_as_needed(
             lambda: self._evaluate(declaration.fields, declaration, names, waiting)
         )
 
-    async def still_holds(self) -> bool:
+    async def is_current(self) -> bool:
         """Whether reading the same globals again gives the same values."""
+        if not self.seen:
+            return True
         again = Evaluation(self.runtime, self.label)
         scopes = {scope.prefix: scope for scope in self.runtime.program.scope.with_libraries()}
         for (prefix, section, name), value in self.seen.items():
             if prefix not in scopes:
                 return False
-            if await again._settled(partial(again._read, scopes[prefix], section, name)) != value:
+            if (
+                await again._fetching_as_needed(partial(again._read, scopes[prefix], section, name))
+                != value
+            ):
                 return False
         return True
 
     async def entry(self, scope: Scope, section: str, name: str) -> Any:
-        return await self._settled(lambda: self._read(scope, section, name))
+        return await self._fetching_as_needed(lambda: self._read(scope, section, name))
 
-    async def _settled(self, compute: Callable[[], Any]) -> Any:
+    async def _fetching_as_needed(self, compute: Callable[[], Any]) -> Any:
         while True:
             try:
                 return compute()
-            except _NotYet as pause:
+            except _NeedsAwait as pause:
                 fetch = pause.fetch
             await fetch()
 
@@ -111,7 +114,7 @@ class Evaluation:
         return map_leaves(node, leaf)
 
     def _expression(self, expression: Expression, scope: Mapping[str, Any]) -> Any:
-        if self.symbolic and any(
+        if self.without_secrets and any(
             root in ("secrets", "resources") for root, _ in expression.reads()
         ):
             return str(expression)
@@ -153,7 +156,7 @@ class Evaluation:
             value = self._from_importer(scope, scope.importer, section, name)
         if section == "secrets":
             for _, text in walk(value):
-                if isinstance(text, str | int) and not self.symbolic:
+                if isinstance(text, str | int) and not self.without_secrets:
                     self.runtime.environment.protect(str(text))
         self.seen[scope.prefix, section, name] = value
         return value
@@ -177,14 +180,14 @@ class Evaluation:
             self._snapshots[key] = await self.runtime.resource(key).snapshot()
 
         if key not in self._snapshots:
-            raise _NotYet(fetch)
+            raise _NeedsAwait(fetch)
         return self._snapshots[key]
 
     def _from_environment(self, scope: Scope, section: str, name: str) -> Any:
         entry, environment = scope.unit.section(section)[name], self.runtime.environment
         variable, directory = entry["env"], entry.position.source.directory
         if section == "secrets":
-            if self.symbolic:
+            if self.without_secrets:
                 return f"${{{{ secrets.{name} }}}}"
             self.secret_names.add(variable)
             text = environment.known_secret(variable, directory)
@@ -193,7 +196,7 @@ class Evaluation:
         if text is None and "default" in entry:
             return _plain(entry["default"])
         if text is None and section == "secrets":
-            raise _NotYet(lambda: environment.ask_for(variable, directory, self.label))
+            raise _NeedsAwait(lambda: environment.ask_for(variable, directory, self.label))
         try:
             if text is None:
                 raise ValueError("is not set. Set it in the environment or .env, or give a default")
@@ -211,7 +214,7 @@ class Evaluation:
         )
         if value is None and "default" in entry:
             return _plain(entry["default"])
-        if not self.symbolic and (why := variables.violation(entry, value)):
+        if not self.without_secrets and (why := variables.violation(entry, value)):
             message = f"{scope.prefix}{section}.{name}, which {self.label} needs, {why}."
             raise TeloError("ERR_MANIFEST_VALIDATION_FAILED", message)
         return value

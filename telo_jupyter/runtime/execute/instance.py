@@ -11,7 +11,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import partial
 from types import AsyncGeneratorType, GeneratorType
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from telo_jupyter.errors import ERR_AUTHENTICATION, InvokeError, TeloError
 from telo_jupyter.manifest.nodes import map_leaves
@@ -23,29 +23,28 @@ from telo_jupyter.runtime.compile.validation import build
 from telo_jupyter.runtime.execute import bridge, controllers
 from telo_jupyter.runtime.execute.context import ControllerContext
 from telo_jupyter.runtime.execute.evaluation import Evaluation
-from telo_jupyter.runtime.execute.settings import has_fixed_settings, settings_of
-
-if TYPE_CHECKING:
-    from telo_jupyter.runtime.execute.runtime import Runtime
+from telo_jupyter.runtime.execute.host import Host
+from telo_jupyter.runtime.execute.settings import settings_of
 
 T = TypeVar("T")
 
 
 @dataclass
-class _Live:
+class _Running:
     controller: Any
     context: ControllerContext
     evaluation: Evaluation
-    #: A definition's target, and the class that it named when the controller was built.
-    target: tuple[DefinedKind, Any] | None
+    #: A definition, and the class that its target named when the controller was built.
+    definition: DefinedKind | None = None
+    own_class: Any = None
     pid: int = field(default_factory=os.getpid)
     #: The call that last found it current. One look serves all the steps or rows of a call.
-    checked_in: object = None
+    last_checked_by: object = None
 
 
 @dataclass
 class _Slot:
-    live: _Live | None = None
+    running: _Running | None = None
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)
 
 
@@ -53,7 +52,7 @@ _scoped_slots: ContextVar[Mapping[RuntimeInstance, _Slot]] = ContextVar("telo_sc
 
 
 class RuntimeInstance:
-    def __init__(self, runtime: Runtime, declaration: Declaration) -> None:
+    def __init__(self, runtime: Host, declaration: Declaration) -> None:
         self.runtime = runtime
         self.declaration = declaration
         self.name = declaration.name
@@ -61,11 +60,10 @@ class RuntimeInstance:
         self.retired = False
         self.resource: Resource = kinds.resource_class(declaration.kind)(self)
         self._slot = _Slot()
-        self._fixed_settings: Json | None = None
 
     @property
     def is_running(self) -> bool:
-        return self._slot.live is not None
+        return self._slot.running is not None
 
     def is_a(self, kind: str) -> bool:
         return kinds.is_a(self.declaration.kind, kind)
@@ -77,19 +75,14 @@ class RuntimeInstance:
         return self.runtime.environment.protected
 
     async def settings(self) -> Json:
-        settings = self._fixed_settings or await settings_of(self.runtime, self.declaration)
-        if has_fixed_settings(self.declaration):
-            self._fixed_settings = settings
-        return dict(map_leaves(settings, lambda leaf: leaf))
+        return await settings_of(self.runtime, self.declaration)
 
     async def input_schema(self) -> Json | None:
         if self.declaration.input_type:
             return self.declaration.input_type.schema
-        return (
-            dict(await self.call(Controller.input_schema))
-            if await self.has(Controller.input_schema)
-            else None
-        )
+        if await self.has(Controller.input_schema):
+            return dict(await self.call(Controller.input_schema))
+        return None
 
     async def has(self, method: Callable[..., Any]) -> bool:
         try:
@@ -168,31 +161,28 @@ class RuntimeInstance:
             message = f"{self.label} lives only while the steps beside its 'with' run."
             raise InvokeError("ERR_INVALID_REFERENCE", message)
         call = bridge.call_identity()
-        if slot.live and slot.live.checked_in is call and not self.retired:
-            return slot.live.controller
+        if slot.running and slot.running.last_checked_by is call and not self.retired:
+            return slot.running.controller
         async with bridge.holding(slot.lock):
-            if slot.live and not await self._still_holds(slot.live):
+            if slot.running and not await self._is_current(slot.running):
                 await self._stop(slot)
-            if slot.live is None and not self.retired:
-                slot.live = await self._start()
-            if self.retired or slot.live is None:
+            if slot.running is None and not self.retired:
+                slot.running = await self._start()
+            if self.retired or slot.running is None:
                 await self._stop(slot)
                 message = f"{self.label} was replaced or removed during this call. Call again."
                 raise InvokeError("ERR_INVOKE_CANCELLED", message)
-            slot.live.checked_in = call
-            return slot.live.controller
+            slot.running.last_checked_by = call
+            return slot.running.controller
 
-    async def _still_holds(self, live: _Live) -> bool:
-        if live.pid != os.getpid() or not live.context.still_holds():
+    async def _is_current(self, running: _Running) -> bool:
+        if running.pid != os.getpid() or not running.context.is_current():
             return False
-        if (
-            live.target
-            and await self.runtime.controller_class(live.target[0]) is not live.target[1]
-        ):
+        if running.definition and await self._class_of(running.definition) is not running.own_class:
             return False
-        return not live.evaluation.seen or await live.evaluation.still_holds()
+        return await running.evaluation.is_current()
 
-    async def _start(self) -> _Live:
+    async def _start(self) -> _Running:
         evaluation = Evaluation(self.runtime, self.label)
         declaration, names = self.declaration, dict[str, Any]()
         while True:
@@ -203,20 +193,24 @@ class RuntimeInstance:
             if not (isinstance(kind, DefinedKind) and kind.base):
                 break
             declaration, names = kind.base, {"self": {"name": self.name, **config}}
-        context = ControllerContext(self, declaration, names)
+        scope = partial(self.scope, declaration.key)
+        context = ControllerContext(self.runtime, self, declaration, names, scope)
         if isinstance(kind, DefinedKind):
-            own_class = await self.runtime.controller_class(kind)
+            own_class = await self._class_of(kind)
             controller = await controllers.call(own_class, config)
-            return _Live(controller, context, evaluation, (kind, own_class))
+            return _Running(controller, context, evaluation, kind, own_class)
         assert kind is not None and kind.controller is not None
-        return _Live(kind.controller(config, context), context, evaluation, None)
+        return _Running(kind.controller(config, context), context, evaluation)
+
+    async def _class_of(self, kind: DefinedKind) -> Any:
+        return await self.runtime.target(kind.target or "", kind.directory)
 
     async def _stop(self, slot: _Slot) -> None:
-        live, slot.live = slot.live, None
+        running, slot.running = slot.running, None
         # After a fork, what the controller started belongs to the parent.
-        if live and live.pid == os.getpid() and hasattr(live.controller, "close"):
+        if running and running.pid == os.getpid() and hasattr(running.controller, "close"):
             try:
-                await controllers.call(live.controller.close)
+                await controllers.call(running.controller.close)
             except (Exception, SystemExit) as error:
                 message = f"Closing {self.label} failed: {self._failure(error)}"
                 warnings.warn(message, RuntimeWarning, stacklevel=1)
@@ -224,10 +218,10 @@ class RuntimeInstance:
     def _failure(self, error: BaseException) -> TeloError:
         failure = controllers.as_telo_error(error, self.label, self.runtime.environment)
         slot = self._current_slot()
-        if failure.code == ERR_AUTHENTICATION and slot and slot.live:
-            asked = slot.live.evaluation.secret_names | slot.live.context.secrets.keys()
+        if failure.code == ERR_AUTHENTICATION and slot and slot.running:
+            asked = slot.running.evaluation.secret_names | slot.running.context.secrets.keys()
             self.runtime.environment.forget_typed(asked)
-            slot.live.checked_in = None
+            slot.running.last_checked_by = None
         return failure
 
 

@@ -19,7 +19,6 @@ from telo_jupyter.manifest.source import Source
 from telo_jupyter.plugin import Controller, Json, Resource
 from telo_jupyter.plugin.targets import find_target
 from telo_jupyter.runtime.compile.application import TARGETS_KEY
-from telo_jupyter.runtime.compile.kinds import DefinedKind
 from telo_jupyter.runtime.compile.linking import Program, link
 from telo_jupyter.runtime.compile.scope import UnknownNameError
 from telo_jupyter.runtime.compile.unit import APPLICATION, Unit, read_unit, written_name
@@ -33,12 +32,12 @@ from telo_jupyter.secrets.typed_keys import typed_keys
 T = TypeVar("T")
 
 
-_all: weakref.WeakSet[Runtime] = weakref.WeakSet()
+_runtimes: weakref.WeakSet[Runtime] = weakref.WeakSet()
 
 
 @atexit.register
 def _close_all() -> None:
-    for runtime in list(_all):
+    for runtime in list(_runtimes):
         runtime.close()
 
 
@@ -65,7 +64,7 @@ class Runtime:
         self._instances: dict[str, RuntimeInstance] = {}
         self._shared: dict[Callable[[], Any], Any] = {}
         self._declaring = threading.RLock()
-        _all.add(self)
+        _runtimes.add(self)
 
     def declare(
         self, source: Source, mistakes: Mistakes | None = None, header_kind: str = APPLICATION
@@ -158,9 +157,6 @@ class Runtime:
         # A plain name is only looked up; anything else runs the user's code.
         return find() if target.isidentifier() else await bridge.on_caller(find)
 
-    async def controller_class(self, kind: DefinedKind) -> Any:
-        return await self.target(kind.target or "", kind.directory)
-
     async def run_targets(self) -> Json:
         """Check every variable and secret, then run the targets in order."""
         if TARGETS_KEY not in self._instances:
@@ -233,7 +229,9 @@ class Runtime:
         self, added: Unit, before: Unit, instances: dict[str, RuntimeInstance]
     ) -> list[Declared]:
         def declared(name: str, kind: str, existed: bool, same: bool) -> Declared:
-            return Declared(name, kind, "unchanged" if same else "replaced" if existed else "new")
+            if same:
+                return Declared(name, kind, "unchanged")
+            return Declared(name, kind, "replaced" if existed else "new")
 
         rows = []
         if added.header:
@@ -251,7 +249,8 @@ class Runtime:
 
     def _unknown(self, name: str) -> TeloError:
         names = list(self.program.unit.resources)
-        listed = f" Declared: {', '.join(names[:10])}{', ...' * (len(names) > 10)}."
+        shown = [*names[:10], "..."] if len(names) > 10 else names
+        listed = f" Declared: {', '.join(shown)}."
         nothing = " Nothing is declared yet: run a %%telo cell first."
         hint = did_you_mean(name, names) or (listed if names else nothing)
         return TeloError("ERR_RESOURCE_NOT_FOUND", f"No resource is named '{name}'.{hint}")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from telo_jupyter.plugin import Json, Kind, Resource
 from telo_jupyter.plugin.schemas import with_defaults
@@ -10,22 +10,13 @@ from telo_jupyter.runtime.compile import kinds
 from telo_jupyter.runtime.compile.declaration import Declaration
 from telo_jupyter.runtime.compile.kinds import DefinedKind
 from telo_jupyter.runtime.execute.evaluation import Evaluation
+from telo_jupyter.runtime.execute.host import Host
 from telo_jupyter.secrets.masking import REDACTED
 
-if TYPE_CHECKING:
-    from telo_jupyter.runtime.execute.runtime import Runtime
 
-
-def has_fixed_settings(declaration: Declaration) -> bool:
-    """Whether they follow from the declaration's own text alone."""
-    return not (
-        declaration.reads or declaration.references or isinstance(declaration.kind, DefinedKind)
-    )
-
-
-async def settings_of(runtime: Runtime, declaration: Declaration) -> Json:
+async def settings_of(runtime: Host, declaration: Declaration) -> Json:
     """`{kind, ...fields}`. A definition with `base` gives those of the kind that it stands for."""
-    evaluation = Evaluation(runtime, declaration.label, symbolic=True)
+    evaluation = Evaluation(runtime, declaration.label, without_secrets=True)
     names: Json = {}
     own_name = declaration.name
     keys: list[str] = []
@@ -51,7 +42,8 @@ async def settings_of(runtime: Runtime, declaration: Declaration) -> Json:
             value = value.replace(key, REDACTED) if key == value or len(key) >= 8 else value
         return value
 
-    values.pop("apiKey", None)
+    for name in kind.credential_fields:
+        values.pop(name, None)
     return {"kind": kinds.usual_name(kind), **await portable(values)}
 
 
