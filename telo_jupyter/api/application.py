@@ -62,7 +62,7 @@ class Telo:
 
     def export(self, path: str | os.PathLike[str], overwrite: bool = False) -> list[str]:
         """Write one manifest, with no secret's value. Gives notes on what will not carry over."""
-        from telo_jupyter.api.export import write_manifest
+        from telo_jupyter.api.export.manifest import write_manifest
 
         return write_manifest(self.runtime, Path(path), overwrite)
 

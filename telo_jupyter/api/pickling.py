@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from telo_jupyter.api.export import manifest_text
+from telo_jupyter.api.export.manifest import manifest_text
 from telo_jupyter.api.export.portability import notebook_targets
 from telo_jupyter.calls.recording.recorder import Recorder
 from telo_jupyter.manifest.source import Source

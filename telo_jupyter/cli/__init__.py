@@ -17,10 +17,7 @@ INTERRUPTED = 130
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
     try:
-        # Imported here, so that `--help` is quick and Ctrl-C during the import is clean.
-        from telo_jupyter.cli import commands
-
-        status: int = getattr(commands, arguments.command)(arguments)
+        status = _run_command(arguments)
         sys.stdout.flush()
         return status
     except TeloError as error:
@@ -34,6 +31,21 @@ def main(argv: Sequence[str] | None = None) -> int:
         # The reader has left, as `head` does. Python would flush once more on its way out.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
+
+
+def _run_command(arguments: argparse.Namespace) -> int:
+    # Imported here, so that `--help` is quick and Ctrl-C during the import is clean.
+    from telo_jupyter.cli import commands
+
+    match arguments.command:
+        case "run":
+            return commands.run(arguments.file, arguments.approve)
+        case "check":
+            return commands.check(arguments.files)
+        case "export":
+            return commands.export(arguments.notebook, arguments.output, arguments.force)
+        case _:
+            return commands.schema()
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -4,61 +4,62 @@ from __future__ import annotations
 
 import json
 import sys
-from argparse import Namespace
 from contextlib import nullcontext
 from pathlib import Path
 
 from telo_jupyter.api.application import Telo, read_manifest
-from telo_jupyter.api.export import exported, write_manifest
+from telo_jupyter.api.export.manifest import export_manifest, write_manifest
 from telo_jupyter.api.export.schemas import manifest_schema
+from telo_jupyter.cli.checking import CheckedFile, is_notebook
 from telo_jupyter.cli.printing import run_and_print
-from telo_jupyter.cli.reading import Reading, is_notebook
 from telo_jupyter.errors import TeloError, printable
 
 
-def run(arguments: Namespace) -> int:
-    if is_notebook(arguments.file):
-        message = f"Make a manifest of it first: jupyter telo export {arguments.file} -o telo.yaml"
+def run(file: Path, approve: str | None) -> int:
+    if is_notebook(file):
+        message = f"Make a manifest of it first: jupyter telo export {file} -o telo.yaml"
         raise TeloError("ERR_USAGE", f"'run' takes a manifest, not a notebook. {message}")
     with Telo({}) as telo:
-        _tell("Warning: ", telo.runtime.declare(read_manifest(arguments.file)).warnings)
-        with telo.approving_all() if arguments.approve else nullcontext():
+        _tell("Warning: ", telo.runtime.declare(read_manifest(file)).warnings)
+        with telo.approving_all() if approve else nullcontext():
             run_and_print(telo)
     return 0
 
 
-def check(arguments: Namespace) -> int:
+def check(files: list[Path]) -> int:
     status = 0
-    for path in arguments.files:
-        reading = Reading.of(path)
-        _tell("Warning: ", reading.warnings)
-        count = len(reading.mistakes)
-        verdict = f"{count or 'no'} mistake{'s' * (count != 1)}"
-        empty = " (nothing is declared)" * (not count and reading.is_empty)
-        report = printable("\n".join([*reading.mistakes, f"{path}: {verdict}{empty}\n"]))
+    for path in files:
+        checked = CheckedFile(path)
+        _tell("Warning: ", checked.warnings)
+        count = len(checked.mistakes)
+        verdict = "1 mistake" if count == 1 else f"{count or 'no'} mistakes"
+        if count:
+            status = 1
+        elif checked.runtime.program.unit.is_empty:
+            verdict += " (nothing is declared)"
+        report = printable("\n".join([*checked.mistakes, f"{path}: {verdict}\n"]))
         sys.stdout.buffer.write(report.encode())
         sys.stdout.flush()
-        status |= count > 0
     return status
 
 
-def export(arguments: Namespace) -> int:
-    reading = Reading.of(arguments.notebook)
-    if reading.mistakes:
-        _tell("", [*reading.mistakes, "Nothing was exported."])
+def export(notebook: Path, output: Path | None, force: bool) -> int:
+    checked = CheckedFile(notebook)
+    if checked.mistakes:
+        _tell("", [*checked.mistakes, "Nothing was exported."])
         return 1
-    if arguments.output is None:
-        manifest = exported(reading.runtime, Path.cwd(), arguments.notebook.stem)
+    if output is None:
+        manifest = export_manifest(checked.runtime, Path.cwd(), notebook.stem)
         sys.stdout.buffer.write(manifest.text.encode())
         _tell("Note: ", manifest.notes)
     else:
-        notes = write_manifest(reading.runtime, arguments.output, arguments.force)
+        notes = write_manifest(checked.runtime, output, force)
         _tell("Note: ", notes)
-        _tell("", [f"Wrote {arguments.output}."])
+        _tell("", [f"Wrote {output}."])
     return 0
 
 
-def schema(arguments: Namespace) -> int:
+def schema() -> int:
     print(json.dumps(manifest_schema(), indent=2))
     return 0
 

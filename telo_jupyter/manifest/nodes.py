@@ -87,6 +87,16 @@ def walk(node: Any, path: FieldPath = ()) -> Iterator[tuple[FieldPath, Any]]:
             yield from walk(value, (*path, index))
 
 
+def leaves(root: Any) -> Iterator[tuple[FieldPath, Any, Position]]:
+    """Each scalar's path, the mapping or list that holds it, and its position."""
+    for path, node in list(walk(root)):
+        if isinstance(node, Map | Seq):
+            keys: Any = list(node) if isinstance(node, Map) else range(len(node))
+            for key in keys:
+                if not isinstance(node[key], dict | list):
+                    yield (*path, key), node, node.value_at[key]
+
+
 def map_leaves(node: Any, change: Callable[[Any], Any]) -> Any:
     """Plain dicts and lists in the shape of `node`, with `change` applied to all else."""
     if isinstance(node, dict):

@@ -40,10 +40,9 @@ class Environment:
         """As `get`, with at most one look at each file. Every call to a resource comes here."""
         values = {name: os.environ.get(name) for name in names}
         for file in (".env.local", ".env"):
-            if None in values.values() and (found := self._dotenv(directory / file)):
-                values = {
-                    k: found.get(k) if value is None else value for k, value in values.items()
-                }
+            if unset := [name for name, value in values.items() if value is None]:
+                found = self._dotenv(directory / file)
+                values |= {name: found.get(name) for name in unset}
         return values
 
     def known_secret(self, name: str, directory: Path) -> str | None:

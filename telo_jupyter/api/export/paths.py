@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import base64
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from telo_jupyter.api.export.written import written_tag
+from telo_jupyter.api.export.comments import tag_at
 from telo_jupyter.manifest.diagnostics import Mistakes
 from telo_jupyter.manifest.expressions import Expression
 from telo_jupyter.manifest.markers import Code
-from telo_jupyter.manifest.nodes import Include, Map, Seq, dotted, locate, walk
+from telo_jupyter.manifest.nodes import Include, Map, dotted, leaves, locate, walk
 from telo_jupyter.manifest.parse import parse
 from telo_jupyter.manifest.source import Position, Source
 from telo_jupyter.runtime.compile import kinds
@@ -65,7 +65,7 @@ class Relocation:
         self.notes: list[str] = []
         self._folder = folder and folder.resolve()
         self._finders: dict[Position, Finder] = {}
-        self._as_written: dict[Source, dict[Position, Any]] = {}
+        self._parsed_again: dict[Source, dict[Position, Any]] = {}
         unit = program.unit
         for alias, entry in unit.section("imports").items():
             place = (alias, "source") if isinstance(entry, Map) else (alias,)
@@ -75,17 +75,18 @@ class Relocation:
                 self._finders[at] = _in_target
         for declaration in program.declarations.values():
             if not declaration.scope.prefix:
-                self._survey(declaration)
-        homes = {entry.position.source.directory for _, entry in _environment_entries(program)}
+                self._find_path_fields(declaration)
+        entries = [*unit.section("variables").values(), *unit.section("secrets").values()]
+        homes = {entry.position.source.directory for entry in entries}
         homes |= {each.fields.position.source.directory for each in unit.resources.values()}
         for file in sorted(home / name for home in homes for name in (".env", ".env.local")):
             if self._moves(file.parent) and file.is_file():
                 self.notes.append(f"{file} is not read from the new folder. Copy what you need.")
 
-    def applied(self, fields: Map, original: Map) -> Map:
+    def apply_to(self, fields: Map, original: Map) -> Map:
         """`fields`, changed in place. It is a copy of `original`, less any secret."""
-        before = {at: node[key] for node, key, at in _leaves(original)}
-        for node, key, at in list(_leaves(fields)):
+        before = _values_by_position(original)
+        for (*_, key), node, at in leaves(fields):
             value = node[key]
             is_untouched = isinstance(value, str | bytes) and value == before[at]
             if is_untouched and (include := self._include_at(at, value)):
@@ -96,10 +97,10 @@ class Relocation:
                 path = self._finders[at](value, at.source.directory)
                 if path and not path.startswith("~") and not Path(path).is_absolute():
                     head, _, tail = value.rpartition(path)
-                    node[key] = head + self._reach(at.source.directory / path) + tail
+                    node[key] = head + self._path_from_folder(at.source.directory / path) + tail
         return fields
 
-    def _survey(self, declaration: Declaration) -> None:
+    def _find_path_fields(self, declaration: Declaration) -> None:
         fields = declaration.fields
         kind = kinds.fingerprint(kinds.implementation(declaration.kind) or declaration.kind)
         moves = self._moves(fields.position.source.directory)
@@ -117,7 +118,7 @@ class Relocation:
     def _moves(self, home: Path) -> bool:
         return home.resolve() != self._folder
 
-    def _reach(self, path: Path) -> str:
+    def _path_from_folder(self, path: Path) -> str:
         # The last step stays as it is: an environment's python is a link, and must remain one.
         path = path.resolve() if path.name == ".." else path.parent.resolve() / path.name
         if self._folder is None or path.anchor != self._folder.anchor:
@@ -127,12 +128,12 @@ class Relocation:
 
     def _include_at(self, at: Position, value: str | bytes) -> Include | None:
         """The runtime has put each included file's content in the place of its tag."""
-        if isinstance(value, str) and not written_tag(at).startswith("!include"):
+        if isinstance(value, str) and not tag_at(at).startswith("!include"):
             return None
-        if at.source not in self._as_written:
+        if at.source not in self._parsed_again:
             documents = [document.fields for document in parse(at.source, Mistakes())]
-            self._as_written[at.source] = {p: n[k] for n, k, p in _leaves(documents)}
-        include: Include = self._as_written[at.source][at]
+            self._parsed_again[at.source] = _values_by_position(documents)
+        include: Include = self._parsed_again[at.source][at]
         return include
 
     def _included(self, include: Include, content: str | bytes) -> Any:
@@ -153,15 +154,5 @@ class Relocation:
         return Expression((code,), include.position)
 
 
-def _environment_entries(program: Program) -> list[tuple[str, Map]]:
-    return [*program.unit.section("variables").items(), *program.unit.section("secrets").items()]
-
-
-def _leaves(root: Any) -> Iterator[tuple[Any, Any, Position]]:
-    """Each scalar's container, key and position."""
-    for _, node in walk(root):
-        if isinstance(node, Map | Seq):
-            keys: Any = list(node) if isinstance(node, Map) else range(len(node))
-            for key in keys:
-                if not isinstance(node[key], dict | list):
-                    yield node, key, node.value_at[key]
+def _values_by_position(root: Any) -> dict[Position, Any]:
+    return {at: node[path[-1]] for path, node, at in leaves(root)}

@@ -78,7 +78,7 @@ TELO_MODULES = frozenset(["codec", "type", *(kind.partition("#")[0] for kind in 
 _IN_TELO = "In Telo's own runtime"
 
 
-def notes(program: Program) -> list[str]:
+def portability_notes(program: Program) -> list[str]:
     in_notebook: list[str] = []
     lacking: dict[str, list[str]] = {}
     found: list[str] = []
@@ -88,16 +88,17 @@ def notes(program: Program) -> list[str]:
                 found.append(
                     f"{_IN_TELO}, the Python controller of {scope.prefix}{name} cannot run."
                 )
-                in_notebook += [kind.target] * is_in_notebook(kind.target)
+                if is_in_notebook(kind.target):
+                    in_notebook.append(kind.target)
     for declaration in program.declarations.values():
-        behind = kinds.implementation(declaration.kind) or declaration.kind
-        reference = kinds.fingerprint(behind)
+        implementation = kinds.implementation(declaration.kind) or declaration.kind
+        reference = kinds.fingerprint(implementation)
         if declaration.key == TARGETS_KEY:
             found += _differences(declaration, _TARGETS, "the application")
         elif reference in _TELO:
             found += _differences(declaration, _TELO[reference], declaration.label)
-        elif not isinstance(behind, DefinedKind):
-            lacking.setdefault(kinds.usual_name(behind), []).append(declaration.name)
+        elif not isinstance(implementation, DefinedKind):
+            lacking.setdefault(kinds.usual_name(implementation), []).append(declaration.name)
         in_notebook += notebook_targets(declaration)
     found[:0] = [
         f"{_IN_TELO}, there is no {kind} (used by {', '.join(names)})."
@@ -111,10 +112,10 @@ def notes(program: Program) -> list[str]:
 
 def notebook_targets(declaration: Declaration) -> list[str]:
     """The Python objects of the notebook that a resource needs."""
-    behind = kinds.implementation(declaration.kind) or declaration.kind
-    if isinstance(behind, DefinedKind):
-        targets = [behind.target] if behind.target else []
-    elif kinds.fingerprint(behind).startswith("python#"):
+    implementation = kinds.implementation(declaration.kind) or declaration.kind
+    if isinstance(implementation, DefinedKind):
+        targets = [implementation.target] if implementation.target else []
+    elif kinds.fingerprint(implementation).startswith("python#"):
         targets = [node for _, node in walk(declaration.fields) if isinstance(node, str)]
     else:
         targets = []

@@ -12,7 +12,7 @@ from pydantic.alias_generators import to_camel, to_snake
 from telo_jupyter.errors import TeloError
 from telo_jupyter.manifest.expressions import Expression
 from telo_jupyter.manifest.markers import Code
-from telo_jupyter.manifest.nodes import FieldPath, Map, Seq, dotted, locate, walk
+from telo_jupyter.manifest.nodes import FieldPath, Map, dotted, leaves
 from telo_jupyter.manifest.source import Position
 from telo_jupyter.plugin import Json
 from telo_jupyter.runtime.compile.unit import APPLICATION, BUILT_IN_KINDS, written_name
@@ -34,7 +34,7 @@ _STOCK_PASSWORDS = {"postgres", "password"}
 _NEVER_EVALUATED = {"kind", "metadata", "inputType", "outputType"}
 
 
-class Secrets:
+class SecretRemover:
     def __init__(self, runtime: Runtime, documents: list[Map]) -> None:
         self.notes: list[str] = []
         #: The entries that the header's `secrets` gains.
@@ -50,39 +50,37 @@ class Secrets:
         self._known = {*self._names, *typed, *runtime.environment.protected}
         self._anywhere = {*self._names, *(v for v in self._known if len(v) >= 8)} - _STOCK_PASSWORDS
 
-    def removed(self, fields: Map) -> Map:
+    def remove_from(self, fields: Map) -> Map:
         """A copy with no secret's value in it."""
         copy = fields.without()
         is_header = fields.get("kind", APPLICATION) == APPLICATION
         owner = "" if is_header else str(written_name(fields))
-        for path, node in list(walk(copy)):
-            slots: Any = list(node) if isinstance(node, Map) else ()
-            for key in range(len(node)) if isinstance(node, Seq) else slots:
-                place, at = (*path, key), node.value_at[key]
-                if is_header and len(place) == 3 and place[::2] == ("secrets", "default"):
-                    if node[key] not in ("", None):
-                        del node[key]
-                        self.notes.append(
-                            f"The default of secrets.{path[1]} is left out. Set {node['env']}."
-                        )
-                elif _is_a_name(place) or (is_header and place[0] == "secrets" and key == "env"):
-                    continue
-                elif values := self._found_in(node[key], at):
-                    where = dotted([owner, *place]).removeprefix(".")
-                    if _takes_expressions(fields, place):
-                        node[key] = self._referring(node[key], at, values, owner, place)
-                    elif key == "default":
-                        del node[key]
-                        self.notes.append(f"{where} holds a key, and is left out.")
-                    elif isinstance(node[key], str):
-                        node[key] = self._pattern(values, node[key]).sub(REDACTED, node[key])
-                        self.notes.append(f"{where} holds a key, which is replaced by {REDACTED}.")
+        declared = copy.get("secrets", {}) if is_header else {}
+        for name, entry in declared.items():
+            if entry.get("default") not in ("", None):
+                del entry["default"]
+                self.notes.append(f"The default of secrets.{name} is left out. Set {entry['env']}.")
+        for path, node, at in leaves(copy):
+            key = path[-1]
+            is_variable_name = is_header and path[0] == "secrets" and key == "env"
+            values = self._found_in(node[key], at)
+            if not values or is_variable_name or _is_a_name(path):
+                continue
+            where = dotted([owner, *path]).removeprefix(".")
+            if _takes_expressions(fields, path):
+                node[key] = self._with_references(node[key], at, values, owner, path)
+            elif key == "default":
+                del node[key]
+                self.notes.append(f"{where} holds a key, and is left out.")
+            elif isinstance(node[key], str):
+                node[key] = self._pattern(values, node[key]).sub(REDACTED, node[key])
+                self.notes.append(f"{where} holds a key, which is replaced by {REDACTED}.")
         return copy
 
-    def redacted(self, text: str) -> str:
+    def redact(self, text: str) -> str:
         return redact(text, [*self._anywhere, *tokens_in(text)])
 
-    def scrubbed(self, comment: str) -> str:
+    def redact_comment(self, comment: str) -> str:
         known = (value for value in self._known if len(value) >= SHORTEST_PROTECTED)
         return redact_comment(redact(comment, known))
 
@@ -93,7 +91,7 @@ class Secrets:
                 raise TeloError(
                     "ERR_SECRET_IN_MANIFEST",
                     "Nothing was exported: a secret's value stands where no reference can take "
-                    f"its place, such as in a name or a key.\n    {self.redacted(line).strip()}",
+                    f"its place, such as in a name or a key.\n    {self.redact(line).strip()}",
                 )
 
     def _found_in(self, value: Any, at: Position) -> set[str]:
@@ -110,7 +108,7 @@ class Secrets:
 
         return re.compile(f"({'|'.join(map(one, sorted(values, key=len, reverse=True)))})")
 
-    def _referring(
+    def _with_references(
         self, value: str | Expression, at: Position, found: set[str], owner: str, path: FieldPath
     ) -> Expression:
         def split(text: str) -> list[str | Code]:
@@ -181,10 +179,8 @@ def _declared_values(runtime: Runtime) -> Iterator[tuple[str, str]]:
 
 def _typed_values(fields: Map) -> Iterator[tuple[Position, str]]:
     yield from ((key.position, key.value) for key in typed_keys(fields))
-    for path, node in walk(fields):
-        match path, node:
-            case [*_, str(name), "default"], str() if is_distinctive(node):
-                at = locate(fields, path)[1]
-                yield from (
-                    (at, k) for k in secrets_in_setting(name, node) if not is_placeholder(k)
-                )
+    for path, node, at in leaves(fields):
+        match path, node[path[-1]]:
+            case [*_, str(name), "default"], str(default) if is_distinctive(default):
+                keys = secrets_in_setting(name, default)
+                yield from ((at, key) for key in keys if not is_placeholder(key))

@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from telo_jupyter.api.export.written import Comment, Originals, Passage, written_tag
+from telo_jupyter.api.export.comments import Comment, DocumentSpan, span_at, tag_at
 from telo_jupyter.errors import TeloError
 from telo_jupyter.manifest.diagnostics import Mistakes
 from telo_jupyter.manifest.expressions import Expression
@@ -25,18 +25,18 @@ _UNPRINTABLE = re.compile(
 _PLAIN = re.compile(r"(?:[^\W\d]|\.{0,2}/)(?:[\w./@^+=-]|:(?=\w|/)| (?=\w))*")
 _NOT_TEXT = re.compile("null|true|false|yes|no|on|off", re.IGNORECASE)
 
-Scrub = Callable[[str], str]
+Redact = Callable[[str], str]
 Line = tuple[Source, int]
 
 
-def document_text(fields: Map, originals: Originals, scrub: Scrub, *, merged: bool = False) -> str:
-    """`scrub` sees each comment. A `merged` document has entries from several."""
-    passage = None if merged else originals.passage(fields.position)
-    if passage is not None:
-        text = passage.text_with([scrub(comment.text) for comment in passage.comments])
+def document_text(fields: Map, redact: Redact, *, merged: bool = False) -> str:
+    """`redact` sees each comment. A `merged` document has entries from several."""
+    span = None if merged else span_at(fields.position)
+    if span is not None:
+        text = span.text_with([redact(comment.text) for comment in span.comments])
         if _reads_as(text, fields):
             return text
-    return _Writer(fields, originals, scrub).text()
+    return _Writer(fields, redact).text()
 
 
 def _reads_as(text: str, fields: Map) -> bool:
@@ -58,33 +58,33 @@ def _entries(node: Any) -> Iterator[tuple[str | None, Any, Position | None, Posi
 
 
 class _Writer:
-    def __init__(self, root: Map, originals: Originals, scrub: Scrub) -> None:
+    def __init__(self, root: Map, redact: Redact) -> None:
         self.root = root
         self.above: dict[Line, list[str]] = defaultdict(list)
         self.beside: dict[Line, str] = {}
         self.opening: list[str] = []
         self.below: list[str] = []
-        lines: dict[Passage, set[int]] = defaultdict(set)
+        lines: dict[DocumentSpan, set[int]] = defaultdict(set)
         # Of a header cell that was run again, the first run has left only its sections' keys.
-        in_force: dict[Passage, None] = {}
+        in_force: dict[DocumentSpan, None] = {}
         for path, node in walk(root):
             for _, value, at, _ in _entries(node):
-                if at and (passage := originals.passage(at)):
-                    lines[passage].add(at.line)
+                if at and (span := span_at(at)):
+                    lines[span].add(at.line)
                     if path or not isinstance(value, Map):
-                        in_force[passage] = None
+                        in_force[span] = None
         placed: set[str] = set()
-        for passage in in_force:
-            comments = [each for each in passage.comments if each.text not in placed]
+        for span in in_force:
+            comments = [each for each in span.comments if each.text not in placed]
             placed.update(each.text for each in comments)
-            opening = [each for each in passage.opening if each in comments]
-            self.opening[:0] = [scrub(each.text) for each in opening]
-            self._place(comments[len(opening) :], sorted(lines[passage]), scrub)
+            opening = [each for each in span.opening if each in comments]
+            self.opening[:0] = [redact(each.text) for each in opening]
+            self._place(comments[len(opening) :], sorted(lines[span]), redact)
 
-    def _place(self, comments: list[Comment], lines: list[int], scrub: Scrub) -> None:
+    def _place(self, comments: list[Comment], lines: list[int], redact: Redact) -> None:
         """A comment stays with the entry on its line, or else with the next one."""
         for comment in comments:
-            text, following = scrub(comment.text), bisect_left(lines, comment.position.line)
+            text, following = redact(comment.text), bisect_left(lines, comment.position.line)
             if following == len(lines):
                 self.below.append(text)
             elif lines[following] == comment.position.line:
@@ -120,8 +120,9 @@ class _Writer:
         is_block = "\n" in body and body == body.strip() and not _UNPRINTABLE.search(body)
         if not is_block:
             return [_scalar(value, at)]
-        opening = f"{tag} |{'-' * (body == text)}".lstrip()
-        return [opening, *(line and indent + line for line in body.split("\n"))]
+        indicator = "|" if text.endswith("\n") else "|-"
+        lines = [line and indent + line for line in body.split("\n")]
+        return [f"{tag} {indicator}".lstrip(), *lines]
 
 
 def _was_one_line(node: Any) -> bool:
@@ -136,11 +137,8 @@ def _was_one_line(node: Any) -> bool:
 
 def _flow(node: Any, at: Position | None) -> str:
     if isinstance(node, dict):
-        return (
-            "{"
-            + ", ".join(f"{_text(k or '')}: {_flow(v, p)}" for k, v, _, p in _entries(node))
-            + "}"
-        )
+        pairs = (f"{_text(k or '')}: {_flow(v, p)}" for k, v, _, p in _entries(node))
+        return "{" + ", ".join(pairs) + "}"
     if isinstance(node, list):
         return "[" + ", ".join(_flow(v, p) for _, v, _, p in _entries(node)) + "]"
     return _scalar(node, at)
@@ -154,7 +152,7 @@ def _tagged(value: Any, at: Position | None) -> tuple[str, str]:
         return "!include-bytes" if value.binary else "!include-text", value.path
     if isinstance(value, Expression):
         only, *others = value.pieces
-        if isinstance(only, Code) and not others and at and written_tag(at) == "!cel":
+        if isinstance(only, Code) and not others and at and tag_at(at) == "!cel":
             return "!cel", only.text
         return "", str(value)
     if isinstance(value, str):

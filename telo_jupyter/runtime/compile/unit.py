@@ -74,6 +74,10 @@ class Unit:
     definitions: dict[str, Document] = field(default_factory=dict)
     resources: dict[str, Document] = field(default_factory=dict)
 
+    @property
+    def is_empty(self) -> bool:
+        return not (self.header or self.definitions or self.resources)
+
     def section(self, name: str) -> Map:
         section = self.header.get(name)
         return section if isinstance(section, Map) else Map(self.header.position)

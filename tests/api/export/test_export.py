@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from telo_jupyter import Telo, TeloError
-from telo_jupyter.api.export import manifest_text
+from telo_jupyter.api.export.manifest import manifest_text
 
 KEY = "sk-test-0123456789abcdefghij"
 SAMPLE = Path(__file__).with_name("exported-by-0.1.0.yaml")

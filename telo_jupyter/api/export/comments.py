@@ -1,10 +1,12 @@
-"""What the tree of a manifest forgets: where its documents lie in the text, and their comments."""
+"""What a manifest's tree forgets: where its documents lie in the text, and their comments."""
 
 from __future__ import annotations
 
 import re
-from bisect import bisect_left
+from bisect import bisect_right
 from dataclasses import dataclass, field
+from functools import lru_cache
+from itertools import pairwise
 
 from ruamel.yaml import events as yaml
 
@@ -23,14 +25,14 @@ class Comment:
     text: str
 
 
-@dataclass(eq=False)
-class Passage:
+@dataclass(frozen=True)
+class DocumentSpan:
     """One document's share of a text, with the comments above and below it."""
 
     source: Source
     start: int
     end: int
-    comments: list[Comment] = field(default_factory=list)
+    comments: list[Comment] = field(compare=False)
 
     @property
     def opening(self) -> list[Comment]:
@@ -50,48 +52,44 @@ class Passage:
         return _MARKER_LINE.sub("", text).rstrip().lstrip("\n") + "\n"
 
 
-class Originals:
-    def __init__(self) -> None:
-        self._passages: dict[Source, list[Passage]] = {}
-
-    def passage(self, position: Position) -> Passage | None:
-        """The one that holds `position`. What an export adds has none."""
-        if position.source not in self._passages:
-            self._passages[position.source] = _passages(position.source)
-        passages = self._passages[position.source]
-        found = bisect_left(passages, position.index + 1, key=lambda passage: passage.end)
-        return passages[found] if found < len(passages) else None
+def span_at(position: Position) -> DocumentSpan | None:
+    """What an export adds lies in none."""
+    spans = _spans(position.source)
+    found = bisect_right(spans, position.index, key=lambda span: span.end)
+    return spans[found] if found < len(spans) else None
 
 
-def written_tag(position: Position) -> str:
+def tag_at(position: Position) -> str:
     """Such as `!cel`, or nothing."""
     match = re.compile(r"(?:&\S+\s+)?(![\w-]+)").match(position.source.text, position.index)
     return match[1] if match else ""
 
 
-def _passages(source: Source) -> list[Passage]:
-    passages: list[Passage] = []
-    current, done, has_content = Passage(source, 0, 0), 0, False
+@lru_cache(maxsize=32)
+def _spans(source: Source) -> list[DocumentSpan]:
+    comments: list[Comment] = []
+    ends: list[int] = []
+    done, has_content = 0, False
 
-    def take_comments(passage: Passage, until: int) -> None:
+    def take_comments(until: int) -> None:
         for match in _COMMENT.finditer(source.text, done, until):
-            passage.comments.append(Comment(Position(source, match.start()), match[0]))
+            comments.append(Comment(Position(source, match.start()), match[0]))
 
     for event in syntax.events(source):
         if isinstance(event, yaml.ScalarEvent) and event.end_mark.index > event.start_mark.index:
-            take_comments(current, _content_start(source.text, event))
+            take_comments(_content_start(source.text, event))
             done = event.end_mark.index
         elif isinstance(event, yaml.MappingStartEvent):
             has_content = True
         elif isinstance(event, yaml.DocumentEndEvent) and has_content:
-            take_comments(current, end := event.end_mark.index)
-            current.end = done = end
-            passages.append(current)
-            current, has_content = Passage(source, end, end), False
-    if passages:
-        passages[-1].end, done = len(source.text), passages[-1].end
-        take_comments(passages[-1], len(source.text))
-    return passages
+            ends.append(event.end_mark.index)
+            has_content = False
+    take_comments(len(source.text))
+    bounds = [0, *ends[:-1], len(source.text)]
+    spans = [DocumentSpan(source, start, end, []) for start, end in pairwise(bounds)]
+    for comment in comments:
+        spans[bisect_right(bounds, comment.position.index) - 1].comments.append(comment)
+    return spans
 
 
 def _content_start(text: str, scalar: yaml.ScalarEvent) -> int:

@@ -30,30 +30,20 @@ def is_notebook(path: Path) -> bool:
     return path.suffix.lower() == ".ipynb"
 
 
-class Reading:
-    def __init__(self) -> None:
+class CheckedFile:
+    def __init__(self, path: Path) -> None:
         self.runtime = Runtime({})
         #: Each starts with its place: `file:line:column`, or `file:cell N:line:column`.
         self.mistakes: list[str] = []
         self.warnings: list[str] = []
-
-    @classmethod
-    def of(cls, path: Path) -> Reading:
-        reading = cls()
         try:
             if is_notebook(path):
-                reading._notebook(path)
+                self._notebook(path)
             else:
                 source = read_manifest(path)
-                reading._declare(source, _header_kind(source))
+                self._declare(source, _header_kind(source))
         except TeloError as error:
-            reading.mistakes.append(f"{path}:1:1: {error}")
-        return reading
-
-    @property
-    def is_empty(self) -> bool:
-        unit = self.runtime.program.unit
-        return not (unit.header or unit.definitions or unit.resources)
+            self.mistakes.append(f"{path}:1:1: {error}")
 
     def _notebook(self, path: Path) -> None:
         for number, text, tags in _code_cells(path):
