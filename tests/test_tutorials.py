@@ -18,16 +18,14 @@ def folder(tmp_path):
     return shutil.copytree(NOTEBOOKS, tmp_path / "notebooks")
 
 
-def nbval(notebook, flag="--nbval", **env):
-    command = [sys.executable, "-m", "pytest", flag, "--nbval-current-env", "-q", notebook.name]
-    return subprocess.run(
-        command, cwd=notebook.parent, env=os.environ | env, capture_output=True, text=True
-    )
+def nbval(folder, *arguments, **env):
+    command = [sys.executable, "-m", "pytest", "--nbval-current-env", "-q", *arguments]
+    return subprocess.run(command, cwd=folder, env=os.environ | env, capture_output=True, text=True)
 
 
-def replay(notebook):
-    cache = notebook.parent / "cache"
-    outcome = nbval(notebook, TELO_RECORD_MODE="replay", TELO_CACHE_DIR=str(cache))
+def replay(folder, *names):
+    cache = folder / "cache"
+    outcome = nbval(folder, "--nbval", *names, TELO_RECORD_MODE="replay", TELO_CACHE_DIR=str(cache))
     assert not cache.exists(), "A replay fetched a model."
     return outcome
 
@@ -37,11 +35,14 @@ def test_every_tutorial_has_its_recording():
 
 
 @pytest.mark.parametrize("name", RECORDED)
-def test_a_tutorial_replays_under_strict_nbval(folder, name):
-    cells = json.loads((folder / name).read_text("utf-8"))["cells"]
+def test_a_tutorial_is_saved_with_every_cell_run(name):
+    cells = json.loads((NOTEBOOKS / name).read_text("utf-8"))["cells"]
     # nbval compares nothing for a cell that was saved without having been run.
     assert all(cell["execution_count"] for cell in cells if cell["cell_type"] == "code")
-    outcome = replay(folder / name)
+
+
+def test_the_tutorials_replay_under_strict_nbval(folder):
+    outcome = replay(folder, *RECORDED)
     assert outcome.returncode == 0, outcome.stdout
 
 
@@ -50,7 +51,7 @@ def test_a_changed_answer_fails_nbval(folder):
     entries = [json.loads(line) for line in recording.read_text("utf-8").splitlines()]
     entries[0]["reply"]["text"] += " Probably."
     recording.write_text("".join(json.dumps(entry) + "\n" for entry in entries))
-    outcome = replay(folder / "6-testing-and-exporting.ipynb")
+    outcome = replay(folder, "6-testing-and-exporting.ipynb")
     assert outcome.returncode == 1
     assert "Cell outputs differ" in outcome.stdout
     assert "1 failed" in outcome.stdout
@@ -58,5 +59,5 @@ def test_a_changed_answer_fails_nbval(folder):
 
 @pytest.mark.real_model
 def test_the_quickstart_runs_live_and_its_assertions_hold(folder):
-    outcome = nbval(folder / "quickstart.ipynb", "--nbval-lax")
+    outcome = nbval(folder, "--nbval-lax", "quickstart.ipynb")
     assert outcome.returncode == 0, outcome.stdout

@@ -44,6 +44,7 @@ def test_a_pickled_handle_holds_no_secret_and_only_the_functions_it_needs(
     assert server.requests[-1].headers["Authorization"] == f"Bearer {KEY}"
 
 
+@pytest.mark.slow
 def test_map_runs_and_replays_inside_dask(telo, names, server):
     names["shout"] = lambda text: text.upper()
     telo.declare(f"""

@@ -163,6 +163,7 @@ def test_terminal_ipython(server, tmp_path):
     ],
     ids=["nbconvert", "papermill"],
 )
+@pytest.mark.slow
 def test_an_unattended_run_saves_every_answer(command, server, tmp_path):
     asks = [
         "%ai_stream M Say **this**",

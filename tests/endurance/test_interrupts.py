@@ -43,6 +43,7 @@ def check(r, whole={"".join(WORDS)!r}):
 """
 
 
+@pytest.mark.slow
 def test_interrupts_at_random_moments_leave_nothing_behind(tmp_path):
     chance, took = random.Random(1), []
     with BusyServer() as server, Kernel(tmp_path) as kernel:

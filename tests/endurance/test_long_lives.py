@@ -58,6 +58,7 @@ def assert_no_growth(kernel, body, times):
     assert after[1] - before[1] < 2000 + times
 
 
+@pytest.mark.slow
 def test_calls_leave_nothing_behind(used):
     calls = [
         "r = %ai_text Bot short",
@@ -69,6 +70,7 @@ def test_calls_leave_nothing_behind(used):
     assert_no_growth(used, calls, size(20, 200))
 
 
+@pytest.mark.slow
 def test_redeclarations_leave_nothing_behind(used, busy):
     used.ok(f"cell = {manifest(busy.url, options={'seed': 'NUMBER'})!r}")
     body = [
@@ -130,6 +132,7 @@ def test_autoreload_brings_an_edited_tool(used):
     used.ok("%autoreload 0")
 
 
+@pytest.mark.slow
 def test_a_killed_kernel_leaves_no_process_and_loses_no_finished_row(busy, tmp_path):
     batch = "%ai_map Bot range(9) --into r ${{ 'stall' if row == last else row }}"
     with Kernel(tmp_path) as kernel:
@@ -176,6 +179,7 @@ def test_a_server_that_never_finishes_fails_the_cell(impatient, server, rest, sa
 
 
 @pytest.mark.parametrize("magic", ["ai_stream", "ai_text"])
+@pytest.mark.slow
 def test_an_answer_of_ten_megabytes_is_shown_recorded_and_replayed(kernel, server, magic):
     piece = "A **long** answer, <b>line</b> by line.\n\n".ljust(50) * 20
     server.reply(*[piece] * 10_000)
