@@ -106,6 +106,10 @@ def map_leaves(node: Any, change: Callable[[Any], Any]) -> Any:
     return change(node)
 
 
+def plain_copy(node: Any) -> Any:
+    return map_leaves(node, lambda leaf: leaf)
+
+
 def locate(
     root: Map, path: Sequence[str | int], *, key: bool = False
 ) -> tuple[FieldPath, Position]:

@@ -12,7 +12,7 @@ from operator import getitem
 from typing import Any
 
 from telo_jupyter.errors import InvokeError, did_you_mean
-from telo_jupyter.manifest.nodes import FieldPath, dotted
+from telo_jupyter.manifest.nodes import FieldPath, dotted, walk
 from telo_jupyter.plugin import validator
 from telo_jupyter.plugin.values import Json
 
@@ -58,6 +58,9 @@ def schema_fault(schema: Any) -> Violation | None:
                 return Violation(at, _message(error, error.instance), error.instance)
         except (RecursionError, ValueError):
             return Violation(path, "it is nested too deeply")
+    for path, text in walk(schema):
+        if path[-1:] in [("$ref",), ("$schema",)] and isinstance(text, str) and not _is_uri(text):
+            return Violation(path, _short(f"{text!r} is not a URI"), text)
     return None
 
 
@@ -122,6 +125,12 @@ def _applying(schema: Any, root: Any, found: list[Json]) -> list[Json]:
         for member in schema.get("allOf", ()):
             _applying(member, root, found)
     return found
+
+
+def _is_uri(text: str) -> bool:
+    from jsonschema_rs import is_valid
+
+    return text.isascii() and is_valid({"format": "uri-reference"}, text, validate_formats=True)
 
 
 def _message(error: Any, value: Any) -> str:

@@ -135,12 +135,12 @@ def _keyword(fault: Callable[[Any, Any, Json], str | None]) -> type:
 def _type_fault(wanted: Any, value: Any, schema: Json) -> str | None:
     names = wanted if isinstance(wanted, list) else [wanted]
     has_telo_type = schema.keys() & {"x-telo-ref", "x-telo-type", "x-telo-stream"}
-    if has_telo_type or any(_has_type(value, name) for name in names):
+    if has_telo_type or any(has_type(value, name) for name in names):
         return None
     return f"{VALUE} is not of type {', '.join(map(repr, names))}"
 
 
-def _has_type(value: Any, name: str) -> bool:
+def has_type(value: Any, name: str) -> bool:
     if isinstance(value, bool):
         return name == "boolean"
     if name == "integer" and isinstance(value, float):

@@ -157,8 +157,8 @@ RARE = {
     "include: .loop": APPLICATION + "include: [loop]",
     "B: ./loop": APPLICATION + "imports: {B: ./loop}",
     "text loop": "kind: Run.Value\nmetadata: {name: V}\nvalue: !include-text loop",
-    "Invalid IPv6": TYPE % 0 + "schema: {$schema: 'x://['}",
-    "too large": TYPE % 0 + "schema: {pattern: 'a{99999999999999999999}'}",
+    "not a URI": TYPE % 0 + "schema: {$schema: 'x://['}",
+    "not a .regex": TYPE % 0 + "schema: {pattern: 'a{999999999}'}",
     "defs.n.type": TYPE % 0 + "schema: {$defs: {n: {type: whole}}}",
     "too deeply": "---\n".join(f"{TYPE % n}schema: {{}}\nextends: T{n + 1}\n" for n in range(999)),
 }

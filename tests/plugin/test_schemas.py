@@ -85,6 +85,7 @@ def test_messages(schema, value, message):
     [
         ("string", ()),
         ({"properties": {"a": {"type": "text"}}}, ("properties", "a", "type")),
+        ({"items": {"$ref": "#/a b"}}, ("items", "$ref")),
         ({"pattern": "("}, ("pattern",)),
         ({"$defs": {"A": {"required": "a"}}}, ("$defs", "A", "required")),
         ({"$ref": "#/$defs/A", "$defs": {"A": {"type": "text"}}}, ("$defs", "A", "type")),

@@ -13,7 +13,7 @@ from telo_jupyter.errors import InvokeError
 from telo_jupyter.manifest.diagnostics import Mistakes
 from telo_jupyter.manifest.expressions import Expression, ExpressionError
 from telo_jupyter.manifest.markers import Code
-from telo_jupyter.manifest.nodes import Map, Ref, locate, map_leaves, walk
+from telo_jupyter.manifest.nodes import Map, Ref, locate, plain_copy, walk
 from telo_jupyter.manifest.source import Position
 from telo_jupyter.plugin import Config, Json, PerCall
 from telo_jupyter.plugin.schemas import Schema, schema_fault, summary, with_defaults
@@ -94,7 +94,7 @@ def checked_schema(schema: Any, position: Position, mistakes: Mistakes) -> Json:
         message = f"Not a valid JSON Schema: {fault}"
         mistakes.add("SCHEMA_VIOLATION", message, locate(schema, fault.path)[1])
         return {}
-    return dict(map_leaves(schema, lambda leaf: leaf))
+    return dict(plain_copy(schema))
 
 
 def read_type(

@@ -12,15 +12,9 @@ from telo_jupyter.manifest.expressions import Expression
 from telo_jupyter.manifest.nodes import Map, Ref, locate, walk
 from telo_jupyter.manifest.source import Position
 from telo_jupyter.plugin.schemas import Schema, schema_fault
+from telo_jupyter.plugin.validator import has_type
 
-_TYPES: dict[str, type | tuple[type, ...]] = {
-    "string": str,
-    "integer": int,
-    "number": (int, float),
-    "boolean": bool,
-    "object": dict,
-    "array": list,
-}
+_TYPES = ("string", "integer", "number", "boolean", "object", "array")
 _PLAIN_KEYS = {"env", "type", "default", "description", "title", "examples"}
 _DRAFT_7_KEYWORDS = """
     $id $schema $ref $comment readOnly multipleOf maximum exclusiveMaximum minimum exclusiveMinimum
@@ -90,9 +84,7 @@ def from_text(entry: Map, text: str) -> Any:
 def violation(entry: Map, value: Any) -> str | None:
     wanted = str(entry.get("type"))
     if wanted in _TYPES:
-        if not isinstance(value, _TYPES[wanted]) or isinstance(value, bool) != (
-            wanted == "boolean"
-        ):
+        if not has_type(value, wanted):
             spelling = {"boolean": " (true or false)", "number": " (such as 1.5)"}.get(wanted, "")
             return f"must be of type {wanted}{spelling}"
         if entry.keys() <= _PLAIN_KEYS:

@@ -10,7 +10,7 @@ from typing import Any
 from telo_jupyter.errors import TeloError, UncodedError
 from telo_jupyter.manifest.diagnostics import Diagnostic
 from telo_jupyter.manifest.expressions import Expression, ExpressionError
-from telo_jupyter.manifest.nodes import Ref, map_leaves, walk
+from telo_jupyter.manifest.nodes import Ref, map_leaves, plain_copy, walk
 from telo_jupyter.runtime.compile import variables
 from telo_jupyter.runtime.compile.declaration import Declaration
 from telo_jupyter.runtime.compile.linking import key_of
@@ -78,10 +78,7 @@ class Evaluation:
         for (prefix, section, name), value in self.seen.items():
             if prefix not in scopes:
                 return False
-            if (
-                await again._fetching_as_needed(partial(again._read, scopes[prefix], section, name))
-                != value
-            ):
+            if await again.entry(scopes[prefix], section, name) != value:
                 return False
         return True
 
@@ -119,7 +116,7 @@ class Evaluation:
         ):
             return str(expression)
         try:
-            return _plain(expression.evaluate(scope))
+            return expression.evaluate(scope)
         except ExpressionError as error:
             place = Diagnostic(error.code, f"in {self.label}", expression.position)
             origin = Excerpts(self.runtime.environment.protected).show(place)
@@ -143,7 +140,7 @@ class Evaluation:
     def _read(self, scope: Scope, section: str, name: str) -> Any:
         value: Any
         if section == "module":
-            value = _plain(scope.unit.section("metadata"))
+            value = plain_copy(scope.unit.section("metadata"))
         elif section == "resources" and name not in scope.unit.resources:
             return self._import(scope.imports.get(name))
         elif section == "resources":
@@ -194,7 +191,7 @@ class Evaluation:
         else:
             text = environment.get(variable, directory)
         if text is None and "default" in entry:
-            return _plain(entry["default"])
+            return plain_copy(entry["default"])
         if text is None and section == "secrets":
             raise _NeedsAwait(lambda: environment.ask_for(variable, directory, self.label))
         try:
@@ -213,14 +210,8 @@ class Evaluation:
             lambda leaf: self._expression(leaf, outer) if isinstance(leaf, Expression) else leaf,
         )
         if value is None and "default" in entry:
-            return _plain(entry["default"])
+            return plain_copy(entry["default"])
         if not self.without_secrets and (why := variables.violation(entry, value)):
             message = f"{scope.prefix}{section}.{name}, which {self.label} needs, {why}."
             raise TeloError("ERR_MANIFEST_VALIDATION_FAILED", message)
         return value
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, Mapping):
-        return {key: _plain(member) for key, member in value.items()}
-    return [_plain(item) for item in value] if isinstance(value, list) else value
