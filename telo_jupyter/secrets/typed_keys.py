@@ -56,7 +56,7 @@ def _keys_at(path: FieldPath, text: str, parent: Any) -> Iterator[str]:
     if holder == "args" and isinstance(name, int):
         before = str(parent[name - 1]) if name else ""
         yield from (key for key in secrets_in_arguments([before, text]) if key in text)
-    elif name == "command":
+    elif name == "command" and "kind" in parent:
         yield from secrets_in_arguments(text.split())
     elif holder in ("env", "headers") and isinstance(name, str):
         yield from secrets_in_setting(name, text)

@@ -21,6 +21,12 @@ from telo_jupyter.secrets.recognising import is_secret_name
         ("apiKey @", "hunter2hunter2"),
         ("apiKey: >-\n  @\nmodel: m", "hunter2"),
         ("password: @", "!hunter2"),
+        ("-apiKey: @", "hunter2"),
+        ("apiKey: {@}", "hunter2hunter2"),
+        ("apiKey: ${{ @ }}", "hunter2hunter2"),
+        ("secrets:\n  shop:\n    env: SHOP_2024_A\n    default: @\nx: {default: y}", "hunter2"),
+        ("secrets:\n  shop: @\nname: hunter2hunter3", "hunter2hunter2"),
+        ("Cookie: @", "id=abc"),
         ('password: "@"', 'hun"ter2'),
         ("args:\n  - --token\n  - @\n  - serve", "hunter2"),
         ('args: [-H, "X-Key: @"]', "hunter2"),
@@ -34,6 +40,7 @@ def test_a_credential_is_starred_out_in_place(line, secret):
 
 def test_a_password_in_an_address():
     assert star_out("url: https://me:p@ss@host/a@b") == "url: https://me:****@host/a@b"
+    assert star_out("url: https://hunter2hunter2@host") == "url: https://**************@host"
 
 
 @pytest.mark.parametrize(
@@ -82,6 +89,8 @@ def test_a_megabyte_without_a_credential(unit):
         ('{"api_key": ""}', False),
         ('{"key": "customer_2024"}', False),
         ('{"auth": "basic"}', False),
+        ('{"signature": "question->answer"}', False),
+        ('{"command": "sort --key 2 a.txt"}', False),
         ('{"signature": "Best regards, the shop"}', False),
     ],
 )

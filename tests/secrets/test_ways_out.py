@@ -106,3 +106,15 @@ def test_no_secret_gets_out(telo, capsys, way_out, line):
 @pytest.mark.parametrize("way_out", WAYS_OUT)
 def test_ordinary_text_stays(telo, capsys, way_out, line):
     assert line in way_out(telo, line, capsys)
+
+
+def test_a_token_that_is_a_mappings_key_stops_the_export(telo):
+    telo.declare(f"{SERVER}env: {{{TOKENS[0]}: x}}")
+    with pytest.raises(TeloError, match="Nothing was exported") as caught:
+        telo.export("app.yaml")
+    assert MARK not in str(caught.value)
+
+
+def test_arguments_typed_into_the_command(telo):
+    telo.declare(SERVER.replace("serve", f"serve --token {MARK}pw"))
+    assert telo.runtime.environment.protected == [f"{MARK}pw"]

@@ -133,7 +133,7 @@ class SecretRemover:
 
     def _reference(self, value: str, owner: str, path: FieldPath) -> str:
         if value not in self._names:
-            field = next(step for step in reversed(path) if isinstance(step, str))
+            field = self.redact(next(step for step in reversed(path) if isinstance(step, str)))
             words = re.findall("[a-z0-9]+", f"{to_snake(owner) or 'import'} {to_snake(field)}")
             taken = {*self._declared, *self.added}
             variables = {entry["env"] for entry in [*self._declared.values(), *self.added.values()]}

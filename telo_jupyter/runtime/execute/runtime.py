@@ -218,8 +218,9 @@ class Runtime:
         for fields in [unit.header, *(document.fields for document in documents)]:
             for key in typed_keys(fields):
                 self.environment.protect(key.value)
+                field = self.environment.redact(dotted(key.path))
                 warnings.append(
-                    f"{key.position}: {dotted(key.path)} holds a key, which is saved with this "
+                    f"{key.position}: {field} holds a key, which is saved with this "
                     "text. Put it in .env, declare it under secrets, and write "
                     '"${{ secrets.name }}".'
                 )
