@@ -15,7 +15,7 @@ from telo_jupyter.manifest.markers import Code
 from telo_jupyter.manifest.nodes import Include, Map, dotted, leaves, locate, walk
 from telo_jupyter.manifest.parse import parse
 from telo_jupyter.manifest.source import Position, Source
-from telo_jupyter.runtime.compile import kinds
+from telo_jupyter.runtime.compile import kinds, registry
 from telo_jupyter.runtime.compile.declaration import Declaration
 from telo_jupyter.runtime.compile.linking import Program
 
@@ -102,7 +102,7 @@ class Relocation:
 
     def _find_path_fields(self, declaration: Declaration) -> None:
         fields = declaration.fields
-        kind = kinds.fingerprint(kinds.implementation(declaration.kind) or declaration.kind)
+        kind = registry.reference_to(kinds.implementation(declaration.kind) or declaration.kind)
         moves = self._moves(fields.position.source.directory)
         for path, node in walk(fields):
             if finder := path and _PATH_FIELDS.get(kind, {}).get(str(path[0])):

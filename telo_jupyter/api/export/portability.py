@@ -9,7 +9,7 @@ from telo_jupyter.manifest.expressions import Expression
 from telo_jupyter.manifest.markers import Code
 from telo_jupyter.manifest.nodes import FieldPath, dotted, walk
 from telo_jupyter.plugin.targets import is_in_notebook
-from telo_jupyter.runtime.compile import kinds
+from telo_jupyter.runtime.compile import kinds, registry
 from telo_jupyter.runtime.compile.application import TARGETS_KEY
 from telo_jupyter.runtime.compile.declaration import Declaration
 from telo_jupyter.runtime.compile.kinds import DefinedKind
@@ -92,7 +92,7 @@ def portability_notes(program: Program) -> list[str]:
                     in_notebook.append(kind.target)
     for declaration in program.declarations.values():
         implementation = kinds.implementation(declaration.kind) or declaration.kind
-        reference = kinds.fingerprint(implementation)
+        reference = registry.reference_to(implementation)
         if declaration.key == TARGETS_KEY:
             found += _differences(declaration, _TARGETS, "the application")
         elif reference in _TELO:
@@ -115,7 +115,7 @@ def notebook_targets(declaration: Declaration) -> list[str]:
     implementation = kinds.implementation(declaration.kind) or declaration.kind
     if isinstance(implementation, DefinedKind):
         targets = [implementation.target] if implementation.target else []
-    elif kinds.fingerprint(implementation).startswith("python#"):
+    elif registry.reference_to(implementation).startswith("python#"):
         targets = [node for _, node in walk(declaration.fields) if isinstance(node, str)]
     else:
         targets = []
