@@ -8,6 +8,7 @@ from typing import Any
 
 #: A provider raises this code when a server rejects its key, so that a typed key is asked again.
 ERR_AUTHENTICATION = "ERR_AUTHENTICATION"
+ERR_RATE_LIMITED = "ERR_RATE_LIMITED"
 #: A note on a cancellation: the server had the request, and may bill it.
 REQUEST_WAS_SENT = "The request had been sent."
 
@@ -17,6 +18,8 @@ class TeloError(Exception):
 
     #: What had arrived when a call failed, if anything had.
     partial: Any = None
+    #: How often the call was tried, once trying again has been given up.
+    attempts = 0
 
     def __init__(self, code: str, message: str, data: Any = None) -> None:
         super().__init__(code, message, data)
@@ -44,6 +47,10 @@ class InvokeError(TeloError):
     """A failure while a resource runs. Controllers raise it to fail with a code."""
 
 
+class TransientError(InvokeError):
+    """A failure that may pass, so the call is tried again. `data` may hold `retryAfter` seconds."""
+
+
 class UncodedError(InvokeError):
     """An exception that has no code of its own, such as a bug in a controller."""
 
@@ -63,6 +70,10 @@ class UncodedError(InvokeError):
 def printable(text: str) -> str:
     """`text` with nothing in it that a terminal would act on, or that UTF-8 cannot hold."""
     return re.sub("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]", "\ufffd", text)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:

@@ -15,7 +15,7 @@ from contextlib import aclosing
 from functools import partial
 from typing import Any
 
-from telo_jupyter.api.handle import Handle
+from telo_jupyter.api.handle import Handle, resource_of
 from telo_jupyter.errors import TeloError
 from telo_jupyter.modules.ai import shapes
 from telo_jupyter.modules.ai.chat.parts import reply_of
@@ -114,7 +114,7 @@ def _require(holds: object, otherwise: str) -> None:
 
 
 def _provider_of(handle: Handle, kind: str, noun: str) -> Instance:
-    provider = handle.resource.instance
+    provider = resource_of(handle).instance
     if not provider.is_a(kind):
         raise TeloError("ERR_INVALID_REFERENCE", f"{provider.label} is not {noun}.")
     return provider

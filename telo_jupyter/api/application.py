@@ -12,9 +12,10 @@ from pathlib import Path
 from textwrap import dedent
 from typing import Any, Self
 
-from telo_jupyter.api.handle import Handle, outward
-from telo_jupyter.calls.recording.recorder import Recorder
-from telo_jupyter.calls.usage import ModelUsage
+from telo_jupyter.api.handle import Handle
+from telo_jupyter.api.streams import outward
+from telo_jupyter.calls.recording.layer import Recording
+from telo_jupyter.calls.usage import ModelUsage, UsageCounter
 from telo_jupyter.errors import TeloError
 from telo_jupyter.manifest.parse import read_source
 from telo_jupyter.manifest.source import Source
@@ -22,6 +23,8 @@ from telo_jupyter.modules.ai.session import Session, calling_with
 from telo_jupyter.plugin import Controller
 from telo_jupyter.runtime.execute import bridge
 from telo_jupyter.runtime.execute.runtime import Declared, Report, Runtime
+
+_all: weakref.WeakSet[Telo] = weakref.WeakSet()
 
 
 class Telo:
@@ -33,6 +36,7 @@ class Telo:
     def __init__(self, namespace: Mapping[str, Any] | None = None) -> None:
         self.runtime = Runtime(vars(sys.modules["__main__"]) if namespace is None else namespace)
         self.identity = os.urandom(8).hex()
+        _all.add(self)
         weakref.finalize(self, self.runtime.close_soon).atexit = False
 
     def declare(self, text: str) -> list[Declared]:
@@ -72,12 +76,15 @@ class Telo:
         `auto` replays what the file has and records the rest, `replay` never calls a model, and
         `refresh` asks again. The environment variable TELO_RECORD_MODE overrides the mode.
         """
-        recorder = None if path is None else Recorder(Path(path).expanduser().absolute(), mode)
-        self.runtime.shared(Session).recorder = recorder
+        recording = self.runtime.shared(Recording)
+        if path is None:
+            recording.stop()
+        else:
+            recording.start(Path(path).expanduser().absolute(), mode)
 
     def usage(self) -> list[ModelUsage]:
         """The calls, tokens and estimated cost so far, by model."""
-        return list(self.runtime.shared(Session).ledger.values())
+        return list(self.runtime.shared(UsageCounter).by_model.values())
 
     def approving_all(self) -> Any:
         """A context manager, inside which agents run their tool calls without asking."""
@@ -117,6 +124,12 @@ def current() -> Telo:
     telo = Telo()
     telo.runtime.shared(Session).asks_by_default = True
     return telo
+
+
+def start_a_cell() -> None:
+    """Identical requests are numbered from the start of each cell run."""
+    for telo in list(_all):
+        telo.runtime.shared(Recording).restart_numbering()
 
 
 def read_manifest(path: str | os.PathLike[str]) -> Source:

@@ -4,53 +4,63 @@ from __future__ import annotations
 
 import threading
 from collections import OrderedDict
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from telo_jupyter.api.export.manifest import manifest_text
 from telo_jupyter.api.export.portability import notebook_targets
-from telo_jupyter.calls.recording.recorder import Recorder
+from telo_jupyter.calls.recording.layer import Recording
 from telo_jupyter.manifest.source import Source
 from telo_jupyter.modules.ai.session import Session
+from telo_jupyter.runtime.execute.runtime import Runtime
 
-if TYPE_CHECKING:
-    from collections.abc import Callable
 
-    from telo_jupyter.api.application import Telo
-    from telo_jupyter.api.handle import Handle
+class Application(Protocol):
+    """What a handle needs of its `Telo`."""
+
+    runtime: Runtime
+    identity: str
+
+    def __init__(self, namespace: Mapping[str, Any]) -> None: ...
+
+    def __getitem__(self, name: str) -> Any: ...
+
+    def __contains__(self, name: str) -> bool: ...
+
 
 # A worker unpickles a handle for each task, and should load its model only once.
 _MOST_KEPT = 4
-_kept: OrderedDict[_Application, Telo] = OrderedDict()
+_kept: OrderedDict[_Pickled, Application] = OrderedDict()
 _lock = threading.Lock()
 
 
 @dataclass(frozen=True)
-class _Application:
+class _Pickled:
     #: Tells apart two applications that read alike but have other functions.
     origin: str
     manifest: str = field(repr=False)
     directory: Path
     recording: tuple[Path, str] | None
     #: Each `telo.record` starts afresh on the workers too.
-    recorder: str | None
+    recording_identity: str
     asks_by_default: bool
-    make: Callable[[dict[str, Any]], Telo]
+    make: type[Application]
 
 
-def reduce_handle(handle: Handle) -> tuple[Any, ...]:
-    runtime = handle.telo.runtime
-    declaration = runtime.named(handle.name).declaration
-    session = runtime.shared(Session)
-    application = _Application(
-        handle.telo.identity,
+def reduce_handle(telo: Application, name: str) -> tuple[Any, ...]:
+    runtime = telo.runtime
+    declaration = runtime.named(name).declaration
+    session, recording = runtime.shared(Session), runtime.shared(Recording)
+    application = _Pickled(
+        telo.identity,
         manifest_text(runtime),
         declaration.fields.position.source.directory,
-        (session.recorder.file.path, session.recorder.mode) if session.recorder else None,
-        session.recorder.identity if session.recorder else None,
+        (recording.file.path, recording.mode) if recording.file else None,
+        recording.identity,
         session.asks_by_default,
-        type(handle.telo),
+        type(telo),
     )
     # Only what this handle can reach: another tool may hold what cannot be pickled.
     needed, waiting = set(), [declaration.key]
@@ -59,10 +69,10 @@ def reduce_handle(handle: Handle) -> tuple[Any, ...]:
         waiting += runtime.program.needs[key].keys() - needed
     targets = (t for key in needed for t in notebook_targets(runtime.program.declarations[key]))
     names = sorted({target.partition(".")[0] for target in targets} & runtime.namespace.keys())
-    return _restore, (application, handle.name, {name: runtime.namespace[name] for name in names})
+    return _restore, (application, name, {name: runtime.namespace[name] for name in names})
 
 
-def _restore(application: _Application, name: str, objects: dict[str, Any]) -> Handle:
+def _restore(application: _Pickled, name: str, objects: dict[str, Any]) -> Any:
     with _lock:
         if application not in _kept:
             _kept[application] = _rebuilt(application)
@@ -73,11 +83,13 @@ def _restore(application: _Application, name: str, objects: dict[str, Any]) -> H
     return telo[name]
 
 
-def _rebuilt(application: _Application) -> Telo:
+def _rebuilt(application: _Pickled) -> Application:
     telo = application.make({})
     telo.runtime.declare(Source(application.manifest, application.directory))
     session = telo.runtime.shared(Session)
     session.asks_by_default = application.asks_by_default
     if application.recording:
-        session.recorder = Recorder(*application.recording, numbers_each_batch=True)
+        recording = telo.runtime.shared(Recording)
+        recording.start(*application.recording)
+        recording.numbers_each_batch = True
     return telo

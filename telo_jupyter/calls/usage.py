@@ -1,44 +1,64 @@
-"""The calls of one application, by model."""
+"""The layer that counts calls and tokens."""
 
-from __future__ import annotations
+import asyncio
+from collections.abc import Callable
+from contextlib import aclosing
+from dataclasses import dataclass
 
-from dataclasses import dataclass, field
+from telo_jupyter.calls.rows import current_row
+from telo_jupyter.errors import REQUEST_WAS_SENT, TeloError
+from telo_jupyter.plugin import Json
+from telo_jupyter.plugin.calls import Call, Parts
+from telo_jupyter.plugin.cost import Totals
+from telo_jupyter.plugin.usage import Usage
 
-from telo_jupyter.calls.cost import Bill, Tariff
-from telo_jupyter.modules.ai.result import Usage
 
-
-@dataclass
-class ModelUsage:
+@dataclass(kw_only=True)
+class ModelUsage(Totals):
     """One line of `%telo usage`."""
 
     resource: str
     model: str
-    #: Calls that reached the model, and of those the ones whose tokens are not known.
-    calls: int = 0
-    uncounted_calls: int = 0
-    usage: Usage = field(default_factory=Usage)
-    replayed_calls: int = 0
-    replayed_usage: Usage = field(default_factory=Usage)
-    bill: Bill = field(default_factory=Bill, repr=False)
-
-    def enter(self, usage: Usage, tariff: Tariff | None) -> None:
-        """A call that has no tariff was replayed."""
-        if tariff is None:
-            self.replayed_calls += 1
-            self.replayed_usage += usage
-        else:
-            self.calls += 1
-            self.uncounted_calls += usage.total_tokens is None
-            self.usage += usage
-            self.bill[tariff, usage] += 1
-
-    @property
-    def cost(self) -> float | None:
-        """Estimated US dollars, or `None` if that is not known for every call."""
-        return self.bill.estimate().total
 
 
-class Ledger(dict[tuple[str, str], ModelUsage]):
-    def __missing__(self, key: tuple[str, str]) -> ModelUsage:
-        return self.setdefault(key, ModelUsage(*key))
+class UsageCounter:
+    def __init__(self) -> None:
+        self.by_model: dict[tuple[str, str], ModelUsage] = {}
+
+    async def handle(self, call: Call, send: Callable[[], Parts]) -> Parts:
+        row = current_row.get()
+        last: Json | None = None
+        broke_off = False
+        try:
+            async with aclosing(send()) as parts:
+                async for last in parts:
+                    yield last
+        except TeloError as error:
+            broke_off = error.code in ("ERR_STREAM_CUT", "ERR_TIMEOUT")
+            raise
+        except asyncio.CancelledError as stop:
+            broke_off = REQUEST_WAS_SENT in getattr(stop, "__notes__", ())
+            raise
+        finally:
+            # An answer that was cut off is paid for too, though nobody says how much.
+            if last is not None or broke_off:
+                _count(call, Usage() if last is None else call.usage(last))
+                self._line_of(call).add(call.totals)
+                if row:
+                    row.count(call.totals)
+
+    def _line_of(self, call: Call) -> ModelUsage:
+        key = call.instance.name, call.model
+        if key not in self.by_model:
+            self.by_model[key] = ModelUsage(resource=key[0], model=key[1])
+        return self.by_model[key]
+
+
+def _count(call: Call, usage: Usage) -> None:
+    totals = call.totals
+    if call.pricing is None:
+        totals.replayed_calls, totals.replayed_usage = 1, usage
+    else:
+        totals.calls, totals.usage = 1, usage
+        totals.uncounted_calls = 1 if usage.total_tokens is None else 0
+        totals.charges[call.pricing, usage] = 1

@@ -35,8 +35,8 @@ def load(shell: Any) -> None:
 
 
 def _start_a_cell(*_: Any) -> None:
-    if recorder := sys.modules.get("telo_jupyter.calls.recording.recorder"):
-        recorder.start_a_cell()
+    if application := sys.modules.get("telo_jupyter.api.application"):
+        application.start_a_cell()
 
 
 def unload(shell: Any) -> None:

@@ -8,6 +8,7 @@ from telo_jupyter.manifest.expressions import Expression
 from telo_jupyter.manifest.identifiers import name_fault
 from telo_jupyter.manifest.nodes import FieldPath, Map, Ref, Seq, dotted, locate, map_leaves, walk
 from telo_jupyter.manifest.wire import as_text, compact_json, well_formed
+from telo_jupyter.plugin.calls import PaidResource
 from telo_jupyter.plugin.context import Context, Progress
 from telo_jupyter.plugin.kinds import Config, Kind, Module, PerCall, RefersTo, TypedConfig
 from telo_jupyter.plugin.resources import Controller, Instance, Resource
@@ -25,6 +26,7 @@ __all__ = [
     "Map",
     "Mistakes",
     "Module",
+    "PaidResource",
     "PerCall",
     "Progress",
     "Ref",

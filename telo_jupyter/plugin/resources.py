@@ -3,6 +3,7 @@
 from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
 
+from telo_jupyter.plugin.context import Progress
 from telo_jupyter.plugin.values import Json
 
 P = ParamSpec("P")
@@ -54,6 +55,14 @@ class Instance(Protocol):
         *args: P.args,
         **kwargs: P.kwargs,
     ) -> AsyncGenerator[T, None]: ...
+
+    def send(self, call: Any) -> AsyncGenerator[Json, None]:
+        """The answer to a `Call`, through the layers of `calls/`."""
+
+    @property
+    def is_recording(self) -> bool: ...
+
+    def report(self, progress: Progress | None) -> None: ...
 
     def shared(self, factory: Callable[[], T]) -> T: ...
 

@@ -6,6 +6,8 @@ import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
 
+from telo_jupyter.api.handle import resource_of
+
 KEY = "sk-test-0123456789abcdefghij"
 
 
@@ -39,7 +41,7 @@ def test_a_pickled_handle_holds_no_secret_and_only_the_functions_it_needs(
     data = pickle.dumps(telo["M"])
     assert KEY.encode() not in data
     copy = pickle.loads(data)
-    assert copy.telo is not telo
+    assert resource_of(copy) is not resource_of(telo["M"])
     assert copy.invoke(prompt="there").text == "there"
     assert server.requests[-1].headers["Authorization"] == f"Bearer {KEY}"
 

@@ -4,11 +4,11 @@ import threading
 import pytest
 
 from telo_jupyter import InvokeError
-from telo_jupyter.calls.cost import Bill, Tariff
-from telo_jupyter.modules.ai.result import Usage
-from telo_jupyter.modules.hosted import retries
+from telo_jupyter.calls import retries
 from telo_jupyter.notebook.magics.usage import usage_table
 from telo_jupyter.notebook.views import answer
+from telo_jupyter.plugin.cost import Charges, Pricing
+from telo_jupyter.plugin.usage import Usage
 from tests.support.chat_server import SEVER
 from tests.support.scripted import scripted
 
@@ -28,22 +28,22 @@ def hosted(telo, server):
 
 
 def price(tariff, usage):
-    return Bill({(tariff, usage): 1}).estimate().total
+    return Charges({(tariff, usage): 1}).estimate().total
 
 
 def test_the_address_decides_whose_prices_apply():
     usage = Usage(1000, 1000)
-    at_openai = price(Tariff("gpt-4o-mini", "https://api.openai.com/v1"), usage)
+    at_openai = price(Pricing("gpt-4o-mini", "https://api.openai.com/v1"), usage)
     assert at_openai == pytest.approx((0.15 + 0.60) / 1000)
-    assert price(Tariff("gpt-4o-mini", "https://proxy.example", "openai"), usage) == at_openai
-    assert price(Tariff("gpt-4o-mini", "https://proxy.example"), usage) is None
-    assert price(Tariff("no-such-model", "https://api.openai.com/v1", "openai"), usage) is None
-    assert price(Tariff("gpt-4o-mini", vendor="openai"), Usage()) is None
-    assert price(Tariff("mine", free=True), Usage()) == 0
+    assert price(Pricing("gpt-4o-mini", "https://proxy.example", "openai"), usage) == at_openai
+    assert price(Pricing("gpt-4o-mini", "https://proxy.example"), usage) is None
+    assert price(Pricing("no-such-model", "https://api.openai.com/v1", "openai"), usage) is None
+    assert price(Pricing("gpt-4o-mini", vendor="openai"), Usage()) is None
+    assert price(Pricing("mine", free=True), Usage()) == 0
 
 
 def test_cache_reads_cost_less_and_writes_more():
-    claude = Tariff("claude-sonnet-4-0", vendor="anthropic")
+    claude = Pricing("claude-sonnet-4-0", vendor="anthropic")
     read, plain = price(claude, Usage(1000, 0, cached_tokens=900)), price(claude, Usage(1000, 0))
     assert read < plain < price(claude, Usage(1000, 0, cache_write_tokens=900))
 

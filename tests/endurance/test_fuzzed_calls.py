@@ -114,9 +114,10 @@ def test_a_damaged_reply_raises_only_our_errors(api, telo, names):
                 body = body[:cut] + chance.randbytes(chance.randrange(3)) + body[cut + 1 :]
             server.requests.clear()
             server.raw(chance.choice([200] * 9 + [400]), body)
-            result = telo["Agent"].new_result()
+            stream = telo["Agent"].stream(prompt=str(chance.random()))
             with findings.of(body):
-                telo["Agent"].fill(result, {"prompt": str(chance.random())}, streaming=True)
+                list(stream)
+            result = stream.result
             with findings.of(body):
                 shown = [answer.html(result), answer.plain(result)]
                 json.dumps(shown, ensure_ascii=False).encode()

@@ -10,6 +10,7 @@ import pytest
 from ruamel.yaml import YAML, MappingNode, SequenceNode
 
 from telo_jupyter import Telo, TeloError
+from telo_jupyter.api.handle import resource_of
 from telo_jupyter.runtime.execute import bridge
 from tests.endurance.mutation import Findings, mutated, slots
 from tests.endurance.support import size
@@ -99,7 +100,7 @@ async def call(handle):
     # A damaged loop or retry may rightly take for ever, but it must give way.
     with suppress(TimeoutError):
         async with asyncio.timeout(1):
-            is_asked = hasattr(handle.resource, "answer")
+            is_asked = hasattr(resource_of(handle), "answer")
             await handle.ainvoke(**({"prompt": "Hi"} if is_asked else INPUTS))
 
 

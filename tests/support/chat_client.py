@@ -14,7 +14,7 @@ def with_client(url, work, context=None, **fields):
     """The result of `await work(client)`."""
 
     async def run():
-        endpoint = Endpoint(url, **{"model": "m", "max_retries": 0, **fields})
+        endpoint = Endpoint(url, **{"model": "m", **fields})
         client = ChatClient(endpoint, context or FakeContext())
         try:
             return await work(client)

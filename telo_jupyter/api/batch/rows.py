@@ -90,7 +90,7 @@ def read_rows(source: Any) -> Rows:
     if is_frame(source):
         return _of_pandas(source) if is_pandas(source) else _of_other(source)
     if isinstance(source, str | bytes | Mapping) or not isinstance(source, Iterable):
-        hint = " For a dict, give its .values() or .items()." * isinstance(source, Mapping)
+        hint = " For a dict, give its .values() or .items()." if isinstance(source, Mapping) else ""
         message = f"A batch runs over a table or a list, not a {type(source).__name__}.{hint}"
         raise InvokeError("ERR_INVALID_INPUT", message)
     items = list(islice(source, MAX_ROWS + 1))

@@ -1,23 +1,27 @@
 """Running the rows of a batch: a few at a time, and stopping when going on is pointless."""
 
-from __future__ import annotations
-
 import asyncio
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterable
-from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import partial
+from numbers import Integral
 from typing import Any
 
+from telo_jupyter.api.batch.chat import ChatTask
 from telo_jupyter.api.batch.results import NOT_RUN, BatchResults
-from telo_jupyter.calls.recording.numbering import Lane
+from telo_jupyter.api.batch.rows import read_rows
+from telo_jupyter.api.batch.tasks import COUNTS, InvokeTask, Task
+from telo_jupyter.calls.recording.layer import Recording
+from telo_jupyter.calls.rows import BatchRow, current_row
 from telo_jupyter.errors import ERR_AUTHENTICATION, InvokeError, TeloError
-from telo_jupyter.modules.ai.chat.resource import ChatResource, drain
-from telo_jupyter.modules.ai.result import Result
-from telo_jupyter.modules.ai.session import Session, calling, calling_with
-from telo_jupyter.plugin import Json, Progress
+from telo_jupyter.modules.ai.chat.resource import ChatResource
+from telo_jupyter.plugin import Json, Progress, map_leaves, well_formed
 from telo_jupyter.plugin.tasks import run_together
+from telo_jupyter.runtime.execute import bridge
+from telo_jupyter.runtime.execute.controllers import as_telo_error
+from telo_jupyter.runtime.execute.runtime import Runtime
 
 DEFAULT_CONCURRENCY = 8
 
@@ -34,99 +38,120 @@ _HITS_EVERY_ROW = {
     "ERR_USAGE_UNKNOWN",
 }
 _ROWS_OWN = {"ERR_CONTEXT_LENGTH", "ERR_SCHEMA_MISMATCH", "ERR_AGENT_MAX_STEPS"}
+_ROWS_OWN |= {"ERR_TRUNCATED", "ERR_CONTENT_FILTER", "ERR_NO_ANSWER"}
 _OUTAGES = {"ERR_NETWORK_UNREACHABLE", "ERR_RATE_LIMITED", "ERR_TIMEOUT"}
 #: So many failures in a row with one code, before any answer or in an outage, stop the batch.
 _HOPELESS_STREAK = 8
-_RATE_LIMIT_RETRIES, _LONGEST_WAIT = 2, 120.0
+_COLUMN_TYPES: dict[str, type] = dict.fromkeys(COUNTS, int)
+_COLUMN_TYPES |= dict.fromkeys(["text", "finish_reason", "error", "request_key"], str)
 
 
-@dataclass
-class Batch:
-    speaker: ChatResource
-    sheet: BatchResults
-    #: For each row, its inputs, or why it has none.
-    inputs: list[Json | TeloError]
-    concurrency: int
-    max_total_tokens: int | None
-    resume: Any
-    report: Callable[[Progress | None], None]
+@dataclass(frozen=True)
+class BatchOptions:
+    concurrency: int = DEFAULT_CONCURRENCY
+    max_total_tokens: int | None = None
+    #: An earlier result, whose good rows are reused.
+    resume: Any = None
 
     def __post_init__(self) -> None:
-        self._lanes: dict[int, tuple[str, int]] = {}
-        self._recorder = self.speaker.instance.shared(Session).recorder
-        self._replayed_tokens = 0
+        _require_a_count("concurrency", self.concurrency)
+        if self.max_total_tokens is not None:
+            _require_a_count("maxTotalTokens", self.max_total_tokens)
+
+
+class Batch:
+    """One call of a resource for each row. Any of `inputs` but a schema may be a function of it."""
+
+    def __init__(
+        self, runtime: Runtime, name: str, rows: Any, inputs: Json, options: BatchOptions
+    ) -> None:
+        self._runtime = runtime
+        self._resource = resource = runtime.named(name).resource
+        self._task: Task = (
+            ChatTask(resource, inputs)
+            if isinstance(resource, ChatResource)
+            else InvokeTask(resource)
+        )
+        self._rows = read_rows(rows)
+        self._given = inputs
+        self._options = options
+        self._recording = runtime.shared(Recording)
+        self.results = BatchResults(len(self._rows.items))
+        #: By position, for the rows that can be sent.
+        self._inputs: dict[int, Json] = {}
+        self._places: dict[int, tuple[str, int]] = {}
         self._waiting: deque[int] = deque()
         self._setting_off = asyncio.Lock()
         self._streak: list[str] = []
-        self._held_until = 0.0
         self._started = time.monotonic()
 
-    async def run(self) -> None:
-        waiting = await self._plan()
+    def run(self) -> None:
+        bridge.run(self._task.prepare)
+        bridge.run(partial(self._run, self._plan()))
+
+    def table(self) -> Any:
+        columns = self._task.columns(self.results.outcomes)
+        # JSON can spell half an emoji, which no column of texts holds.
+        columns = map_leaves(columns, lambda x: well_formed(x) if isinstance(x, str) else x)
+        return self._rows.frame(columns, _COLUMN_TYPES)
+
+    def _plan(self) -> list[int]:
+        """Know every row's request before any is sent. Gives the rows to run, in order."""
+        results, outcomes = self.results, self.results.outcomes
+        seen: Counter[str] = Counter()
+        keys, first_error = [], None
+        for position, row in enumerate(self._rows.items):
+            try:
+                inputs = self._task.inputs(row, inputs_for(row, self._given))
+                key = self._task.key(inputs)
+            except Exception as cause:
+                error = self._as_error(cause, f"the inputs of {self._resource.name}")
+                first_error = first_error or error
+                outcomes[position].fail(error)
+                results.failed += 1
+                continue
+            self._inputs[position] = inputs
+            outcomes[position].request_key = f"{key[:20]}-{seen[key]}"
+            seen[key] += 1
+            keys.append(key)
+        if first_error and not keys:
+            raise first_error
+        self._places = dict(zip(self._inputs, self._recording.row_places(keys), strict=True))
+        failed_before: set[str | None] = set()
+        if self._options.resume is not None and outcomes:
+            failed_before = self._task.reuse(self._options.resume, outcomes)
+            results.reused = sum(outcome.code is None for outcome in outcomes)
+        # Rows that failed before go last, so that they cannot keep the others from their turn.
+        waiting = [n for n, outcome in enumerate(outcomes) if outcome.code == NOT_RUN]
+        return sorted(waiting, key=lambda n: outcomes[n].request_key in failed_before)
+
+    async def _run(self, waiting: list[int]) -> None:
+        results = self.results
         self._report()
         try:
             # Which rows were under way at the limit was chance, so all that are recorded count.
-            recorded = dict.fromkeys(
-                filter(self._is_recorded, waiting) if self.max_total_tokens else ()
-            )
-            await self._run_rows(recorded, lambda: self.sheet.tokens - self._replayed_tokens)
-            await self._run_rows(
-                (n for n in waiting if n not in recorded), lambda: self.sheet.tokens
-            )
+            has_limit = self._options.max_total_tokens is not None
+            recorded = dict.fromkeys(filter(self._is_recorded, waiting) if has_limit else ())
+            await self._run_rows(recorded, lambda: results.totals.usage.total_tokens or 0)
+            await self._run_rows((n for n in waiting if n not in recorded), lambda: results.tokens)
         finally:
-            self.report(None)
+            bridge.report(None)
 
     def _is_recorded(self, position: int) -> bool:
-        return self._recorder is not None and self._recorder.has(*self._lanes[position])
+        return self._recording.find(*self._places[position]) is not None
 
     async def _run_rows(self, positions: Iterable[int], used: Callable[[], int]) -> None:
         self._waiting.extend(positions)
-        count = min(self.concurrency, len(self._waiting))
+        count = min(self._options.concurrency, len(self._waiting))
         await run_together(self._work(used) for _ in range(count))
 
-    async def _plan(self) -> list[int]:
-        """Know every row's request before any is sent. Gives the rows to run, in order."""
-        sheet, keyer = self.sheet, await self.speaker.keyer()
-        seen: Counter[str] = Counter()
-        keys, errors = {}, []
-        for position, inputs in enumerate(self.inputs):
-            try:
-                if isinstance(inputs, TeloError):
-                    raise inputs
-                key, question = keyer(inputs)
-            except TeloError as error:
-                errors.append(error)
-                sheet.outcomes[position].fail(error)
-                continue
-            if not seen:
-                sheet.expect(question.answer_type)
-            sheet.outcomes[position].request_key = f"{key[:20]}-{seen[key]}"
-            seen[key] += 1
-            keys[position] = key
-            if position % 512 == 511:
-                await asyncio.sleep(0)
-        if errors and not seen:
-            raise errors[0]
-        sheet.failed = len(errors)
-        if recorder := self._recorder:
-            self._lanes = dict(zip(keys, recorder.row_places([*keys.values()]), strict=True))
-        failed = sheet.reuse(self.resume) if self.resume is not None else set()
-        # Rows that failed before go last, so that they cannot keep the others from their turn.
-        waiting = [n for n, outcome in enumerate(sheet.outcomes) if outcome.code == NOT_RUN]
-        return sorted(waiting, key=lambda n: sheet.outcomes[n].request_key in failed)
-
     async def _work(self, used: Callable[[], int]) -> None:
+        limit = self._options.max_total_tokens
         while await self._has_a_next_row():
-            if self.max_total_tokens is not None and used() >= self.max_total_tokens:
-                self.sheet.stopped_by = "maxTotalTokens"
+            if limit is not None and used() >= limit:
+                self.results.stopped_by = "maxTotalTokens"
                 return
-            position = self._waiting.popleft()
-            result, error = await self._ask(position)
-            self.sheet.enter(position, result, error)
-            if result.replayed:
-                self._replayed_tokens += result.usage.total_tokens or 0
-            self._report()
-            self._stop_if_hopeless(result, error)
+            await self._run_row(self._waiting.popleft())
 
     async def _has_a_next_row(self) -> bool:
         """Rows set off one by one. Side by side, none is sent until all are ready, in each wave."""
@@ -134,60 +159,66 @@ class Batch:
             await asyncio.sleep(0)
         return bool(self._waiting)
 
-    async def _ask(self, position: int) -> tuple[Result, TeloError | None]:
-        inputs, place = self.inputs[position], self._lanes.get(position)
-        assert isinstance(inputs, dict)
-        for tries in range(_RATE_LIMIT_RETRIES + 1):
-            while (pause := self._held_until - time.monotonic()) > 0:  # noqa: ASYNC110
-                await asyncio.sleep(pause)
-            result, failure = await self.speaker.new_result(), None
-            lane = Lane(*place, calling().tool) if place else None
-            try:
-                with calling_with(lane=lane) if lane else nullcontext():
-                    await drain(self.speaker.answer(inputs, result, False))
-            except TeloError as error:
-                failure = error
-            finally:
-                self.sheet.count(result)
-            # A row whose tools have run is not started over.
-            if failure is None or failure.code != "ERR_RATE_LIMITED" or result.steps:
-                break
-            told = failure.data.get("retryAfter") if isinstance(failure.data, dict) else None
-            wait = min(told if isinstance(told, int | float) else 2.0**tries, _LONGEST_WAIT)
-            self._held_until = max(self._held_until, time.monotonic() + wait)
-            self._report(f"Rate limited; waiting {wait:g} s")
-        return result, failure
-
-    def _stop_if_hopeless(self, result: Result, error: TeloError | None) -> None:
-        if error is None or error.code in _ROWS_OWN:
+    async def _run_row(self, position: int) -> None:
+        results, outcome = self.results, self.results.outcomes[position]
+        row = BatchRow(*self._places[position])
+        token = current_row.set(row)
+        try:
+            await self._task.run(self._inputs.pop(position), outcome, row)
+        except Exception as cause:
+            outcome.fail(error := self._as_error(cause, self._resource.label))
+            results.failed += 1
+            self._stop_if_hopeless(error)
+        else:
+            outcome.succeed()
+            results.answered += 1
             self._streak.clear()
-            if (
-                self.max_total_tokens is not None
-                and not error
-                and result.usage.total_tokens is None
-            ):
-                message = f"The batch has maxTotalTokens, but {result.model} reports no usage."
+            if self._options.max_total_tokens is not None and row.totals.uncounted_calls:
+                message = (
+                    f"The batch has maxTotalTokens, but {self._resource.name} reports no usage."
+                )
                 raise InvokeError("ERR_USAGE_UNKNOWN", message)
+        finally:
+            current_row.reset(token)
+            results.count(row.totals)
+            self._report()
+
+    def _stop_if_hopeless(self, error: TeloError) -> None:
+        if error.code in _ROWS_OWN:
+            self._streak.clear()
             return
         self._streak = [*self._streak, error.code] if error.code in self._streak else [error.code]
-        has_worked = self.sheet.answered or self.sheet.reused
         is_endless = len(self._streak) >= _HOPELESS_STREAK
         if error.code in _HITS_EVERY_ROW or (
-            is_endless and (error.code in _OUTAGES or not has_worked)
+            is_endless and (error.code in _OUTAGES or not self.results.has_answers)
         ):
             message = f"{error}\nThe batch stopped, since this would hit every row."
-            raise InvokeError(error.code, message, error.data)
+            raise InvokeError(error.code, message, error.data) from None
 
-    def _report(self, *more: str) -> None:
-        sheet = self.sheet
-        done = sheet.answered + sheet.failed
+    def _as_error(self, cause: Exception, where: str) -> TeloError:
+        return as_telo_error(cause, where, self._runtime.environment)
+
+    def _report(self) -> None:
+        results = self.results
+        done = results.answered + results.failed
         facts = [
             f"{done / max(time.monotonic() - self._started, 1e-6):,.1f} rows/s",
-            f"{sheet.failed:,} failed",
-            sheet.tokens_used(),
-            str(sheet.estimate),
-            *more,
+            f"{results.failed:,} failed",
+            results.tokens_used(),
+            str(results.estimate),
         ]
         note = " · ".join(filter(None, facts))
-        total = len(sheet.outcomes)
-        self.report(Progress(self.speaker.name, done + sheet.reused, total, "rows", note))
+        total = len(results.outcomes)
+        bridge.report(Progress(self._resource.name, done + results.reused, total, "rows", note))
+
+
+def inputs_for(row: Any, given: Json) -> Json:
+    return {
+        name: value(row) if callable(value) and name != "schema" else value
+        for name, value in given.items()
+    }
+
+
+def _require_a_count(name: str, value: Any) -> None:
+    if not isinstance(value, Integral) or int(value) < 1:
+        raise InvokeError("ERR_INVALID_INPUT", f"{name} is a whole number of 1 or more.")

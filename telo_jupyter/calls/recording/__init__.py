@@ -1,1 +1,1 @@
-"""Recording wraps the model contract: a request that was answered once is answered from a file."""
+"""A request that was answered once is answered from a file."""

@@ -58,7 +58,7 @@ class RecordingFile:
             size = file.seek(0, os.SEEK_END)
             file.seek(max(size - 1, 0))
             after_a_torn_line = file.read(1) not in (b"", b"\n")
-            data = b"\n" * after_a_torn_line + line.encode() + b"\n"
+            data = (f"\n{line}\n" if after_a_torn_line else f"{line}\n").encode()
             # One write in append mode, so that two kernels never interleave their lines.
             if os.write(file.fileno(), data) != len(data):
                 raise self._fault("could not be written whole. Is the disk full?")

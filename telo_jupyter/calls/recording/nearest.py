@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from os.path import commonprefix
 from typing import Any
 
+from telo_jupyter.errors import counted
 from telo_jupyter.manifest.nodes import dotted, walk
 from telo_jupyter.manifest.wire import compact_json
 from telo_jupyter.plugin import Json
@@ -29,7 +30,7 @@ def how_it_differs(wanted: Json, entries: Iterable[Json]) -> str:
     if best is None:
         return "It holds no answers."
     if same:
-        return f"This very request was recorded {same} time{'s' * (same > 1)}; this is one more."
+        return f"This very request was recorded {counted(same, 'time')}; this is one more."
     theirs = best[1]
     paths = [p for p in ours | theirs if ours.get(p, _ABSENT) != theirs.get(p, _ABSENT)]
     lines = ["The nearest recorded request differs in:"]
@@ -67,7 +68,9 @@ def _excerpts(one: Any, other: Any) -> tuple[str, str]:
         if value is _ABSENT:
             return "absent"
         if isinstance(value, str):
-            value = "…" * (start > 0) + value[start:][:_WIDTH] + "…" * (len(value) > start + _WIDTH)
+            before = "…" if start else ""
+            after = "…" if len(value) > start + _WIDTH else ""
+            value = before + value[start:][:_WIDTH] + after
         return compact_json(value)
 
     return excerpt(one), excerpt(other)

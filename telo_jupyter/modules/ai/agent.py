@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-from functools import partial
+from dataclasses import replace
 from typing import Literal
 
 from pydantic import Field
 
-from telo_jupyter.modules.ai.chat.conversation import AgentSettings, Conversation
-from telo_jupyter.modules.ai.chat.question import Question
-from telo_jupyter.modules.ai.chat.resource import ChatResource, Keyer
+from telo_jupyter.modules.ai.chat.conversation import AgentSettings, Chat
+from telo_jupyter.modules.ai.chat.resource import ChatResource
 from telo_jupyter.modules.ai.chat.text import Text, TextConfig, TextStream
 from telo_jupyter.modules.ai.result import Result
 from telo_jupyter.modules.ai.tools.approval import Approver
 from telo_jupyter.modules.ai.tools.runner import ToolLimits, ToolRunner
-from telo_jupyter.modules.ai.tools.selection import ProviderEntry, Tool, gather_tools
-from telo_jupyter.plugin import Context, Json, Kind
+from telo_jupyter.modules.ai.tools.selection import ProviderEntry, gather_tools
+from telo_jupyter.plugin import Context, Kind
 
 
 class AgentConfig(TextConfig):
@@ -50,29 +49,17 @@ class Agent(Text):
         result.max_steps = self.config.max_steps
         return result
 
-    async def keyer(self) -> Keyer:
-        tools = await gather_tools(self.config.tool_providers, self.context)
-        return await self.config.model.keyer_for(partial(self._question, tools))
-
-    def _question(self, tools: dict[str, Tool], inputs: Json) -> Question:
-        question = self.question(inputs, may_be_empty=True)
-        question.tools = [tool.definition for tool in tools.values()]
-        return question
-
-    async def conversation(self, inputs: Json, result: Result) -> Conversation:
-        config = self.config
+    async def chat(self) -> Chat:
+        config, context = self.config, self.context
         # Listed for every run, so that a redefined function or a changed server takes effect.
-        tools = await gather_tools(config.tool_providers, self.context)
-        question = self._question(tools, inputs)
+        tools = await gather_tools(config.tool_providers, context)
         limits = ToolLimits(
             config.max_result_characters, config.tool_timeout, config.on_tool_error == "throw"
         )
-        tool_runner = ToolRunner(
-            tools, limits, self._approver, self.context, config.model.instance.protected
-        )
+        runner = ToolRunner(tools, limits, self._approver, context, config.model.instance.protected)
         returns = config.on_max_steps == "return"
-        agent = AgentSettings(tool_runner, config.max_steps, returns, config.max_total_tokens)
-        return Conversation(config.model, question, result, agent)
+        agent = AgentSettings(runner, config.max_steps, returns, config.max_total_tokens)
+        return replace(await super().chat(), agent=agent)
 
 
 class AgentStream(TextStream, Agent):

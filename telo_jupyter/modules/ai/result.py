@@ -6,45 +6,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal
 
-from telo_jupyter.calls.cost import Bill
 from telo_jupyter.errors import TeloError
+from telo_jupyter.plugin import Json
+from telo_jupyter.plugin.cost import Charges
+from telo_jupyter.plugin.usage import Usage
 
-Json = dict[str, Any]
 State = Literal["running", "finished", "interrupted", "failed"]
 ToolState = Literal["queued", "waiting", "running", "done", "failed", "denied", "interrupted"]
-
-_COUNTS = {
-    "prompt_tokens": "promptTokens",
-    "completion_tokens": "completionTokens",
-    "total_tokens": "totalTokens",
-    "cached_tokens": "cachedTokens",
-    "cache_write_tokens": "cacheWriteTokens",
-    "reasoning_tokens": "reasoningTokens",
-}
-
-
-@dataclass(frozen=True)
-class Usage:
-    """Token counts. A count is `None` where the server gave none."""
-
-    prompt_tokens: int | None = None
-    completion_tokens: int | None = None
-    total_tokens: int | None = None
-    cached_tokens: int | None = None
-    reasoning_tokens: int | None = None
-    cache_write_tokens: int | None = None
-
-    @classmethod
-    def from_dict(cls, wire: Json | None) -> Usage:
-        return cls(**{name: (wire or {}).get(key) for name, key in _COUNTS.items()})
-
-    def to_dict(self) -> Json:
-        counts = {key: getattr(self, name) for name, key in _COUNTS.items()}
-        return {key: count for key, count in counts.items() if count is not None}
-
-    def __add__(self, other: Usage) -> Usage:
-        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
-        return Usage(*[b if a is None else a + (b or 0) for a, b in pairs])
 
 
 @dataclass(frozen=True)
@@ -96,7 +64,7 @@ class Step:
     text: str = ""
     calls: list[ToolRun] = field(default_factory=list)
     reasoning: str = field(default="", repr=False)
-    usage: Usage = field(default=Usage(), repr=False)
+    usage: Usage = field(default_factory=Usage, repr=False)
     #: `None` while the model is still writing, and if it never finished.
     finish_reason: str | None = field(default=None, repr=False)
     #: Why this answer was sent back, when it did not fit the schema.
@@ -137,7 +105,7 @@ class Result:
     text: str = ""
     reasoning: str = ""
     #: Summed over its own turns. A nested agent's result has its own.
-    usage: Usage = Usage()
+    usage: Usage = field(default_factory=Usage)
     #: Whether `usage` lacks a turn that was cut off, or that reported no tokens.
     has_uncounted_turns: bool = False
     #: One of Telo's finish reasons, or `None` while there is none.
@@ -159,7 +127,7 @@ class Result:
     #: Recording is on, so the saved form must hold nothing that differs between runs.
     stable: bool = False
     #: The calls that reached a model, those of its tools included. Replayed ones are not in it.
-    bill: Bill = field(default_factory=Bill)
+    charges: Charges = field(default_factory=Charges)
     #: How Telo's stream reports this failure, where it does so by a last part and not by raising.
     error_part: Json | None = None
     #: The usage's `unit` and `total`, where the model gave its own.
@@ -178,7 +146,7 @@ class Result:
     @property
     def cost(self) -> float | None:
         """The estimated price in US dollars, or `None` where it is unknown."""
-        return 0.0 if self.replayed and not self.bill else self.bill.estimate().total
+        return 0.0 if self.replayed and not self.charges else self.charges.estimate().total
 
     @property
     def is_empty(self) -> bool:

@@ -5,23 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, replace
+from typing import Any
 
-from telo_jupyter.calls.usage import Ledger
 from telo_jupyter.modules.ai.result import ToolRun
-
-if TYPE_CHECKING:
-    from telo_jupyter.calls.recording.numbering import Lane
-    from telo_jupyter.calls.recording.recorder import Recorder
 
 
 @dataclass
 class Session:
     #: In a notebook, a tool that may be destructive asks first, unless its entry says otherwise.
     asks_by_default: bool = False
-    recorder: Recorder | None = None
-    ledger: Ledger = field(default_factory=Ledger)
 
 
 @dataclass(frozen=True)
@@ -33,8 +26,6 @@ class Calling:
     shows_prints: bool = False
     #: The tool call that is running.
     tool: ToolRun | None = None
-    #: The row of a batch that is running, while recording is on.
-    lane: Lane | None = None
 
 
 _calling: ContextVar[Calling] = ContextVar("telo_calling", default=Calling())  # noqa: B039

@@ -89,7 +89,7 @@ class Usage(_Closed):
     total: NotRequired[float]
 
 
-class Tariff(_Closed):
+class Pricing(_Closed):
     model: NotRequired[str]
     address: NotRequired[str]
     vendor: NotRequired[str]
@@ -198,8 +198,8 @@ def _describe(location: tuple[Any, ...], kind: str, message: str, node: Any) -> 
     if kind == "missing":
         return f"{name} is missing"
     if kind == "extra_forbidden":
-        hint = did_you_mean(str(path[-1]), _MEMBERS - {path[-1]}).strip()
-        return f"{name} is not expected" + f" ({hint[0:1].lower()}{hint[1:]})" * bool(hint)
+        hint = did_you_mean(str(path[-1]), _MEMBERS - {path[-1]}).replace(" Did", "did", 1)
+        return f"{name} is not expected ({hint})" if hint else f"{name} is not expected"
     if message.startswith("Input should"):
         return name + message.removeprefix("Input").replace("a valid ", "a ").replace(
             "a int", "an int"

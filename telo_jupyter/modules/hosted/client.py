@@ -10,7 +10,6 @@ from typing import Generic, Protocol, TypeVar
 
 from telo_jupyter.errors import REQUEST_WAS_SENT
 from telo_jupyter.modules.hosted.request import Request, answer_digest
-from telo_jupyter.modules.hosted.retries import Retrier
 from telo_jupyter.modules.hosted.schemas import unwrapped
 from telo_jupyter.modules.hosted.transport.endpoint import Endpoint
 from telo_jupyter.modules.hosted.transport.failures import ERR_PROVIDER, Failure
@@ -38,15 +37,14 @@ class Client(ABC, Generic[R]):
             context.protect(endpoint.key)
         self._endpoint = endpoint
         self._context = context
-        self._retrier = Retrier(endpoint, context)
         self._connection: Connection | None = None
         self._connecting = asyncio.Lock()
 
     async def invoke(self, request: Json) -> Json:
-        return await collect(self._retrier.run(lambda: self._attempt(request, stream=False)))
+        return await collect(self._answer(request, stream=False))
 
     def stream(self, request: Json) -> AsyncGenerator[Json, None]:
-        return self._retrier.run(lambda: self._attempt(request, stream=True))
+        return self._answer(request, stream=True)
 
     async def close(self) -> None:
         connection, self._connection = self._connection, None
@@ -62,6 +60,17 @@ class Client(ABC, Generic[R]):
 
     def _learn_from(self, request: R) -> None:
         """Keep what made `request` succeed, for later ones."""
+
+    async def _answer(self, inputs: Json, stream: bool) -> AsyncGenerator[Json, None]:
+        try:
+            async with aclosing(self._attempt(inputs, stream)) as parts:
+                async for part in parts:
+                    yield part
+            return
+        except Failure as failure:
+            error = failure.explain(self._endpoint, self._context)
+        # Raised outside the handler, so that it does not chain to a failure that holds a key.
+        raise error
 
     async def _attempt(self, inputs: Json, stream: bool) -> AsyncGenerator[Json, None]:
         request = self._request(inputs, stream)

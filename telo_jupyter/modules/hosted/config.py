@@ -9,11 +9,11 @@ from urllib.parse import parse_qsl, urlsplit
 from pydantic import AfterValidator, ConfigDict, Field
 
 from telo_jupyter.modules.hosted.transport.endpoint import (
-    DEFAULT_MAX_RETRIES,
     DEFAULT_TIMEOUT,
     public_address,
 )
 from telo_jupyter.plugin import Config, Json
+from telo_jupyter.plugin.calls import Limits
 from telo_jupyter.plugin.secrets import is_secret_name
 
 _HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
@@ -76,7 +76,7 @@ class HostedConfig(Config):
         description="Seconds to wait for an answer, or for the next piece of a streamed one.",
     )
     max_retries: int = Field(
-        default=DEFAULT_MAX_RETRIES,
+        default=Limits.max_retries,
         ge=0,
         description="How often to try again after a rate limit, a server error or a lost "
         "connection.",

@@ -77,7 +77,6 @@ async def resolve_endpoint(config: HostedConfig, vendor: Vendor, context: Contex
         headers=headers,
         options=config.options,
         timeout=config.timeout,
-        max_retries=config.max_retries,
         fixes={ERR_AUTHENTICATION: fix},
     )
 

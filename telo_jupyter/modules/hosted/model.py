@@ -13,6 +13,7 @@ from telo_jupyter.modules.hosted.config import HostedConfig
 from telo_jupyter.modules.hosted.credentials import Vendor, default_address, resolve_endpoint
 from telo_jupyter.modules.hosted.transport.endpoint import Endpoint
 from telo_jupyter.plugin import Context, Json
+from telo_jupyter.plugin.calls import Limits
 
 
 class HostedModel:
@@ -51,6 +52,9 @@ class HostedModel:
             "address": address if address.startswith("https://") else "",
             "vendor": self._vendor.price_list if is_the_vendors else "",
         }
+
+    async def limits(self) -> Limits:
+        return Limits(self._config.max_retries)
 
     async def close(self) -> None:
         if self._client:

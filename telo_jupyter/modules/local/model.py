@@ -15,6 +15,7 @@ from telo_jupyter.modules.local.prepare import prepare, require_extra
 from telo_jupyter.modules.local.server import Server
 from telo_jupyter.modules.local.sources import smollm_named
 from telo_jupyter.plugin import Context, Json, Progress
+from telo_jupyter.plugin.calls import Limits
 
 _SMOLLM_OPTIONS = {"temperature": 0.2, "top_p": 0.9, "max_tokens": 1024}
 #: Other models keep the sampling that their file or llama.cpp sets, and have room to reason.
@@ -31,6 +32,9 @@ class LocalModel:
 
     async def tariff(self) -> Json:
         return {"free": True}
+
+    async def limits(self) -> Limits:
+        return Limits(max_retries=0)
 
     def snapshot(self) -> Json:
         return self._config.model_dump(by_alias=True, exclude_none=True)

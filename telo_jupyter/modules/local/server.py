@@ -72,7 +72,6 @@ class Server:
             key,
             # A slow CPU may read a long prompt for many minutes before the first token.
             timeout=3600.0,
-            max_retries=0,
             headers=_NO_REUSE,
             name="llama.cpp",
             fixes={

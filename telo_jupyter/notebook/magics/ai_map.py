@@ -10,8 +10,8 @@ from typing import Any
 
 from telo_jupyter.api.batch.results import BatchResults
 from telo_jupyter.api.batch.rows import MAX_ROWS, read_rows
-from telo_jupyter.api.batch.runner import DEFAULT_CONCURRENCY
-from telo_jupyter.modules.ai.session import Session, calling_with
+from telo_jupyter.api.batch.runner import DEFAULT_CONCURRENCY, Batch, BatchOptions, inputs_for
+from telo_jupyter.modules.ai.session import calling_with
 from telo_jupyter.notebook.magics.ai_text import OPTIONS, approves_all, dry_run
 from telo_jupyter.notebook.magics.context import MagicContext, hint, usage_error
 from telo_jupyter.notebook.magics.options import Line, read_line, variable_name
@@ -30,39 +30,38 @@ def ask_each(text: str, cell: str | None, context: MagicContext) -> Any:
     if cell and line.prompt:
         raise usage_error(f"Write {_USAGE}. Put an EXPR that has spaces in parentheses.")
     name, source = line.positional
-    handle, into = context.telo[name], variable_name(line.get("--into"))
+    runtime, into = context.telo.runtime, variable_name(line.get("--into"))
+    resource = runtime.named(name).resource
     concurrency = _count(line, "--concurrency") or DEFAULT_CONCURRENCY
     limit = _count(line, "--max-total-tokens")
-    sheet = BatchResults(read_rows(_evaluated(source, context)))
-    inputs = _inputs(line, cell, context)
+    rows, inputs = _evaluated(source, context), _inputs(line, cell, context)
     if "--dry-run" in line.options:
-        if not sheet.rows.items:
+        if not (items := read_rows(rows).items):
             raise usage_error(f"{source} has no row to show.")
-        first = sheet.rows.items[0]
-        return dry_run(
-            handle, {k: v(first) if isinstance(v, partial) else v for k, v in inputs.items()}
-        )
-    resume = _earlier(line, into, context)
-    fill = partial(handle.fill_sheet, sheet, inputs, concurrency, limit, resume)
+        return dry_run(resource, inputs_for(items[0], inputs))
+    options = BatchOptions(concurrency, limit, _earlier(line, into, context))
+    batch = Batch(runtime, name, rows, inputs, options)
+    results = batch.results
     try:
         with calling_with(approve_all=approves_all(line)):
-            watched(live.progress_view, fill)
+            watched(live.progress_view, batch.run)
     except BaseException:
-        if into and sheet.answered:
-            context.shell.user_ns[into] = sheet.frame()
-            kept = f"{sheet.answered + sheet.reused:,} of {len(sheet.outcomes):,}"
+        if into and results.answered:
+            context.shell.user_ns[into] = batch.table()
+            kept = f"{results.answered + results.reused:,} of {len(results.outcomes):,}"
             hint(
                 f"{into} holds the {kept} rows that are answered. For the rest, add --resume {into}"
             )
         raise
-    frame = sheet.frame()
-    has_answers = sheet.answered or sheet.reused
-    if into and (has_answers or not sheet.shortfall() or into not in context.shell.user_ns):
-        context.shell.user_ns[into] = frame
+    table = batch.table()
+    if into and (
+        results.has_answers or not results.shortfall() or into not in context.shell.user_ns
+    ):
+        context.shell.user_ns[into] = table
     elif into:
         hint(f"No row was answered, so {into} is left as it was.")
-    _sum_up(sheet, context)
-    return frame
+    _sum_up(results, resource.instance.is_recording)
+    return table
 
 
 def _evaluated(source: str, context: MagicContext) -> Any:
@@ -120,14 +119,14 @@ def _earlier(line: Line, into: str | None, context: MagicContext) -> Any:
     return context.evaluate(code, f"--resume {code}")
 
 
-def _sum_up(sheet: BatchResults, context: MagicContext) -> None:
-    is_recording = context.telo.runtime.shared(Session).recorder is not None
-    facts = [
-        f"{sheet.answered + sheet.reused:,} of {len(sheet.outcomes):,} rows answered",
-        f"{sheet.reused:,} reused" * bool(sheet.reused),
-        sheet.tokens_used() * bool(sheet.tokens),
-        str(sheet.estimate) * (not is_recording),
-    ]
+def _sum_up(results: BatchResults, is_recording: bool) -> None:
+    facts = [f"{results.answered + results.reused:,} of {len(results.outcomes):,} rows answered"]
+    if results.reused:
+        facts.append(f"{results.reused:,} reused")
+    if results.tokens:
+        facts.append(results.tokens_used())
+    if not is_recording:
+        facts.append(str(results.estimate))
     print(" · ".join(filter(None, facts)), flush=True)
-    if shortfall := sheet.shortfall():
+    if shortfall := results.shortfall():
         hint(shortfall)

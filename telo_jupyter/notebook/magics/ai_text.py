@@ -8,15 +8,14 @@ from typing import Any
 
 from IPython.display import display
 
-from telo_jupyter.api.handle import Handle
-from telo_jupyter.modules.ai.result import Result
+from telo_jupyter.api.chat import ChatRun, as_chat_resource
 from telo_jupyter.modules.ai.session import calling, calling_with
 from telo_jupyter.notebook.magics.context import MagicContext, Output, hint, usage_error
 from telo_jupyter.notebook.magics.encoded import show_encoded
 from telo_jupyter.notebook.magics.options import EACH_ITS_OWN, Line, Takes, read_line, variable_name
 from telo_jupyter.notebook.magics.prompts import Template, shared_inputs, typed_prompt
 from telo_jupyter.notebook.views import answer, live
-from telo_jupyter.plugin import Json
+from telo_jupyter.plugin import Json, Resource
 from telo_jupyter.runtime.execute.progress import watched
 
 _SHARED: dict[str, Takes] = {
@@ -49,34 +48,34 @@ def ask(magic: str, text: str, cell: str | None, context: MagicContext) -> Any:
     line = read_line(text, magic, OPTIONS[magic])
     if not line.positional:
         raise usage_error(f"Name what to ask: %{magic} NAME [options] prompt")
-    handle = context.telo[line.positional[0]]
-    _check_kind(magic, handle)
+    resource = as_chat_resource(context.telo.runtime.named(line.positional[0]).resource)
+    _check_kind(magic, resource)
     into = variable_name(line.get("--into"))
     approve_all = approves_all(line)
     inputs = shared_inputs(line, context) | _prompt(magic, line, cell, context)
     if not line.ended:
         _hint_at_options(magic, text, line, cell)
     if "--dry-run" in line.options:
-        return dry_run(handle, inputs)
+        return dry_run(resource, inputs)
     encoder = line.get("--encode")
-    result = Result(handle.name) if magic == "ai_text" else handle.new_result()
+    run = ChatRun(resource, inputs)
     try:
         with calling_with(
             approve_all=approve_all, shows_prints=magic == "ai_agent" and not encoder
         ):
             if encoder:
-                show_encoded(handle, result, inputs, context.telo[encoder])
-                context.statements.mark_shown(result)
+                show_encoded(run, context.telo, encoder)
+                context.statements.mark_shown(run.result)
             else:
-                _fill(handle, result, inputs, magic != "ai_text", context)
+                _show(run, magic != "ai_text", context)
     finally:
-        if into and not result.is_empty:
-            context.shell.user_ns[into] = result
-    return result
+        if into and run.result and not run.result.is_empty:
+            context.shell.user_ns[into] = run.result
+    return run.result
 
 
-def dry_run(handle: Handle, inputs: Json) -> Output:
-    request = handle.preview(**inputs)
+def dry_run(resource: Resource, inputs: Json) -> Output:
+    request = ChatRun(resource, inputs).preview()
     return Output(answer.request_html(request), answer.request_plain(request))
 
 
@@ -86,8 +85,7 @@ def approves_all(line: Line) -> bool:
     return "--approve" in line.options or calling().approve_all
 
 
-def _check_kind(magic: str, handle: Handle) -> None:
-    resource = handle.speaker()
+def _check_kind(magic: str, resource: Resource) -> None:
     is_agent = resource.instance.is_a("ai#Agent") or resource.instance.is_a("ai#AgentStream")
     if is_agent and magic != "ai_agent":
         raise usage_error(f"{resource.label} is an agent. Run it with %ai_agent.")
@@ -123,22 +121,20 @@ def _hint_at_options(magic: str, text: str, line: Line, cell: str | None) -> Non
         hint(f"'{first[0]}' is sent as part of the prompt. Options go on the first line.")
 
 
-def _fill(
-    handle: Handle, result: Result, inputs: Json, streaming: bool, context: MagicContext
-) -> None:
-    fill = partial(handle.fill, result, inputs, streaming=streaming)
+def _show(run: ChatRun, streaming: bool, context: MagicContext) -> None:
+    wait = partial(run.wait, streaming=streaming)
     if calling().tool is not None:
         # Inside a tool, the calling agent's card shows this answer.
-        fill()
-        context.statements.mark_shown(result)
+        context.statements.mark_shown(wait())
     elif streaming:
+        result = run.begin()
         try:
-            watched(partial(live.open_view, result), fill)
+            watched(partial(live.open_view, result), wait)
         finally:
             context.statements.mark_shown(result)
     else:
         try:
-            fill()
+            wait()
         finally:
-            if result.state != "finished" and result.text:
-                display(result)
+            if run.result and run.result.state != "finished" and run.result.text:
+                display(run.result)

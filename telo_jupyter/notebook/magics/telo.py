@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from telo_jupyter.api.application import read_manifest
-from telo_jupyter.calls.recording.recorder import MODES
+from telo_jupyter.calls.recording.layer import MODES
 from telo_jupyter.errors import TeloError, did_you_mean, printable
 from telo_jupyter.manifest.source import Source
 from telo_jupyter.notebook.magics.context import MagicContext, Output, hint, usage_error

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from telo_jupyter.modules.ai.result import Result, Step, Usage
+from telo_jupyter.modules.ai.result import Result, Step
 from telo_jupyter.notebook.views.html.markup import counted, one_line
 from telo_jupyter.plugin import Progress
+from telo_jupyter.plugin.usage import Usage
 
 _CUT_SHORT = {
     "length": "This answer was cut off by the token limit.",
@@ -74,7 +75,7 @@ def summed(result: Result, count: str) -> str:
 
 def price(result: Result) -> str:
     """Nothing where nothing is charged: for a local model, or a replay."""
-    estimate = result.bill.estimate()
+    estimate = result.charges.estimate()
     return str(estimate) if estimate.dollars or estimate.unpriced_calls else ""
 
 

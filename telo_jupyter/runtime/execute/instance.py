@@ -13,9 +13,12 @@ from functools import partial
 from types import AsyncGeneratorType, GeneratorType
 from typing import Any, TypeVar
 
+from telo_jupyter.calls import layers
+from telo_jupyter.calls.recording.layer import Recording
 from telo_jupyter.errors import ERR_AUTHENTICATION, InvokeError, TeloError
 from telo_jupyter.manifest.nodes import map_leaves
-from telo_jupyter.plugin import Controller, Json, Kind, Resource, Stream
+from telo_jupyter.plugin import Controller, Json, Kind, Progress, Resource, Stream
+from telo_jupyter.plugin.calls import Call, Parts
 from telo_jupyter.runtime.compile import kinds
 from telo_jupyter.runtime.compile.declaration import Declaration
 from telo_jupyter.runtime.compile.kinds import DefinedKind
@@ -70,6 +73,16 @@ class RuntimeInstance:
 
     def shared(self, factory: Callable[[], T]) -> T:
         return self.runtime.shared(factory)
+
+    def send(self, call: Call) -> Parts:
+        return layers.send(call)
+
+    @property
+    def is_recording(self) -> bool:
+        return self.shared(Recording).file is not None
+
+    def report(self, progress: Progress | None) -> None:
+        bridge.report(progress)
 
     def protected(self) -> Sequence[str]:
         return self.runtime.environment.protected

@@ -38,7 +38,7 @@ def test_auto_records_once_and_identical_requests_keep_their_own_answers(telo):
 
 
 def test_refresh_asks_again_once(telo):
-    from telo_jupyter.calls.recording.recorder import start_a_cell
+    from telo_jupyter.api.application import start_a_cell
 
     counting(telo)
     telo.record(FILE)

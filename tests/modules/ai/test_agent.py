@@ -134,9 +134,10 @@ def test_an_interrupt_in_a_tool_leaves_a_conversation_that_can_go_on(agent):
         raise KeyboardInterrupt
 
     bot, model = agent(calls(("stop", {})), "Resumed.", tools=[stop])
-    result = bot.new_result()
+    stream = bot.stream(prompt="x")
     with pytest.raises(KeyboardInterrupt):
-        bot.fill(result, {"prompt": "x"}, streaming=True)
+        list(stream)
+    result = stream.result
     assert (result.state, result.usage.total_tokens) == ("interrupted", 6)
     assert bot.invoke(after=result).text == "Resumed."
     assert "ended before" in model.requests[1]["messages"][-1]["content"]

@@ -10,9 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from telo_jupyter.errors import InvokeError
-from telo_jupyter.modules.hosted.retries import Retrier
 from telo_jupyter.modules.hosted.tools import ToolNames
 from telo_jupyter.modules.hosted.transport.endpoint import Endpoint
+from telo_jupyter.modules.hosted.transport.failures import Failure
 from telo_jupyter.modules.hosted.transport.reading import collect, read_parts
 from telo_jupyter.modules.openai.chat_reader import ChatReader
 from tests.support.chat_server import chunk
@@ -30,11 +30,10 @@ def read(body, cuts=()):
         for start, end in pairwise([0, *sorted(cut % (len(data) + 1) for cut in cuts), None]):
             yield data[start:end]
 
-    def attempt():
-        return read_parts(chunks(), ChatReader("origin", ToolNames([])), 60)
-
-    retrier = Retrier(Endpoint("http://localhost", "m", max_retries=0), FakeContext())
-    return asyncio.run(collect(retrier.run(attempt)))
+    try:
+        return asyncio.run(collect(read_parts(chunks(), ChatReader("origin", ToolNames([])), 60)))
+    except Failure as failure:
+        raise failure.explain(Endpoint("http://localhost", "m"), FakeContext()) from None
 
 
 def outcome(body, cuts=()):

@@ -1,11 +1,12 @@
 import pytest
 
-from telo_jupyter.calls.cost import Bill, Tariff
-from telo_jupyter.modules.ai.result import Result, Usage
+from telo_jupyter.modules.ai.result import Result
 from telo_jupyter.notebook.views import answer
 from telo_jupyter.notebook.views.html import tables
+from telo_jupyter.plugin.cost import Charges, Pricing
+from telo_jupyter.plugin.usage import Usage
 
-BILL = Bill({(Tariff("gpt-4o", vendor="openai"), Usage(480, 0)): 1})
+BILL = Charges({(Pricing("gpt-4o", vendor="openai"), Usage(480, 0)): 1})
 
 
 def finished(**fields):
@@ -66,7 +67,7 @@ def test_reasoning_is_folded():
 
 
 def test_a_recorded_answer_and_its_replay_are_saved_alike():
-    first, again = finished(stable=True, bill=BILL), finished(stable=True, replayed=True)
+    first, again = finished(stable=True, charges=BILL), finished(stable=True, replayed=True)
     assert answer.html(first) == answer.html(again)
     assert answer.plain(first) == answer.plain(again)
 

@@ -4,12 +4,13 @@ import re
 
 import pytest
 
-from telo_jupyter.calls.cost import Bill, Tariff
-from telo_jupyter.modules.ai.result import Result, Step, Table, ToolRun, Usage
+from telo_jupyter.modules.ai.result import Result, Step, Table, ToolRun
 from telo_jupyter.notebook.views import answer, live
 from telo_jupyter.notebook.views.trace import LiveTrace
+from telo_jupyter.plugin.cost import Charges, Pricing
+from telo_jupyter.plugin.usage import Usage
 
-BILL = Bill({(Tariff("gpt-4o", vendor="openai"), Usage(480, 0)): 1})
+BILL = Charges({(Pricing("gpt-4o", vendor="openai"), Usage(480, 0)): 1})
 PIXEL = {"type": "image", "mediaType": "image/png", "data": "iVBORw0KGgo="}
 
 
@@ -70,7 +71,7 @@ def test_a_recorded_run_and_its_replay_are_saved_alike():
         outer = ToolRun(f"id{seconds}", "ask", {}, state="done", seconds=seconds, nested=[inner])
         return run(step(outer, call(), model_seconds=seconds), stable=True, **fields)
 
-    first, again = recorded(3.0, bill=BILL), recorded(0.01, replayed=True)
+    first, again = recorded(3.0, charges=BILL), recorded(0.01, replayed=True)
     assert answer.html(first) == answer.html(again)
     assert answer.plain(first) == answer.plain(again)
 
@@ -174,7 +175,8 @@ def test_a_terminal_follows_the_run_and_ends_with_the_plain_form(capsys):
 
 STEPS = """
 import threading, types
-from telo_jupyter.modules.ai.result import Result, Step, ToolRun, Usage
+from telo_jupyter.plugin.usage import Usage
+from telo_jupyter.modules.ai.result import Result, Step, ToolRun
 from telo_jupyter.notebook.views import live
 
 clock = types.SimpleNamespace(now=100.0)

@@ -3,48 +3,91 @@
 from __future__ import annotations
 
 import time
-from collections.abc import AsyncGenerator
+from collections.abc import Iterator
 from contextlib import aclosing
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, field
+from typing import Protocol
 
-from telo_jupyter.errors import InvokeError, TeloError, UncodedError
+from telo_jupyter.errors import InvokeError, TeloError, UncodedError, counted
 from telo_jupyter.modules.ai import shapes
 from telo_jupyter.modules.ai.chat.answer_type import MAX_CORRECTIONS, AnswerType
+from telo_jupyter.modules.ai.chat.call import ChatCall
 from telo_jupyter.modules.ai.chat.parts import error_of
 from telo_jupyter.modules.ai.chat.question import Question
 from telo_jupyter.modules.ai.chat.turn import Turn
-from telo_jupyter.modules.ai.result import Result, Step
+from telo_jupyter.modules.ai.result import Result, Step, ToolRun
 from telo_jupyter.modules.ai.session import calling
-from telo_jupyter.plugin import Json
-
-if TYPE_CHECKING:
-    from telo_jupyter.modules.ai.chat.model import Model
-    from telo_jupyter.modules.ai.tools.runner import ToolRunner
+from telo_jupyter.plugin import Instance, Json
+from telo_jupyter.plugin.calls import Parts, model_name
 
 _NOT_FINISHED = "Error: the run ended before this call was finished."
+
+
+class Tools(Protocol):
+    @property
+    def definitions(self) -> list[Json]:
+        """As the model sees them."""
+
+    def groups(self, calls: list[ToolRun]) -> Iterator[list[ToolRun]]: ...
+
+    async def run(self, group: list[ToolRun]) -> None: ...
 
 
 @dataclass(frozen=True)
 class AgentSettings:
     """What makes a conversation an agent's."""
 
-    tool_runner: ToolRunner
+    tools: Tools
     max_steps: int
     returns_at_max_steps: bool
     max_total_tokens: int | None
 
 
-@dataclass
-class Conversation:
-    model: Model
-    question: Question
-    result: Result
+@dataclass(frozen=True)
+class Chat:
+    """How a resource asks its model. It serves any number of conversations."""
+
+    label: str
+    model: Instance
+    model_settings: Json
+    #: The resource's own `system`, `options` and `schema`.
+    fields: Json = field(default_factory=dict)
     agent: AgentSettings | None = None
     #: A model called directly: its tool calls are the answer, and its parts pass unchanged.
-    bare: bool = False
+    is_model: bool = False
 
-    async def parts(self, streaming: bool) -> AsyncGenerator[Json, None]:
+    def question(self, inputs: Json) -> Question:
+        shape = shapes.ModelInputs if self.is_model else shapes.Inputs
+        shapes.check_inputs(shape, inputs, self.label)
+        question = Question.of(inputs, self.fields, self.label)
+        if self.agent:
+            question.tools = self.agent.tools.definitions
+        elif inputs.get("messages") == []:
+            raise InvokeError("ERR_INVALID_INPUT", f"{self.label} needs at least one message.")
+        return question
+
+    def call(self, question: Question, messages: list[Json], streaming: bool = False) -> ChatCall:
+        return ChatCall(self.model, self.model_settings, question.request(messages), streaming)
+
+    def converse(self, inputs: Json, result: Result, streaming: bool) -> Parts:
+        """Telo's stream parts, while `result` fills in. Every failure is raised."""
+        return Conversation(self, self.question(inputs), result).parts(streaming)
+
+    def preview(self, inputs: Json) -> Json:
+        """The first request that `inputs` would lead to, with the model's name and options."""
+        question = self.question(inputs)
+        request, own = question.request(question.messages), self.model_settings.get("options")
+        options = {**(own if isinstance(own, dict) else {}), **request["options"]}
+        return {"model": model_name(self.model, self.model_settings), **request, "options": options}
+
+
+@dataclass
+class Conversation:
+    chat: Chat
+    question: Question
+    result: Result
+
+    async def parts(self, streaming: bool) -> Parts:
         result = self.result
         result.messages = list(self.question.messages)
         result.typed = self.question.answer_type is not None
@@ -64,10 +107,10 @@ class Conversation:
             self._settle_calls()
             for call in (call for step in result.iterations for call in step.calls):
                 for nested in call.nested:
-                    result.bill.update(nested.bill)
+                    result.charges.update(nested.charges)
 
-    async def _loop(self, streaming: bool) -> AsyncGenerator[Json, None]:
-        result, agent, answer_type = self.result, self.agent, self.question.answer_type
+    async def _loop(self, streaming: bool) -> Parts:
+        result, agent, answer_type = self.result, self.chat.agent, self.question.answer_type
         while True:
             turn = Turn(result)
             # The text of a typed answer is passed on only once it is known to fit.
@@ -84,7 +127,7 @@ class Conversation:
                     yield part
                 if not (agent and step.calls):
                     break
-                async with aclosing(self._run_tools(agent.tool_runner, step)) as parts:
+                async with aclosing(self._run_tools(agent.tools, step)) as parts:
                     async for part in parts:
                         yield part
             if agent and self._reached_a_limit(agent):
@@ -94,29 +137,34 @@ class Conversation:
         result.state = "finished"
         yield ending
 
-    async def _take_turn(self, turn: Turn, streaming: bool) -> AsyncGenerator[Json, None]:
-        request = self.question.request(self.result.messages)
+    async def _take_turn(self, turn: Turn, streaming: bool) -> Parts:
+        result = self.result
+        call = self.chat.call(self.question, result.messages, streaming)
+        was_replayed = result.replayed or len(result.iterations) == 1
         try:
-            async with aclosing(self.model.exchange(request, self.result, streaming)) as parts:
+            async with aclosing(self.chat.model.send(call)) as parts:
                 async for part in parts:
+                    result.replayed = was_replayed and call.replayed
                     turn.take(part)
                     if part["type"] == "error":
-                        self.result.error_part = part
+                        result.error_part = part
                         raise error_of(part)
                     if part["type"] != "finish":
                         yield part
         finally:
-            turn.end()
+            turn.end(call)
         asks_for_tools = turn.step.calls or turn.step.finish_reason == "tool-calls"
-        if asks_for_tools and not (self.agent or self.bare):
-            raise shapes.violation(self.model.label, "'toolCalls' came, but it was given no tools")
+        if asks_for_tools and not (self.chat.agent or self.chat.is_model):
+            raise shapes.violation(
+                self.chat.model.label, "'toolCalls' came, but it was given no tools"
+            )
 
-    async def _run_tools(self, tool_runner: ToolRunner, step: Step) -> AsyncGenerator[Json, None]:
+    async def _run_tools(self, tools: Tools, step: Step) -> Parts:
         try:
-            for group in tool_runner.groups(step.calls):
+            for group in tools.groups(step.calls):
                 started = time.monotonic()
                 try:
-                    await tool_runner.run(group)
+                    await tools.run(group)
                 finally:
                     step.tool_seconds += time.monotonic() - started
                 for call in group:
@@ -130,7 +178,7 @@ class Conversation:
     def _settle_calls(self) -> None:
         """Give every call of the last turn a result, so that the conversation can be continued."""
         result = self.result
-        if not (self.agent and result.iterations):
+        if not (self.chat.agent and result.iterations):
             return
         step = result.iterations[-1]
         for call in step.calls:
@@ -175,9 +223,8 @@ class Conversation:
         result = self.result
         if agent.max_total_tokens is not None:
             if result.iterations[-1].usage.total_tokens is None:
-                message = (
-                    f"{result.name} has maxTotalTokens, but {self.model.label} reports no usage."
-                )
+                model = self.chat.model.label
+                message = f"{result.name} has maxTotalTokens, but {model} reports no usage."
                 raise InvokeError("ERR_USAGE_UNKNOWN", message)
             if (result.usage.total_tokens or 0) >= agent.max_total_tokens:
                 result.stopped_by = "maxTotalTokens"
@@ -188,8 +235,8 @@ class Conversation:
         if agent.returns_at_max_steps:
             return True
         message = (
-            f"{result.name} was still calling tools after {agent.max_steps} "
-            f"step{'s' * (agent.max_steps > 1)}. Raise maxSteps, or set onMaxSteps: return."
+            f"{result.name} was still calling tools after {counted(agent.max_steps, 'step')}. "
+            "Raise maxSteps, or set onMaxSteps: return."
         )
         self._ends_stream_with("ERR_AGENT_MAX_STEPS", message)
         raise InvokeError("ERR_AGENT_MAX_STEPS", message)
@@ -199,9 +246,9 @@ class Conversation:
 
     def _ending(self, turn: Turn) -> Json:
         result = self.result
-        if self.bare and len(result.iterations) == 1:
+        if self.chat.is_model and len(result.iterations) == 1:
             return turn.ending
-        if not self.agent and len(result.iterations) == 1:
+        if not self.chat.agent and len(result.iterations) == 1:
             usage = turn.ending.get("usage", {})
             result.given_totals = {key: usage[key] for key in ("unit", "total") if key in usage}
         opaque = {key: turn.ending[key] for key in ["providerData"] if key in turn.ending}

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from telo_jupyter.errors import InvokeError
-from telo_jupyter.modules.ai import shapes
 from telo_jupyter.modules.ai.chat.answer_type import AnswerType
 from telo_jupyter.modules.ai.result import Result, Step
 from telo_jupyter.plugin import Json, map_leaves
@@ -20,23 +19,10 @@ class Question:
     answer_type: AnswerType | None = None
 
     @classmethod
-    def of(
-        cls,
-        inputs: Any,
-        label: str,
-        *,
-        shape: Any = shapes.Inputs,
-        system: str | None = None,
-        options: Json | None = None,
-        schema: Json | None = None,
-        may_be_empty: bool = False,
-    ) -> Question:
-        """The keywords are the resource's own fields, which the inputs override."""
-        shapes.check_inputs(shape, inputs, label)
+    def of(cls, inputs: Json, fields: Json, label: str) -> Question:
+        """`fields` are the resource's own `system`, `options` and `schema`, beneath the inputs."""
         if ("prompt" in inputs) == ("messages" in inputs):
             raise InvokeError("ERR_INVALID_INPUT", f"{label} takes either 'prompt' or 'messages'.")
-        if inputs.get("messages") == [] and not may_be_empty:
-            raise InvokeError("ERR_INVALID_INPUT", f"{label} needs at least one message.")
         given = inputs.get("messages", [{"role": "user", "content": inputs.get("prompt")}])
         messages = copy_of(given)
         for index, message in enumerate(messages):
@@ -45,13 +31,14 @@ class Question:
                 raise InvokeError(
                     "ERR_INPUT_INVALID", f"The inputs of {label} do not fit: {fault}."
                 )
-        if (system := inputs.get("system", system)) is not None:
-            replaced = bool(messages) and messages[0]["role"] == "system"
-            messages[: int(replaced)] = [{"role": "system", "content": system}]
-        schema = inputs.get("schema", schema)
+        if (system := inputs.get("system", fields.get("system"))) is not None:
+            if messages and messages[0]["role"] == "system":
+                del messages[0]
+            messages.insert(0, {"role": "system", "content": system})
+        schema = inputs.get("schema", fields.get("schema"))
         return cls(
             messages,
-            {**(options or {}), **inputs.get("options", {})},
+            {**fields.get("options", {}), **inputs.get("options", {})},
             inputs.get("tools", []),
             None if schema is None else AnswerType.of(schema),
         )
@@ -71,7 +58,7 @@ def copy_of(value: Any) -> Any:
         return map_leaves(value, lambda leaf: leaf)
     except RecursionError:
         message = "An input contains itself, or is nested too deeply to be sent."
-        raise InvokeError("ERR_INPUT_INVALID", message) from None
+        raise InvokeError("ERR_INVALID_INPUT", message) from None
 
 
 def continuing(earlier: Any, inputs: Json) -> Json:

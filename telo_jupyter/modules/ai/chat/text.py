@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncGenerator
-from contextlib import aclosing
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import Field, field_validator
 
 from telo_jupyter.errors import InvokeError
 from telo_jupyter.modules.ai.chat.answer_type import AnswerType
-from telo_jupyter.modules.ai.chat.conversation import Conversation
+from telo_jupyter.modules.ai.chat.conversation import Chat
 from telo_jupyter.modules.ai.chat.model import Model
-from telo_jupyter.modules.ai.chat.question import Question
-from telo_jupyter.modules.ai.chat.resource import ChatResource, Keyer, drain, with_error_part
+from telo_jupyter.modules.ai.chat.resource import ChatResource, drain, with_error_part
 from telo_jupyter.modules.ai.result import Result
 from telo_jupyter.plugin import Config, Context, Expression, Json, Kind, RefersTo, Stream, walk
+from telo_jupyter.plugin.calls import Parts
 
 #: What a model is shown when a text kind or an agent is its tool.
 PROMPT_SCHEMA = {
@@ -51,51 +49,27 @@ class Text:
         self.context = context
 
     async def invoke(self, inputs: Json) -> Json:
-        result = await self.new_result()
-        await drain(self.answer(inputs, result, False))
+        result, chat = await self.new_result(), await self.chat()
+        await drain(chat.converse(inputs, result, streaming=False))
         return result.to_dict()
 
-    async def stream(self, inputs: Json) -> AsyncGenerator[Json, None]:
+    async def stream(self, inputs: Json) -> Parts:
         """Mistakes in the inputs are raised now. The model is contacted on the first read."""
-        result = await self.new_result()
-        conversation = await self.conversation(inputs, result)
-        return with_error_part(conversation.parts(True), result)
-
-    async def answer(
-        self, inputs: Json, result: Result, streaming: bool
-    ) -> AsyncGenerator[Json, None]:
-        async with aclosing((await self.conversation(inputs, result)).parts(streaming)) as parts:
-            async for part in parts:
-                yield part
+        result, chat = await self.new_result(), await self.chat()
+        return with_error_part(chat.converse(inputs, result, streaming=True), result)
 
     async def new_result(self) -> Result:
         result = await self.config.model.new_result()
         result.name = self.context.name
         return result
 
-    async def preview(self, inputs: Json) -> Json:
-        conversation = await self.conversation(inputs, await self.new_result())
-        return await self.config.model.preview_of(conversation.question)
-
-    async def keyer(self) -> Keyer:
-        return await self.config.model.keyer_for(self.question)
+    async def chat(self) -> Chat:
+        config, model = self.config, self.config.model.instance
+        fields = {"system": config.system, "options": config.options, "schema": config.schema_}
+        return Chat(self.context.label, model, await model.settings(), fields)
 
     async def input_schema(self) -> Json:
         return PROMPT_SCHEMA
-
-    async def conversation(self, inputs: Json, result: Result) -> Conversation:
-        return Conversation(self.config.model, self.question(inputs), result)
-
-    def question(self, inputs: Json, **rules: Any) -> Question:
-        config, label = self.config, self.context.label
-        return Question.of(
-            inputs,
-            label,
-            system=config.system,
-            options=config.options,
-            schema=config.schema_,
-            **rules,
-        )
 
 
 class TextStream(Text):
@@ -109,8 +83,7 @@ TEXT = Kind(
     Text,
     TextConfig,
     "Telo.Invocable",
-    None,
-    ChatResource,
+    resource=ChatResource,
 )
 TEXT_STREAM = Kind(
     "TextStream",

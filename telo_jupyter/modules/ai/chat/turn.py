@@ -6,8 +6,10 @@ import asyncio
 import time
 
 from telo_jupyter.modules.ai.chat.parts import DELTA_MEMBERS
-from telo_jupyter.modules.ai.result import Result, Step, ToolRun, Usage
+from telo_jupyter.modules.ai.result import Result, Step, ToolRun
 from telo_jupyter.plugin import Json
+from telo_jupyter.plugin.calls import Call
+from telo_jupyter.plugin.usage import Usage
 
 # Appending copies the whole text, so past this length the deltas are added a batch at a time.
 _LONG_TEXT = 50_000
@@ -42,9 +44,12 @@ class Turn:
             self.step.finish_reason = part["finishReason"]
             self.result.usage += self.step.usage
 
-    def end(self) -> None:
+    def end(self, call: Call) -> None:
         """Whether it finished or not. What the model said joins the conversation."""
         self._flush()
+        self.result.charges.update(call.totals.charges)
+        if (call.totals.calls or call.replayed) and self.step.usage.total_tokens is None:
+            self.result.has_uncounted_turns = True
         message: Json = {"role": "assistant", "content": self.step.text}
         if self.ending and self._calls:
             message["toolCalls"] = self._calls

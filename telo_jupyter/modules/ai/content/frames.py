@@ -6,7 +6,7 @@ import csv
 import io
 from typing import Any
 
-from telo_jupyter.errors import InvokeError
+from telo_jupyter.errors import InvokeError, counted
 from telo_jupyter.modules.ai.result import Table
 from telo_jupyter.plugin import well_formed
 
@@ -53,21 +53,21 @@ def describe(frame: Any) -> tuple[str, Table]:
             break
         rows.append(cells)
         lines.append(line)
-    left_out = [
-        f"the last {_count(whole.total_rows - len(rows), 'row')}" * (whole.total_rows > len(rows)),
-        f"the last {_count(whole.total_columns - MAX_COLUMNS, 'column')}"
-        * (whole.total_columns > MAX_COLUMNS),
-        f"the end of texts longer than {MAX_CELL_CHARACTERS} characters (marked …)"
-        * (rows != whole.rows[: len(rows)]),
-    ]
+    left_out = []
+    if whole.total_rows > len(rows):
+        left_out.append(f"the last {counted(whole.total_rows - len(rows), 'row')}")
+    if whole.total_columns > MAX_COLUMNS:
+        left_out.append(f"the last {counted(whole.total_columns - MAX_COLUMNS, 'column')}")
+    if rows != whole.rows[: len(rows)]:
+        left_out.append(f"the end of texts longer than {MAX_CELL_CHARACTERS} characters (marked …)")
     typed = [f"{name} ({dtype})" for name, dtype in zip(headers, types, strict=True)]
     text = [
-        f"A table of {_count(whole.total_rows, 'row')} ",
-        f"and {_count(whole.total_columns, 'column')}.\n",
-        f"Index: {', '.join(typed[:labels])}\n" * (labels > 0),
+        f"A table of {counted(whole.total_rows, 'row')} ",
+        f"and {counted(whole.total_columns, 'column')}.\n",
+        f"Index: {', '.join(typed[:labels])}\n" if labels else "",
         f"Columns: {', '.join(typed[labels:])}\n",
         *lines,
-        f"Left out: {'; '.join(filter(None, left_out))}." * any(left_out),
+        f"Left out: {'; '.join(left_out)}." if left_out else "",
     ]
     table = Table(headers, rows, whole.total_rows, whole.total_columns)
     return "".join(text).removesuffix("\n"), table
@@ -104,15 +104,11 @@ def _of_other(native: Any) -> tuple[Table, list[str], int]:
 
 
 def _shortened(text: str) -> str:
-    cut = len(text) > MAX_CELL_CHARACTERS
-    return well_formed(text[:MAX_CELL_CHARACTERS]) + "…" * cut
+    start = well_formed(text[:MAX_CELL_CHARACTERS])
+    return f"{start}…" if len(text) > MAX_CELL_CHARACTERS else start
 
 
 def _csv_line(cells: list[str]) -> str:
     line = io.StringIO()
     csv.writer(line).writerow(cells)
     return line.getvalue().removesuffix("\r\n") + "\n"
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from telo_jupyter.errors import InvokeError
 from telo_jupyter.modules.ai import shapes
-from telo_jupyter.modules.ai.chat.resource import ChatResource, drain
+from telo_jupyter.modules.ai.chat.resource import ChatResource
 from telo_jupyter.modules.ai.result import Result
 from telo_jupyter.plugin import Config, Context, Json, Kind, PerCall, RefersTo, Resource
 
@@ -70,8 +70,7 @@ class Tools:
         if entry.inputs is not None:
             inputs = await self.context.evaluate(entry.inputs, {"arguments": arguments})
         if isinstance(entry.tool, ChatResource):
-            answer = await entry.tool.new_result()
-            await drain(entry.tool.answer(inputs, answer, True))
+            answer = await entry.tool.answer(inputs, await entry.tool.new_result(), streaming=True)
             result = answer.to_dict() if entry.result is not None else _for_a_model(answer)
         else:
             result = await entry.tool.invoke(inputs)

@@ -16,7 +16,8 @@ from telo_jupyter.modules.ai.session import calling_with
 from telo_jupyter.modules.ai.tools.approval import Approver
 from telo_jupyter.modules.ai.tools.printing import capturing_prints
 from telo_jupyter.modules.ai.tools.selection import Tool
-from telo_jupyter.plugin import Context
+from telo_jupyter.plugin import Context, Json
+from telo_jupyter.plugin.calls import nested_calls
 from telo_jupyter.plugin.schemas import summary
 from telo_jupyter.plugin.secrets import mask, mask_values, maskable
 from telo_jupyter.plugin.tasks import run_together
@@ -38,6 +39,10 @@ class ToolRunner:
     approver: Approver
     context: Context
     protected: Callable[[], Sequence[str]]
+
+    @property
+    def definitions(self) -> list[Json]:
+        return [tool.definition for tool in self.tools.values()]
 
     def groups(self, calls: list[ToolRun]) -> Iterator[list[ToolRun]]:
         """In call order. Neighbours that are safe together form one group."""
@@ -84,7 +89,7 @@ class ToolRunner:
         tool, started = self.tools[call.name], time.monotonic()
         call.state = "running"
         try:
-            with calling_with(tool=call), capturing_prints(self._secrets):
+            with calling_with(tool=call), nested_calls(), capturing_prints(self._secrets):
                 async with pausable_timeout(self.limits.timeout):
                     value = await tool.provider.call_tool(tool.own_name, copy_of(call.arguments))
                     told, table = await values.of_tool_result(value, self.context)

@@ -10,7 +10,6 @@ from typing import Any
 from urllib.parse import urlsplit
 
 DEFAULT_TIMEOUT = 600.0
-DEFAULT_MAX_RETRIES = 2
 
 
 @dataclass(frozen=True)
@@ -25,7 +24,6 @@ class Endpoint:
     options: Mapping[str, Any] = field(default_factory=dict, repr=False)
     #: Seconds that the server may take over the next piece of an answer.
     timeout: float = DEFAULT_TIMEOUT
-    max_retries: int = DEFAULT_MAX_RETRIES
     #: Whether the environment's proxies apply. They never do to loopback.
     use_proxies: bool = True
     #: By error code, a sentence to show in place of the usual advice.

@@ -10,7 +10,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from telo_jupyter.errors import ERR_AUTHENTICATION, InvokeError, printable
+from telo_jupyter.errors import (
+    ERR_AUTHENTICATION,
+    ERR_RATE_LIMITED,
+    InvokeError,
+    TransientError,
+    printable,
+)
 from telo_jupyter.modules.hosted.transport.endpoint import Endpoint
 from telo_jupyter.plugin import Context
 
@@ -19,7 +25,6 @@ ERR_MODEL_NOT_FOUND = "ERR_MODEL_NOT_FOUND"
 ERR_NETWORK_UNREACHABLE = "ERR_NETWORK_UNREACHABLE"
 ERR_PROVIDER = "ERR_PROVIDER"
 ERR_QUOTA_EXCEEDED = "ERR_QUOTA_EXCEEDED"
-ERR_RATE_LIMITED = "ERR_RATE_LIMITED"
 ERR_STREAM_CUT = "ERR_STREAM_CUT"
 ERR_TIMEOUT = "ERR_TIMEOUT"
 
@@ -100,11 +105,10 @@ class Failure(Exception):
     def cut(cls, quote: str = "") -> Failure:
         return cls(ERR_STREAM_CUT, "the answer from {server} broke off before its end", quote)
 
-    def explain(self, endpoint: Endpoint, context: Context, attempts: int = 1) -> InvokeError:
+    def explain(self, endpoint: Endpoint, context: Context) -> InvokeError:
         cause = self.cause.format(server=endpoint.origin, model=endpoint.model)
-        notes = [f"HTTP {self.status}"] if self.status else []
-        notes += [f"{attempts} attempts"] if attempts > 1 else []
-        lines = [f"{context.label}: {cause}" + (f" ({', '.join(notes)})." if notes else ".")]
+        status = f" (HTTP {self.status})" if self.status else ""
+        lines = [f"{context.label}: {cause}{status}."]
         if quote := _shorten(context.redact(self.quote)):
             lines.append(f"  {quote}")
         if self.retry_after:
@@ -112,7 +116,8 @@ class Failure(Exception):
         lines.append(endpoint.fixes.get(self.code) or self.fix or _FIXES[self.code])
         facts = {"status": self.status, "retryAfter": self.retry_after}
         data = {name: value for name, value in facts.items() if value is not None}
-        return InvokeError(self.code, printable(context.redact("\n".join(lines))), data or None)
+        error_class = TransientError if self.is_transient else InvokeError
+        return error_class(self.code, printable(context.redact("\n".join(lines))), data or None)
 
 
 def _diagnose(status: int, said: str) -> tuple[str, str, str | None]:

@@ -8,7 +8,7 @@ from typing import Any
 from IPython.core.completer import provisionalcompleter, rectify_completions
 
 from telo_jupyter.api.application import current
-from telo_jupyter.calls.recording.recorder import MODES
+from telo_jupyter.calls.recording.layer import MODES
 from telo_jupyter.errors import TeloError
 from telo_jupyter.modules.ai.chat.resource import ChatResource
 from telo_jupyter.notebook.editor.completion.manifest import complete_manifest

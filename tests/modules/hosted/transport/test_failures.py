@@ -6,6 +6,7 @@ import traceback
 
 import pytest
 
+from telo_jupyter.errors import TransientError
 from tests.support.chat_client import stream, text_of
 from tests.support.chat_server import SEVER, ChatServer, chunk
 
@@ -82,16 +83,17 @@ def test_a_server_that_is_not_running():
     with socket.socket() as reserved:
         reserved.bind(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{reserved.getsockname()[1]}/v1"
-        _, error = stream(url, max_retries=2)
+        _, error = stream(url)
     assert error.code == "ERR_NETWORK_UNREACHABLE"
     assert f"cannot reach {url}.\n" in error.message
+    assert not isinstance(error, TransientError)
 
 
 def test_text_arrives_before_a_lost_connection_is_reported(server):
     server.reply("Nine", " ro", SEVER)
-    parts, error = stream(server.url, max_retries=2)
+    parts, error = stream(server.url)
     assert (text_of(parts), error.code) == ("Nine ro", "ERR_STREAM_CUT")
-    assert len(server.requests) == 1
+    assert not isinstance(error, TransientError)
 
 
 def test_a_connection_lost_after_the_finish_reason_loses_nothing(server):

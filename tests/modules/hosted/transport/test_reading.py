@@ -7,6 +7,7 @@ from itertools import chain, repeat
 
 import pytest
 
+from telo_jupyter.errors import TransientError
 from telo_jupyter.modules.hosted.transport import reading
 from tests.support.chat_client import HELLO, drain, stream, text_of, with_client
 from tests.support.chat_server import ChatServer, chunk
@@ -33,10 +34,10 @@ def dripping(text):
 )
 def test_a_stall_ends_in_a_timeout(server, rest):
     server.raw(body=chain([chunk({"content": "Nine"})], rest))
-    _, error = stream(server.url, timeout=0.5, max_retries=2)
+    _, error = stream(server.url, timeout=0.5)
     assert error.code == "ERR_TIMEOUT"
     assert server.hung_up.wait(30)
-    assert len(server.requests) == 1
+    assert not isinstance(error, TransientError)
 
 
 def test_a_slow_consumer_is_not_a_stall(server):

@@ -3,10 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from telo_jupyter.modules.ai.result import ToolRun
 
 
 @dataclass
@@ -27,18 +23,3 @@ class Numbering:
 
     def skip_past(self, key: str, number: int) -> None:
         self._next[key] = max(self._next.get(key, 0), number + 1)
-
-
-@dataclass
-class Lane:
-    """One row of a batch. Its requests are numbered by its position, whenever they are made."""
-
-    #: The key of the row's first request, and the row's number among those with that key.
-    key: str
-    number: int
-    #: The tool that runs the batch, if any. A request under another tool is not the row's own.
-    tool: ToolRun | None
-    #: For the requests that the row's tools make.
-    numbering: Numbering = field(default_factory=Numbering)
-    #: The keys of its own requests so far. A provider that wraps a model may repeat one.
-    asked: set[str] = field(default_factory=set)

@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from telo_jupyter.modules.ai.result import Usage
+from telo_jupyter.plugin.usage import Usage
 
 
 @dataclass(frozen=True)
-class Tariff:
+class Pricing:
     """Whose prices apply to a model. A provider's `tariff()` gives these members."""
 
     model: str
@@ -23,7 +22,7 @@ class Tariff:
     free: bool = False
 
 
-class Bill(Counter[tuple[Tariff, "Usage"]]):
+class Charges(Counter[tuple[Pricing, Usage]]):
     """Calls that reached a model. They are priced when asked, since the price list loads slowly."""
 
     def estimate(self) -> Estimate:
@@ -33,6 +32,32 @@ class Bill(Counter[tuple[Tariff, "Usage"]]):
             sum(times for dollars, times in prices if dollars is not None),
             sum(times for dollars, times in prices if dollars is None),
         )
+
+
+@dataclass
+class Totals:
+    """The sum of some paid calls."""
+
+    #: Calls that reached the service, and of those the ones whose tokens are not known.
+    calls: int = 0
+    uncounted_calls: int = 0
+    usage: Usage = field(default_factory=Usage)
+    charges: Charges = field(default_factory=Charges, repr=False)
+    replayed_calls: int = 0
+    replayed_usage: Usage = field(default_factory=Usage)
+
+    def add(self, other: Totals) -> None:
+        self.calls += other.calls
+        self.uncounted_calls += other.uncounted_calls
+        self.usage += other.usage
+        self.charges.update(other.charges)
+        self.replayed_calls += other.replayed_calls
+        self.replayed_usage += other.replayed_usage
+
+    @property
+    def cost(self) -> float | None:
+        """Estimated US dollars, or `None` if that is not known for every call."""
+        return self.charges.estimate().total
 
 
 @dataclass(frozen=True)
@@ -57,20 +82,22 @@ class Estimate:
     def __str__(self) -> str:
         """Nothing if no call was made. What is unknown never reads as zero."""
         if not self.dollars:
-            return "price unknown" if self.unpriced_calls else "free" * bool(self.priced_calls)
+            if self.unpriced_calls:
+                return "price unknown"
+            return "free" if self.priced_calls else ""
         places = 2 if self.dollars >= 0.1 else 4
         known = "under $0.0001" if self.dollars < 0.0001 else f"about ${self.dollars:,.{places}f}"
-        calls = f"{self.unpriced_calls:,} call{'s' * (self.unpriced_calls > 1)}"
+        calls = "1 call" if self.unpriced_calls == 1 else f"{self.unpriced_calls:,} calls"
         return f"{known}, and {calls} of unknown price" if self.unpriced_calls else known
 
 
 @lru_cache(maxsize=4096)
-def _price(tariff: Tariff, usage: Usage) -> float | None:
-    if tariff.free:
+def _price(pricing: Pricing, usage: Usage) -> float | None:
+    if pricing.free:
         return 0.0
-    if usage.prompt_tokens is None or not (tariff.address or tariff.vendor):
+    if usage.prompt_tokens is None or not (pricing.address or pricing.vendor):
         return None
-    if not (provider := _provider_of(tariff)):
+    if not (provider := _provider_of(pricing)):
         return None
     import genai_prices
 
@@ -83,23 +110,23 @@ def _price(tariff: Tariff, usage: Usage) -> float | None:
     try:
         tokens = genai_prices.Usage(**{name: n for name, n in counts.items() if n is not None})
         return float(
-            genai_prices.calc_price(tokens, tariff.model, provider_id=provider).total_price
+            genai_prices.calc_price(tokens, pricing.model, provider_id=provider).total_price
         )
     except ValueError:  # Counts that contradict each other.
         return None
 
 
 @lru_cache(maxsize=256)
-def _provider_of(tariff: Tariff) -> str:
+def _provider_of(pricing: Pricing) -> str:
     """From the list that genai-prices ships with. Nothing is fetched."""
     from genai_prices.data_snapshot import get_snapshot
 
     prices = get_snapshot()
     try:
-        vendor = prices.find_provider(None, None, tariff.address).id
+        vendor = prices.find_provider(None, None, pricing.address).id
     except LookupError:
-        vendor = tariff.vendor
+        vendor = pricing.vendor
     try:
-        return vendor and prices.find_provider_model(tariff.model, None, vendor, None)[0].id
+        return vendor and prices.find_provider_model(pricing.model, None, vendor, None)[0].id
     except LookupError:
         return ""
