@@ -1,8 +1,4 @@
-"""Showing a magic's result exactly once, wherever in a cell the magic stands.
-
-IPython shows only a cell's last value. A magic higher up or in a loop would show nothing, and a
-last one that has streamed its answer would show it twice.
-"""
+"""Rewriting the statements of a cell that call one of our magics."""
 
 from __future__ import annotations
 
@@ -10,13 +6,14 @@ import ast
 import keyword
 import re
 import sys
+from collections.abc import Collection
 from typing import Any
 
 from IPython.display import display
 
-_WRAPPER = "get_ipython().magics_manager.registry['TeloMagics'].statements"
-_ASKING = ("ai_text", "ai_stream", "ai_agent", "ai_map")
-_CODE = re.compile(r"\$\{\{.*?\}\}|(?<=--after|-schema|-resume)[ =]+\S+", re.DOTALL)
+_SHOW_ONCE = "get_ipython().meta.telo_show_once"
+#: The parts of a magic's text that may be Python: `${{ }}`, and an option's value.
+_CODE = re.compile(r"\$\{\{.*?\}\}|--[\w-]+[ =]+(?!--)\S+", re.DOTALL)
 
 
 def _magic_call(node: ast.AST) -> tuple[str, str]:
@@ -31,16 +28,23 @@ def _magic_call(node: ast.AST) -> tuple[str, str]:
 
 
 def _wrapped(method: str, value: ast.expr, *more: ast.expr) -> ast.expr:
-    function = ast.parse(f"{_WRAPPER}.{method}", mode="eval").body
+    function = ast.parse(f"{_SHOW_ONCE}.{method}", mode="eval").body
     call = ast.Call(function, [value, *more], [])
     for new in [call, *ast.walk(function), *more]:
         ast.copy_location(new, value)
     return call
 
 
-class Statements(ast.NodeTransformer):
-    def __init__(self, shell: Any) -> None:
+class ShowOnce(ast.NodeTransformer):
+    """Shows a magic's result exactly once, wherever in a cell the magic stands.
+
+    IPython shows only a cell's last value. A magic higher up or in a loop would show nothing, and
+    a last one that has streamed its answer would show it twice.
+    """
+
+    def __init__(self, shell: Any, magics: Collection[str]) -> None:
         self._shell = shell
+        self._magics = magics
         self._last: ast.AST | None = None
         self._shown: int | None = None
         # The cell that loads the extension was compiled before this transformer was there.
@@ -82,21 +86,39 @@ class Statements(ast.NodeTransformer):
         return self.generic_visit(node)
 
     def visit_Expr(self, node: ast.Expr) -> ast.AST:
-        if _magic_call(node.value)[0] in ("telo", *_ASKING):
+        if _magic_call(node.value)[0] in self._magics:
             node.value = _wrapped("finish", node.value, ast.Constant(node is self._last))
         return node
 
     def visit_Assign(self, node: ast.Assign | ast.AnnAssign) -> ast.AST:
-        if node.value and _magic_call(node.value)[0] == "ai_text":
+        if node.value and _magic_call(node.value)[0] in self._magics:
             node.value = _wrapped("assigned", node.value)
         return node
 
     def visit_AnnAssign(self, node: ast.AnnAssign) -> ast.AST:
         return self.visit_Assign(node)
 
+    def _hide_from_this_cell(self, value: Any) -> None:
+        def restore(*_: Any) -> None:
+            del value._ipython_display_
+            self._shell.events.unregister("post_run_cell", restore)
+
+        value._ipython_display_ = lambda: None
+        self._shell.events.register("post_run_cell", restore)
+
+
+class CaptureEnclosingVariables(ast.NodeTransformer):
+    """Ends a function with `if False: NAMES`, for the names that its magics read.
+
+    A function sees only those variables of an enclosing one that its own code names. Without this,
+    `${{ city }}` in a nested function would quietly send the global `city` instead.
+    """
+
+    def __init__(self, magics: Collection[str]) -> None:
+        self._magics = magics
+
     def visit_FunctionDef(self, node: ast.FunctionDef | ast.AsyncFunctionDef) -> ast.AST:
-        """A function sees only those variables of an enclosing one that its own code names."""
-        texts = [text for name, text in map(_magic_call, ast.walk(node)) if name in _ASKING]
+        texts = [text for name, text in map(_magic_call, ast.walk(node)) if name in self._magics]
         code = " ".join(_CODE.findall("\n".join(texts)))
         words = sorted(set(re.findall(r"\w+", code)))
         if names := [word for word in words if word.isidentifier() and not keyword.iskeyword(word)]:
@@ -108,11 +130,3 @@ class Statements(ast.NodeTransformer):
 
     def visit_AsyncFunctionDef(self, node: ast.AsyncFunctionDef) -> ast.AST:
         return self.visit_FunctionDef(node)
-
-    def _hide_from_this_cell(self, value: Any) -> None:
-        def restore(*_: Any) -> None:
-            del value._ipython_display_
-            self._shell.events.unregister("post_run_cell", restore)
-
-        value._ipython_display_ = lambda: None
-        self._shell.events.register("post_run_cell", restore)

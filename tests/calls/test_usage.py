@@ -5,8 +5,8 @@ import pytest
 
 from telo_jupyter import InvokeError
 from telo_jupyter.calls import retries
-from telo_jupyter.notebook.magics.usage import usage_table
 from telo_jupyter.notebook.views import answer
+from telo_jupyter.notebook.views.usage import usage_table
 from telo_jupyter.plugin.cost import Charges, Pricing
 from telo_jupyter.plugin.usage import Usage
 from tests.support.chat_server import SEVER

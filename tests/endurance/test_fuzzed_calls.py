@@ -5,7 +5,9 @@ import json
 import pytest
 from IPython.core.interactiveshell import InteractiveShell
 
-from telo_jupyter.notebook.magics import TeloMagics, context
+from telo_jupyter.notebook.ast_transformers import ShowOnce
+from telo_jupyter.notebook.extension import MAGICS, Magic
+from telo_jupyter.notebook.magics import context
 from telo_jupyter.notebook.views import answer
 from tests.endurance.mutation import Findings, mutated, slots
 from tests.endurance.support import size
@@ -53,7 +55,7 @@ def test_a_damaged_prompt_raises_only_our_errors(telo, monkeypatch, tmp_path):
     scripted(telo)
     telo.declare(OTHERS)
     telo.record("answers.jsonl")
-    magics, first = TeloMagics(shell), telo["M"].invoke(prompt="Hi")
+    show_once, first = ShowOnce(shell, MAGICS), telo["M"].invoke(prompt="Hi")
     loop.append(loop)
     for chance in findings.seeds(size(500, 30_000)):
         shell.user_ns.update(r=first, rows=["a", None], loop=loop)
@@ -63,7 +65,7 @@ def test_a_damaged_prompt_raises_only_our_errors(telo, monkeypatch, tmp_path):
             for count in (chance.randrange(4), chance.randrange(3))
         )
         with findings.of(f"%%{magic} {start} {line!a:.200}\n{cell!a:.200}"):
-            getattr(magics, magic)(f"{start} {line}", cell or None)
+            Magic(magic, shell, show_once)(f"{start} {line}", cell or None)
 
 
 ODD = [

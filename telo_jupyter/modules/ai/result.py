@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Literal
+from typing import Any, Literal
 
 from telo_jupyter.errors import TeloError
 from telo_jupyter.plugin import Json
@@ -92,9 +91,6 @@ class Step:
 @dataclass(eq=False, repr=False)
 class Result:
     """An answer, whole or as far as it came."""
-
-    #: Turns a result into MIME data. The notebook layer sets it.
-    render: ClassVar[Callable[[Result], Json] | None] = None
 
     #: The resource that was called.
     name: str
@@ -192,6 +188,3 @@ class Result:
     def __repr__(self) -> str:
         state = self.finish_reason if self.state == "finished" else self.state
         return f"<Result of {self.name}, {state}: {self.text!r}>"
-
-    def _repr_mimebundle_(self, **_: Any) -> Json | None:
-        return Result.render(self) if Result.render else None

@@ -1,4 +1,19 @@
-"""`%%ai_map`."""
+"""Ask once for each row of a DataFrame or item of an iterable, which is visible as `row`.
+
+%%ai_map NAME EXPR [options]
+Is this review positive? ${{ row.review }}
+
+It gives a DataFrame on the input's index: text, finish_reason, error (null on a good
+row), token counts, a column for each field of the schema, and request_key.
+
+--into VAR             also bind the table to VAR; after an interrupt, the finished rows
+--resume EXPR          reuse the good rows of an earlier table whose request is the same
+--concurrency N        rows at a time (8)
+--max-total-tokens N   start no further row once this many tokens are used
+
+--system, -o, --after, --schema, --raw and --dry-run are as in %ai_text, and --approve
+is as in %ai_agent.
+"""
 
 from __future__ import annotations
 
@@ -12,20 +27,37 @@ from telo_jupyter.api.batch.results import BatchResults
 from telo_jupyter.api.batch.rows import MAX_ROWS, read_rows
 from telo_jupyter.api.batch.runner import DEFAULT_CONCURRENCY, Batch, BatchOptions, inputs_for
 from telo_jupyter.modules.ai.session import calling_with
-from telo_jupyter.notebook.magics.ai_text import OPTIONS, approves_all, dry_run
-from telo_jupyter.notebook.magics.context import MagicContext, hint, usage_error
-from telo_jupyter.notebook.magics.options import Line, read_line, variable_name
-from telo_jupyter.notebook.magics.prompts import Template, shared_inputs, typed_prompt
+from telo_jupyter.notebook.magics.ask import SHARED_OPTIONS, approves_all, dry_run, is_chat
+from telo_jupyter.notebook.magics.context import MagicContext, warn
+from telo_jupyter.notebook.magics.prompts import (
+    INPUT_OF_OPTION,
+    Template,
+    option_input,
+    prompt_text,
+)
+from telo_jupyter.notebook.syntax import Line, Syntax, read_line, usage_error, variable_name
 from telo_jupyter.notebook.views import live
 from telo_jupyter.plugin import Json
-from telo_jupyter.runtime.execute.progress import watched
+from telo_jupyter.runtime.execute.progress import run_with_view
 
+SYNTAX = Syntax(
+    "ai_map",
+    {
+        **SHARED_OPTIONS,
+        "--approve": "text",
+        "--resume": "code",
+        "--concurrency": "text",
+        "--max-total-tokens": "text",
+    },
+    positional=2,
+    accepts=is_chat,
+)
 _USAGE = "%%ai_map NAME EXPR [options], with the prompt below it"
 
 
-def ask_each(text: str, cell: str | None, context: MagicContext) -> Any:
-    line = read_line(text, "ai_map", OPTIONS["ai_map"], positional=2)
-    if len(line.positional) < 2 or not typed_prompt(line, cell):
+def run(text: str, cell: str | None, context: MagicContext) -> Any:
+    line = read_line(text, SYNTAX)
+    if len(line.positional) < 2 or not prompt_text(line, cell):
         raise usage_error(f"Write {_USAGE}.")
     if cell and line.prompt:
         raise usage_error(f"Write {_USAGE}. Put an EXPR that has spaces in parentheses.")
@@ -44,12 +76,12 @@ def ask_each(text: str, cell: str | None, context: MagicContext) -> Any:
     results = batch.results
     try:
         with calling_with(approve_all=approves_all(line)):
-            watched(live.progress_view, batch.run)
+            run_with_view(live.progress_view, batch.run)
     except BaseException:
         if into and results.answered:
             context.shell.user_ns[into] = batch.table()
             kept = f"{results.answered + results.reused:,} of {len(results.outcomes):,}"
-            hint(
+            warn(
                 f"{into} holds the {kept} rows that are answered. For the rest, add --resume {into}"
             )
         raise
@@ -59,7 +91,7 @@ def ask_each(text: str, cell: str | None, context: MagicContext) -> Any:
     ):
         context.shell.user_ns[into] = table
     elif into:
-        hint(f"No row was answered, so {into} is left as it was.")
+        warn(f"No row was answered, so {into} is left as it was.")
     _sum_up(results, resource.instance.is_recording)
     return table
 
@@ -83,32 +115,23 @@ def _count(line: Line, option: str) -> int | None:
 def _inputs(line: Line, cell: str | None, context: MagicContext) -> Json:
     """What may read `row` is a function of it."""
     raw = "--raw" in line.options
-    template = Template(typed_prompt(line, cell), context, raw=raw)
+    template = Template(prompt_text(line, cell), context, raw=raw)
     if not raw:
-        template.hint_at_braces("row")
+        template.warn_of_braces("row")
 
-    def reads_row(option: str) -> bool:
-        code = " ".join(line.options.get(option, ()))
-        return bool(re.search(r"\brow\b" if option == "--after" else r"\$\{\{.*\brow\b", code))
+    def for_row(option: str, row: Any) -> Any:
+        return option_input(option, line, context, row=row)
 
-    inputs: Json = {"prompt": partial(lambda row: template.fill(row=row))}
-    for option, name in {
-        "--system": "system",
-        "-o": "options",
-        "--after": "after",
-        "--schema": "schema",
-    }.items():
-        if option in line.options:
-            only = Line(options={k: v for k, v in line.options.items() if k in (option, "--raw")})
-            if reads_row(option) and name != "schema":
-                inputs[name] = partial(_for_row, name, only, context)
-            else:
-                inputs |= shared_inputs(only, context)
+    inputs: Json = {"prompt": lambda row: template.fill(row=row)}
+    for option, name in INPUT_OF_OPTION.items():
+        if option not in line.options:
+            continue
+        reads_row = r"\brow\b" if option == "--after" else r"\$\{\{.*\brow\b"
+        if option != "--schema" and re.search(reads_row, " ".join(line.options[option])):
+            inputs[name] = partial(for_row, option)
+        else:
+            inputs[name] = option_input(option, line, context)
     return inputs
-
-
-def _for_row(name: str, line: Line, context: MagicContext, row: Any) -> Any:
-    return shared_inputs(line, context, row=row)[name]
 
 
 def _earlier(line: Line, into: str | None, context: MagicContext) -> Any:
@@ -129,4 +152,4 @@ def _sum_up(results: BatchResults, is_recording: bool) -> None:
         facts.append(str(results.estimate))
     print(" · ".join(filter(None, facts)), flush=True)
     if shortfall := results.shortfall():
-        hint(shortfall)
+        warn(shortfall)

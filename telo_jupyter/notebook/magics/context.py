@@ -11,17 +11,10 @@ from typing import Any
 
 from telo_jupyter.api.application import Telo, current
 from telo_jupyter.errors import TeloError, did_you_mean, printable
-from telo_jupyter.modules.ai.result import Result
-from telo_jupyter.notebook.ast_transformers import Statements
-from telo_jupyter.notebook.views import answer, live
-from telo_jupyter.runtime.execute.progress import set_default_bar
+from telo_jupyter.notebook.ast_transformers import ShowOnce
 
 
-def usage_error(message: str) -> TeloError:
-    return TeloError("ERR_USAGE", message)
-
-
-def hint(message: str) -> None:
+def warn(message: str) -> None:
     print(printable(message), file=sys.stderr)
 
 
@@ -39,7 +32,7 @@ def _compiled(code: str, *parameters: str) -> CodeType:
 class MagicContext:
     shell: Any
     local_names: dict[str, Any]
-    statements: Statements
+    show_once: ShowOnce
 
     @property
     def telo(self) -> Telo:
@@ -85,11 +78,3 @@ class Output:
 
     def _repr_html_(self) -> str | None:
         return self.html
-
-
-def _bundle(result: Result) -> dict[str, str]:
-    return {"text/html": answer.html(result), "text/plain": answer.plain(result)}
-
-
-Result.render = _bundle
-set_default_bar(live.progress_view)

@@ -10,7 +10,8 @@ from contextlib import closing
 from telo_jupyter.api.application import Telo
 from telo_jupyter.api.chat import ChatRun, ChatStream
 from telo_jupyter.errors import InvokeError
-from telo_jupyter.notebook.magics.context import hint, usage_error
+from telo_jupyter.notebook.magics.context import warn
+from telo_jupyter.notebook.syntax import usage_error
 from telo_jupyter.notebook.views import captions
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -39,4 +40,4 @@ def show_encoded(run: ChatRun, telo: Telo, name: str) -> None:
     if run.failure:
         raise run.failure
     if run.result and (notice := captions.notice(run.result)):
-        hint(notice)
+        warn(notice)

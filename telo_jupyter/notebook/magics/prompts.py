@@ -8,9 +8,11 @@ from typing import Any
 from telo_jupyter.errors import TeloError
 from telo_jupyter.manifest.markers import Code, UnclosedMarkerError, split_markers
 from telo_jupyter.modules.ai.content.values import Content, joined, of_prompt_value
-from telo_jupyter.notebook.magics.context import MagicContext, hint, usage_error
-from telo_jupyter.notebook.magics.options import Line, option_value
+from telo_jupyter.notebook.magics.context import MagicContext, warn
+from telo_jupyter.notebook.syntax import Line, option_value, usage_error
 from telo_jupyter.plugin import Json
+
+INPUT_OF_OPTION = {"--system": "system", "-o": "options", "--after": "after", "--schema": "schema"}
 
 # Not after what makes it LaTeX: \frac{a}{b}, x^{n}, x_{i}.
 _FORMAT_FIELD = re.compile(
@@ -18,7 +20,7 @@ _FORMAT_FIELD = re.compile(
 )
 
 
-def typed_prompt(line: Line, cell: str | None) -> str:
+def prompt_text(line: Line, cell: str | None) -> str:
     body = (cell or "").replace("\r\n", "\n").strip("\n")
     return "\n".join(filter(None, [line.prompt, body if body.strip() else ""]))
 
@@ -34,7 +36,7 @@ class Template:
                 "To send it as it is, put --raw before the prompt."
             ) from None
 
-    def hint_at_braces(self, *also: str) -> None:
+    def warn_of_braces(self, *also: str) -> None:
         """Other tools replace `{df}`, and here it would go to the model as it is."""
         names = self._context.names
         for piece in self._pieces:
@@ -44,7 +46,7 @@ class Template:
                     name in names and name not in self._context.shell.user_ns_hidden
                 ):
                     meant = f"${{{{ {match[0].strip('{} ')} }}}}"
-                    hint(f"{match[0]} is sent as it is. For the variable's value, write {meant}")
+                    warn(f"{match[0]} is sent as it is. For the variable's value, write {meant}")
                     return
 
     def fill(self, **more: Any) -> Content:
@@ -61,22 +63,20 @@ class Template:
         raise TeloError("ERR_PROMPT_EXPRESSION", redacted)
 
 
-def shared_inputs(line: Line, context: MagicContext, **more: Any) -> Json:
-    """What the options say: every input but the prompt. `more` are further names in scope."""
-    inputs: Json = {}
-    if (system := line.get("--system")) is not None:
-        inputs["system"] = Template(system, context, raw="--raw" in line.options).fill(**more)
-        if not isinstance(inputs["system"], str):
+def option_input(option: str, line: Line, context: MagicContext, **more: Any) -> Any:
+    """The input that an option of `INPUT_OF_OPTION` gives. `more` are further names in scope."""
+    if option == "-o":
+        return dict(_option(pair, context, more) for pair in line.options["-o"])
+    text = line.options[option][0]
+    if option == "--system":
+        system = Template(text, context, raw="--raw" in line.options).fill(**more)
+        if not isinstance(system, str):
             raise usage_error("--system takes text only. Put the image in the prompt.")
-    if "-o" in line.options:
-        inputs["options"] = dict(_option(pair, context, more) for pair in line.options["-o"])
-    for name in ("after", "schema"):
-        if (code := line.get(f"--{name}")) is not None:
-            written = f"--{name} {code}"
-            inputs[name] = context.evaluate(_without_marker(code), written, **more)
-            if inputs[name] is None:
-                raise usage_error(f"{written}: that is None.")
-    return inputs
+        return system
+    value = context.evaluate(_without_marker(text), f"{option} {text}", **more)
+    if value is None:
+        raise usage_error(f"{option} {text}: that is None.")
+    return value
 
 
 def _without_marker(code: str) -> str:

@@ -1,4 +1,17 @@
-"""`%%telo`, and the commands of `%telo`."""
+"""Declare resources in Telo's YAML, and look after them.
+
+%%telo              declare the cell's documents; a name that exists is replaced
+%telo list          what is declared, and what refers to what
+%telo show NAME     a resource as it was declared, or the fields of a kind
+%telo remove NAME   forget a resource, and stop it
+%telo load FILE     declare what a manifest file holds
+%telo run [NAME]    run a sequence, or the application's targets
+%telo export FILE [--force]
+                    write the application as one manifest, with no secret in it
+%telo record FILE [--mode auto|replay|refresh]
+                    keep answers in a file and answer from it; `%telo record off` ends it
+%telo usage         calls, tokens and estimated cost so far, by model
+"""
 
 from __future__ import annotations
 
@@ -11,26 +24,29 @@ from telo_jupyter.api.application import read_manifest
 from telo_jupyter.calls.recording.layer import MODES
 from telo_jupyter.errors import TeloError, did_you_mean, printable
 from telo_jupyter.manifest.source import Source
-from telo_jupyter.notebook.magics.context import MagicContext, Output, hint, usage_error
-from telo_jupyter.notebook.magics.usage import usage_table
+from telo_jupyter.notebook.magics.context import MagicContext, Output, warn
+from telo_jupyter.notebook.syntax import Syntax, usage_error
 from telo_jupyter.notebook.views import live
 from telo_jupyter.notebook.views.html import markdown, tables
+from telo_jupyter.notebook.views.usage import usage_table
 from telo_jupyter.plugin import Json
 from telo_jupyter.runtime.compile import kinds
 from telo_jupyter.runtime.compile.application import TARGETS_KEY
-from telo_jupyter.runtime.execute.progress import watched
+from telo_jupyter.runtime.execute.progress import run_with_view
 from telo_jupyter.secrets.excerpts import document_text
 
 
-def declare(line: str, cell: str, context: MagicContext) -> Output:
-    if line.strip() and not line.lstrip().startswith("#"):
+def run(text: str, cell: str | None, context: MagicContext) -> Any:
+    if cell is None:
+        return _command(text, context)
+    if text.strip() and not text.lstrip().startswith("#"):
         raise usage_error(
             "%%telo takes nothing on its line. For a command, write one %: %telo list"
         )
     return _declare(Source(cell, Path.cwd(), first_line=2), context)
 
 
-def command(line: str, context: MagicContext) -> Any:
+def _command(line: str, context: MagicContext) -> Any:
     name, _, rest = re.sub(r"(^|\s)#\s.*", "", line).strip().partition(" ")
     if name and name not in COMMANDS:
         hint = did_you_mean(name, COMMANDS) or f" Its commands are {', '.join(COMMANDS)}."
@@ -40,15 +56,15 @@ def command(line: str, context: MagicContext) -> Any:
     return COMMANDS[name or "list"](rest.strip(), context)
 
 
-def table(headers: list[str], rows: list[list[str]]) -> Output:
+def _table(headers: list[str], rows: list[list[str]]) -> Output:
     return Output(tables.table_html(headers, rows), tables.table_plain(headers, rows))
 
 
-def said(text: str) -> Output:
+def _message(text: str) -> Output:
     return Output(None, printable(text))
 
 
-def path_in(text: str, usage: str) -> Path:
+def _path(text: str, usage: str) -> Path:
     """A path as typed: with spaces, in quotes or not."""
     unquoted = text[1:-1] if len(text) > 1 and text[0] == text[-1] and text[0] in "\"'" else text
     if not unquoted or (unquoted == text and re.search(r"(^|\s)--", text)):
@@ -59,7 +75,7 @@ def path_in(text: str, usage: str) -> Path:
 def _declare(source: Source, context: MagicContext) -> Output:
     report = context.telo.runtime.declare(source)
     for warning in report.warnings:
-        hint(f"Warning: {warning}")
+        warn(f"Warning: {warning}")
     if not report.declared:
         raise usage_error(
             "There is no document here. One starts with a line such as 'kind: Ai.Text'."
@@ -72,8 +88,8 @@ def _overview(declared: list[tuple[str, str]], context: MagicContext) -> Output:
     uses = context.telo.runtime.uses
     rows = [[name, kind, ", ".join(uses(name))] for name, kind in declared]
     if any(row[2] for row in rows):
-        return table(["Name", "Kind", "Uses"], rows)
-    return table(["Name", "Kind"], [row[:2] for row in rows])
+        return _table(["Name", "Kind", "Uses"], rows)
+    return _table(["Name", "Kind"], [row[:2] for row in rows])
 
 
 def _list(rest: str, context: MagicContext) -> Output:
@@ -82,7 +98,7 @@ def _list(rest: str, context: MagicContext) -> Output:
     unit = context.telo.runtime.program.unit
     documents = [*unit.definitions.items(), *unit.resources.items()]
     if not documents:
-        return said("Nothing is declared yet. Run a %%telo cell.")
+        return _message("Nothing is declared yet. Run a %%telo cell.")
     uses = {name: _uses(name, document.fields, context) for name, document in documents}
     users: dict[str, list[str]] = {}
     for name, document in documents:
@@ -94,7 +110,7 @@ def _list(rest: str, context: MagicContext) -> Output:
     for name, document in documents:
         used_by = users.get(name if name in unit.resources else f"Self.{name}", [])
         rows.append([name, document.fields["kind"], ", ".join(uses[name]), ", ".join(used_by)])
-    return table(["Name", "Kind", "Uses", "Used by"], rows)
+    return _table(["Name", "Kind", "Uses", "Used by"], rows)
 
 
 def _uses(name: str, fields: Json, context: MagicContext) -> list[str]:
@@ -133,9 +149,9 @@ def _show_kind(name: str, context: MagicContext) -> Output:
         about = kind_help.describe(name, known).redacted(runtime.environment.redact)
         return Output(help_view.help_html(about), help_view.help_plain(about))
     if rows := [[each, known[each].description] for each in known if each.startswith(f"{name}.")]:
-        return table(["Kind", "Description"], rows)
+        return _table(["Kind", "Description"], rows)
     if kind := catalog.all_resources(scope).get(name):
-        return said(f"{name} is imported. Its kind is {kinds.usual_name(kind)}.")
+        return _message(f"{name} is imported. Its kind is {kinds.usual_name(kind)}.")
     same_end = [each for each in known if each.casefold().endswith(f".{name.casefold()}")]
     hint = did_you_mean(name, [*scope.unit.resources, *scope.unit.definitions, *known])
     if same_end:
@@ -148,22 +164,22 @@ def _remove(name: str, context: MagicContext) -> Output:
     if not name:
         raise usage_error("Name a resource: %telo remove NAME")
     context.telo.remove(name)
-    return said(f"Removed {name}.")
+    return _message(f"Removed {name}.")
 
 
 def _load(rest: str, context: MagicContext) -> Output:
-    return _declare(read_manifest(path_in(rest, "load FILE")), context)
+    return _declare(read_manifest(_path(rest, "load FILE")), context)
 
 
 def _run(name: str, context: MagicContext) -> Any:
-    return watched(live.progress_view, lambda: context.telo.run(name or None))
+    return run_with_view(live.progress_view, lambda: context.telo.run(name or None))
 
 
 def _export(rest: str, context: MagicContext) -> Output:
     rest, force = _without_option(rest, r"(--force|-f|--overwrite)")
-    path = path_in(rest, "export FILE [--force]")
+    path = _path(rest, "export FILE [--force]")
     notes = context.telo.export(path, overwrite=force is not None)
-    return said("\n".join([f"Wrote {path}.", *notes]))
+    return _message("\n".join([f"Wrote {path}.", *notes]))
 
 
 def _record(rest: str, context: MagicContext) -> None:
@@ -171,14 +187,14 @@ def _record(rest: str, context: MagicContext) -> None:
     usage = "record FILE [--mode auto|replay|refresh], or %telo record off"
     if rest.lower() in (*MODES, "on"):
         raise usage_error(f"'{rest}' is not taken for a file's name. Write %telo {usage}")
-    context.telo.record(None if rest.lower() == "off" else path_in(rest, usage), mode or "auto")
+    context.telo.record(None if rest.lower() == "off" else _path(rest, usage), mode or "auto")
 
 
 def _usage(rest: str, context: MagicContext) -> Output:
     if rest:
         raise usage_error("%telo usage takes nothing more.")
     lines = context.telo.usage()
-    return table(*usage_table(lines)) if lines else said("No model has been called yet.")
+    return _table(*usage_table(lines)) if lines else _message("No model has been called yet.")
 
 
 def _without_option(text: str, pattern: str) -> tuple[str, str | None]:
@@ -196,3 +212,4 @@ COMMANDS: dict[str, Callable[[str, MagicContext], Any]] = {
     "record": _record,
     "usage": _usage,
 }
+SYNTAX = Syntax("telo", commands=tuple(COMMANDS))

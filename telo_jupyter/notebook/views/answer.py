@@ -5,10 +5,7 @@ from __future__ import annotations
 from telo_jupyter.modules.ai.result import Result
 from telo_jupyter.notebook.views import reply, transcript
 from telo_jupyter.notebook.views.html.style import standalone
-from telo_jupyter.notebook.views.request import request_html, request_plain
 from telo_jupyter.notebook.views.trace import Trace
-
-__all__ = ["html", "plain", "request_html", "request_plain"]
 
 
 def html(result: Result) -> str:

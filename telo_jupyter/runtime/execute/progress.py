@@ -97,7 +97,7 @@ class ProgressDisplay:
 current_display: ContextVar[ProgressDisplay | None] = ContextVar("telo_display", default=None)
 
 
-def watched(open_view: Callable[[], View], work: Callable[[], T]) -> T:
+def run_with_view(open_view: Callable[[], View], work: Callable[[], T]) -> T:
     """The calls in `work` keep one view drawn. No interrupt cuts its opening or closing short."""
     with InterruptsHeld() as held:
         view = open_view()

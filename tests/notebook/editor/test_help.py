@@ -1,11 +1,12 @@
 import runpy
+from importlib import import_module
 from pathlib import Path
 
 import pytest
 
 from telo_jupyter.notebook.editor.reference.catalog import all_kinds
 from telo_jupyter.notebook.editor.reference.kind_help import describe
-from telo_jupyter.notebook.magics.ai_text import OPTIONS
+from telo_jupyter.notebook.extension import MAGICS
 from telo_jupyter.runtime.compile.linking import Program
 
 DOCS = Path(__file__).parents[3] / "docs"
@@ -113,8 +114,9 @@ def test_list_shows_references_both_ways(kernel):
 def test_the_help_of_the_magics_names_every_option(kernel):
     helps = {
         magic: kernel.value(f"get_ipython().object_inspect('%{magic}')['docstring']")
-        for magic in OPTIONS
+        for magic in MAGICS
     }
-    for magic, options in OPTIONS.items():
+    for magic in MAGICS:
+        options = import_module(f"telo_jupyter.notebook.magics.{magic}").SYNTAX.options
         text = helps[magic] + helps["ai_text"] + helps["ai_stream"] * (magic == "ai_agent")
         assert [option for option in options if option not in text] == []

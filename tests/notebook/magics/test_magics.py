@@ -266,6 +266,26 @@ def test_run_and_export(kernel):
     assert "name: Job" in (kernel.directory / "out.yaml").read_text()
 
 
+def test_a_new_magic_is_one_file_and_its_name(tmp_path):
+    (tmp_path / "shout.py").write_text(
+        '"""Shouts."""\n'
+        "from telo_jupyter.notebook.syntax import Syntax\n"
+        "SYNTAX = Syntax('shout', {'--loud': 'flag'})\n"
+        "def run(text, cell, context): return text.upper()"
+    )
+    with Kernel(tmp_path) as kernel:
+        kernel.ok(
+            "from telo_jupyter.notebook import extension, magics\n"
+            "magics.__path__.append('.')\n"
+            "extension.MAGICS += ('shout',)\n"
+            "%load_ext telo_jupyter"
+        )
+        assert kernel.ok("%shout why $x?\npass").text == "'WHY $X?'"
+        assert kernel.value("get_ipython().object_inspect('%shout')['docstring']") == "Shouts."
+        offered = kernel.value("get_ipython().kernel.do_complete('%shout M --l', 12)['matches']")
+        assert offered == ["--loud"]
+
+
 def test_unloading_restores_the_shell_and_reloading_keeps_the_declarations(tmp_path, server):
     manifest = f"kind: AiOpenai.OpenaiModel\nmetadata: {{name: M}}\nmodel: m\nbaseUrl: {server.url}"
     (tmp_path / "telo.yaml").write_text(manifest)

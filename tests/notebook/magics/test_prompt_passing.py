@@ -9,10 +9,11 @@ from hypothesis import strategies as st
 from IPython.core.inputtransformer2 import TransformerManager
 
 from telo_jupyter import TeloError
+from telo_jupyter.notebook.extension import MAGICS
 from telo_jupyter.notebook.input_transformers import kept_as_typed
-from telo_jupyter.notebook.magics.ai_text import OPTIONS
-from telo_jupyter.notebook.magics.options import option_value, read_line
-from telo_jupyter.notebook.magics.prompts import typed_prompt
+from telo_jupyter.notebook.magics import ai_agent, ai_text
+from telo_jupyter.notebook.magics.prompts import prompt_text
+from telo_jupyter.notebook.syntax import option_value, read_line
 
 WORDS = [
     "?",
@@ -45,9 +46,9 @@ def received():
     def prompt_of(code):
         call = ast.parse(manager.transform_cell(code)).body[0].value
         _, line, *cell = (argument.value for argument in call.args)
-        return typed_prompt(read_line(line, "ai_text", OPTIONS["ai_text"]), *cell or [None])
+        return prompt_text(read_line(line, ai_text.SYNTAX), *cell or [None])
 
-    with kept_as_typed(manager):
+    with kept_as_typed(manager, MAGICS):
         yield prompt_of
 
 
@@ -61,9 +62,11 @@ def test_a_body(received, body):
     assert received(f"%%ai_text Bot --raw\n{body}") == body.strip("\n")
 
 
-@given(st.lists(st.sampled_from([*WORDS, *OPTIONS["ai_agent"], " ", " ", "--", "[", "${{", "“"])))
+@given(
+    st.lists(st.sampled_from([*WORDS, *ai_agent.SYNTAX.options, " ", " ", "--", "[", "${{", "“"]))
+)
 def test_any_line_is_read_or_refused(words):
     with suppress(TeloError):
         line = "".join(words)
-        assert line.strip().endswith(read_line(line, "ai_agent", OPTIONS["ai_agent"]).prompt)
+        assert line.strip().endswith(read_line(line, ai_agent.SYNTAX).prompt)
         option_value("key", line)

@@ -3,6 +3,7 @@ import pytest
 from telo_jupyter.modules.ai.result import Result
 from telo_jupyter.notebook.views import answer
 from telo_jupyter.notebook.views.html import tables
+from telo_jupyter.notebook.views.request import request_html, request_plain
 from telo_jupyter.plugin.cost import Charges, Pricing
 from telo_jupyter.plugin.usage import Usage
 
@@ -108,8 +109,8 @@ def test_a_dry_run_shows_the_request_without_image_data():
         {"role": "user", "content": [{"type": "text", "text": "See:"}, image]},
     ]
     request = {"model": "tiny", "messages": messages, "options": {"temperature": 0}}
-    assert answer.request_plain(request) == (
+    assert request_plain(request) == (
         "[system]\nBe <brief>.\n\n[user]\nSee:\n<image/png>\n\n"
         '[options]\n{"temperature": 0}\n\n[Dry run: nothing was sent to tiny.]'
     )
-    assert "Be &lt;brief&gt;." in answer.request_html(request)
+    assert "Be &lt;brief&gt;." in request_html(request)

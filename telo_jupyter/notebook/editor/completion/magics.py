@@ -10,38 +10,36 @@ from IPython.core.completer import provisionalcompleter, rectify_completions
 from telo_jupyter.api.application import current
 from telo_jupyter.calls.recording.layer import MODES
 from telo_jupyter.errors import TeloError
-from telo_jupyter.modules.ai.chat.resource import ChatResource
 from telo_jupyter.notebook.editor.completion.manifest import complete_manifest
 from telo_jupyter.notebook.editor.completion.suggestions import COMMON_OPTIONS, Suggestions, paths
 from telo_jupyter.notebook.editor.reference import catalog
-from telo_jupyter.notebook.magics.ai_text import OPTIONS
-from telo_jupyter.notebook.magics.options import read_line
-from telo_jupyter.notebook.magics.telo import COMMANDS
-from telo_jupyter.plugin import Kind
+from telo_jupyter.notebook.syntax import Syntax, read_line
 from telo_jupyter.runtime.compile import kinds
 from telo_jupyter.runtime.compile.scope import Scope
 
 
-def complete_magic(shell: Any, magic: str, line: str, body: str | None, after: str) -> Suggestions:
+def complete_magic(
+    shell: Any, syntax: Syntax, line: str, body: str | None, after: str
+) -> Suggestions:
     """`line` follows the magic's name, and `body` is the cell below it. Both end at the cursor."""
     scope = current().runtime.program.scope
-    if magic == "telo":
+    if syntax.commands:
         if body is None:
-            return _command(line.lstrip(), scope)
+            return _command(syntax, line.lstrip(), scope)
         names = {k: v for k, v in shell.user_ns.items() if k not in shell.user_ns_hidden}
         return complete_manifest(scope, names, body, after)
     text = line if body is None else body
     if text.rfind("${{") > text.rfind("}}"):
         code = text.rpartition("${{")[2].lstrip()
-        return (magic == "ai_map" and _columns(shell, line, code)) or _python(shell, code)
-    return _asking(shell, magic, line, scope) if body is None else Suggestions()
+        return (syntax.positional > 1 and _columns(shell, line, code)) or _python(shell, code)
+    return _arguments(shell, syntax, line, scope) if body is None else Suggestions()
 
 
-def _command(line: str, scope: Scope) -> Suggestions:
+def _command(syntax: Syntax, line: str, scope: Scope) -> Suggestions:
     command, space, rest = line.partition(" ")
     rest = rest.lstrip()
     if not space:
-        return Suggestions(command, dict.fromkeys(COMMANDS, "keyword"))
+        return Suggestions(command, dict.fromkeys(syntax.commands, "keyword"))
     *earlier, typed = rest.split(" ")
     if command == "record" and (mode := re.search(r"--mode[= ]+(\w*)$", rest)):
         return Suggestions(mode[1], dict.fromkeys(MODES, "keyword"))
@@ -61,48 +59,44 @@ def _command(line: str, scope: Scope) -> Suggestions:
     return Suggestions(rest, declared if command == "remove" else {})
 
 
-def _asking(shell: Any, magic: str, line: str, scope: Scope) -> Suggestions:
+def _arguments(shell: Any, syntax: Syntax, line: str, scope: Scope) -> Suggestions:
     *earlier, typed = re.split(r"\s", line)
-    known, count = OPTIONS[magic], 1 + (magic == "ai_map")
+    known, count = syntax.options, syntax.positional
     option = next(filter(None, reversed(earlier)), "")
     done = line.removesuffix(typed)
     if given := re.fullmatch(r"(--[\w-]+)=(.*)", typed):
         option, typed = given.groups()
-    elif known.get(option, "nothing") != "nothing":
+    elif known.get(option, "flag") != "flag":
         done = done.rstrip().removesuffix(option)
     else:
         option = ""
     try:
-        read = read_line(done, magic, known, count)
+        read = read_line(done, syntax)
     except TeloError:
         return Suggestions()
     if read.prompt or read.ended or (option and option not in known):
         return Suggestions()
+    if known.get(option) == "code" and option != "-o":
+        return _python(shell, typed)
     if option:
-        return _option_value(shell, option, typed, scope)
+        return _option_value(option, typed, scope)
     if typed.startswith("-") or len(read.positional) == count:
         unused = [name for name in known if name == "-o" or name not in read.options]
         return Suggestions(typed, dict.fromkeys(unused, "keyword"))
     if read.positional:
         return _python(shell, typed)
     found = catalog.all_resources(scope).items()
-    return Suggestions(typed, {name: "instance" for name, kind in found if _suits(magic, kind)})
+    return Suggestions(typed, {name: "instance" for name, kind in found if syntax.accepts(kind)})
 
 
-def _suits(magic: str, kind: Kind) -> bool:
-    is_agent = kinds.is_a(kind, "ai#Agent") or kinds.is_a(kind, "ai#AgentStream")
-    speaks = issubclass(kinds.resource_class(kind), ChatResource)
-    return speaks and (magic == "ai_map" or is_agent == (magic == "ai_agent"))
-
-
-def _option_value(shell: Any, option: str, typed: str, scope: Scope) -> Suggestions:
+def _option_value(option: str, typed: str, scope: Scope) -> Suggestions:
     if option == "--encode":
         return _resources(typed, scope, "codec#Encoder")
     if option == "--approve":
         return Suggestions(typed, {"all": "keyword"})
     if option == "-o":
         return Suggestions(typed, {f"{name}=": "property" for name in COMMON_OPTIONS})
-    return _python(shell, typed) if option in ("--after", "--schema", "--resume") else Suggestions()
+    return Suggestions()
 
 
 def _resources(typed: str, scope: Scope, wanted: str) -> Suggestions:

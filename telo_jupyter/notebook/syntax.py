@@ -6,15 +6,15 @@ import ast
 import json
 import keyword
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from telo_jupyter.errors import did_you_mean
-from telo_jupyter.notebook.magics.context import usage_error
+from telo_jupyter.errors import TeloError, did_you_mean
+from telo_jupyter.plugin import Kind
 
 #: What follows an option: nothing, a text (one word, or quoted), or Python code.
-Takes = Literal["nothing", "text", "code"]
+OptionType = Literal["flag", "text", "code"]
 
 EACH_ITS_OWN = "Give each option its own -o, as in -o temperature=0 -o maxTokens=50"
 
@@ -25,6 +25,20 @@ _QUOTED = re.compile(
 )
 _WORD = re.compile(r"(?:\$\{\{.*?\}\}|\S)+")
 _CODE_TOKEN = re.compile(r""""(?:\\.|[^"\\])*+"|'(?:\\.|[^'\\])*+'|.""", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Syntax:
+    """What a magic's line may hold, for reading it and for Tab."""
+
+    magic: str
+    options: Mapping[str, OptionType] = field(default_factory=dict)
+    #: The first positional argument is a resource's name, and any other is code.
+    positional: int = 1
+    #: Whether Tab offers resources of this kind for that name.
+    accepts: Callable[[Kind], bool] = lambda _: True
+    #: For a magic that takes a command in place of a name.
+    commands: tuple[str, ...] = ()
 
 
 @dataclass
@@ -39,8 +53,12 @@ class Line:
         return self.options[option][0] if option in self.options else None
 
 
-def read_line(line: str, magic: str, known: Mapping[str, Takes], positional: int = 1) -> Line:
-    """The first positional argument is a name, and any other is code."""
+def usage_error(message: str) -> TeloError:
+    return TeloError("ERR_USAGE", message)
+
+
+def read_line(line: str, syntax: Syntax) -> Line:
+    known, positional = syntax.options, syntax.positional
     found, rest = Line(), line.strip()
     while rest:
         if re.match(r"--(\s|$)", rest) and len(found.positional) == positional:
@@ -49,8 +67,8 @@ def read_line(line: str, magic: str, known: Mapping[str, Takes], positional: int
         match = _OPTION.match(rest)
         if match and match[1][0] != "-" and f"--{match[1][1:]}" in known:
             raise usage_error(f"Write --{match[1][1:]} with two hyphens, not with a dash.")
-        if (slip := re.match(r"-[a-z-]+(?=[\s=]|$)", rest)) and f"-{slip[0]}" in known:
-            raise usage_error(f"Write -{slip[0]} with two hyphens.")
+        if (typo := re.match(r"-[a-z-]+(?=[\s=]|$)", rest)) and f"-{typo[0]}" in known:
+            raise usage_error(f"Write -{typo[0]} with two hyphens.")
         if re.match(r"-o\w+=", rest):
             raise usage_error("Put a space after -o, as in -o temperature=0.2")
         if match and match[1][0] == "-":
@@ -58,12 +76,12 @@ def read_line(line: str, magic: str, known: Mapping[str, Takes], positional: int
             if option not in known:
                 hint = did_you_mean(option, known) or f" Its options are {', '.join(known)}."
                 raise usage_error(
-                    f"%{magic} has no option {option}.{hint}\n"
+                    f"%{syntax.magic} has no option {option}.{hint}\n"
                     "If this is the start of the prompt, put -- before it."
                 )
             if option in found.options and option != "-o":
                 raise usage_error(f"{option} is given twice.")
-            if known[option] == "nothing" and match[2] == "=":
+            if known[option] == "flag" and match[2] == "=":
                 raise usage_error(f"{option} takes no value.")
             value, rest = _value(option, known[option], rest)
             found.options.setdefault(option, []).append(value)
@@ -103,12 +121,12 @@ def option_value(key: str, text: str) -> Any:
         return text
 
 
-def _value(option: str, takes: Takes, rest: str) -> tuple[str, str]:
-    if takes == "nothing":
+def _value(option: str, option_type: OptionType, rest: str) -> tuple[str, str]:
+    if option_type == "flag":
         return "", rest
     if not rest or re.match(r"--(\s|$|[A-Za-z])", rest):
         raise usage_error(f"{option} needs a value after it.")
-    if takes == "code":
+    if option_type == "code":
         return _code(option, rest)
     if rest[0] not in "\"'“„‘":
         return _split_at(_WORD, rest)
