@@ -77,7 +77,7 @@ class _Assertion:
             raise InvokeError("ERR_ASSERTION_FAILED", failure)
         return True
 
-    def shown(self, value: Any, start: int = 0) -> str:
+    def quoted(self, value: Any, start: int = 0) -> str:
         if value is _ABSENT:
             return "nothing"
         redact = self.context.redact
@@ -94,7 +94,9 @@ class Equals(_Assertion):
     def failure(self, inputs: Json) -> str | None:
         found = list(islice(_differences(inputs["actual"], inputs["expected"]), _MOST_LISTED + 1))
         lines = [self._line(*difference) for difference in found[:_MOST_LISTED]]
-        return "\n".join(lines + ["... and more"] * (len(found) > _MOST_LISTED)) or None
+        if len(found) > _MOST_LISTED:
+            lines.append("... and more")
+        return "\n".join(lines) or None
 
     def _line(self, path: FieldPath, actual: Any, expected: Any) -> str:
         start = 0
@@ -103,7 +105,7 @@ class Equals(_Assertion):
             pairs = list(zip(*map(self.context.redact, (actual, expected)), strict=False))
             same = next((i for i, (a, b) in enumerate(pairs) if a != b), len(pairs))
             start = same - 20 if same > _LONGEST_SHOWN // 2 else 0
-        got, wanted = self.shown(actual, start), self.shown(expected, start)
+        got, wanted = self.quoted(actual, start), self.quoted(expected, start)
         return f"{dotted(('actual', *path))}: expected {wanted}, got {got}"
 
 
@@ -123,10 +125,10 @@ class Matches(_Assertion):
             message = f"/{pattern}/ is not a pattern in JavaScript's syntax: {error}."
             raise InvokeError("ERR_INVALID_CONFIG", message) from None
         if not isinstance(actual, str):
-            return f"Expected a text that matches /{pattern}/{flags}, got {self.shown(actual)}"
+            return f"Expected a text that matches /{pattern}/{flags}, got {self.quoted(actual)}"
         match = regex.find(actual)
         if match is None or ("y" in flags and match.range().start > 0):
-            return f"{self.shown(actual)} does not match /{pattern}/{flags}"
+            return f"{self.quoted(actual)} does not match /{pattern}/{flags}"
         return None
 
 
@@ -138,12 +140,12 @@ class Contains(_Assertion):
         if isinstance(actual, list | tuple):
             found = any(not any(_differences(item, value)) for item in actual)
         elif not isinstance(actual, str):
-            return f"Expected a text or a list to look in, got {self.shown(actual)}"
+            return f"Expected a text or a list to look in, got {self.quoted(actual)}"
         elif not isinstance(value, str):
-            return f"Only a text can be part of a text, and the value is {self.shown(value)}"
+            return f"Only a text can be part of a text, and the value is {self.quoted(value)}"
         else:
             found = value in actual
-        return None if found else f"{self.shown(actual)} does not contain {self.shown(value)}"
+        return None if found else f"{self.quoted(actual)} does not contain {self.quoted(value)}"
 
 
 def _differences(
@@ -165,26 +167,26 @@ def _same(left: Any, right: Any) -> bool:
     return left is right
 
 
-_CALLED = "Telo.Invocable"
-EQUALS = Kind("Equals", "Fails unless `actual` equals `expected`.", Equals, capability=_CALLED)
+_INVOCABLE = "Telo.Invocable"
+EQUALS = Kind("Equals", "Fails unless `actual` equals `expected`.", Equals, capability=_INVOCABLE)
 MATCHES = Kind(
     "Matches",
     "Fails unless `pattern`, in JavaScript's syntax and with any `flags`, is found in `actual`.",
     Matches,
-    capability=_CALLED,
+    capability=_INVOCABLE,
 )
 CONTAINS = Kind(
     "Contains",
     "Fails unless `value` is part of the text, or an item of the list, `actual`.",
     Contains,
-    capability=_CALLED,
+    capability=_INVOCABLE,
 )
 SCHEMA = Kind(
     "Schema",
     "Fails unless the inputs fit a JSON Schema.",
     FitsSchema,
     SchemaConfig,
-    _CALLED,
+    _INVOCABLE,
     check=_check_schema,
 )
 

@@ -32,13 +32,13 @@ class _Codec:
             )
         return aiter(inputs["input"])
 
-    def refusal(self, item: Any, wanted: str) -> InvokeError:
+    def wrong_item(self, item: Any, wanted: str) -> InvokeError:
         message = f"{self.context.label} takes {wanted}, and got {_described(item)}."
         return InvokeError("ERR_INVALID_INPUT", message)
 
     def bytes_only(self, item: Any) -> bytes:
         if not isinstance(item, bytes | bytearray | memoryview):
-            raise self.refusal(item, "bytes")
+            raise self.wrong_item(item, "bytes")
         return bytes(item)
 
 
@@ -78,10 +78,10 @@ class SseEncoder(_Encoder):
         if isinstance(item, str | list):
             return _utf8(f"event: message\ndata: {compact_json(item)}\n\n")
         if not isinstance(item, Mapping):
-            raise self.refusal(item, "maps and texts")
+            raise self.wrong_item(item, "maps and texts")
         event = "message" if item.get("type") is None else item["type"]
         if not isinstance(event, str):
-            raise self.refusal(event, "a text as an item's 'type'")
+            raise self.wrong_item(event, "a text as an item's 'type'")
         head = [*self._id_line(item.get("id")), f"event: {event}"]
         if any("\n" in line or "\r" in line for line in head):
             message = f"{self.context.label} cannot write a line break in a 'type' or an 'id'."
@@ -114,7 +114,7 @@ class PlainTextEncoder(_Encoder):
             return _utf8(item)
         if isinstance(item, bytes | bytearray | memoryview):
             return bytes(item)
-        raise self.refusal(item, "bytes, texts and a model's stream parts")
+        raise self.wrong_item(item, "bytes, texts and a model's stream parts")
 
 
 class OctetEncoder(_Encoder):
@@ -130,7 +130,7 @@ class PlainTextDecoder(_Codec):
 
     def _bytes(self, item: Any) -> bytes:
         if not isinstance(item, str | bytes | bytearray | memoryview):
-            raise self.refusal(item, "bytes and texts, such as a PlainText.Encoder writes")
+            raise self.wrong_item(item, "bytes and texts, such as a PlainText.Encoder writes")
         return _utf8(item) if isinstance(item, str) else bytes(item)
 
 

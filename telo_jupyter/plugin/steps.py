@@ -49,6 +49,13 @@ class Invocation(Config):
     timeout: float | None = Field(None, gt=0, description="Milliseconds for each try.")
 
 
+def cel_int(number: int) -> int:
+    """`number` as CEL's own int, which an expression divides without a fraction."""
+    from telo_jupyter.manifest.cel.values import Int  # Importing CEL is slow.
+
+    return Int(number)
+
+
 def truthy(value: Any) -> bool:
     """As in JavaScript: an empty list or map is true."""
     return isinstance(value, list | dict | bytes) or (bool(value) and value == value)

@@ -1,10 +1,13 @@
-"""Calls to a `ChatClient` from a test that is not async."""
+"""Calls to a chat completions client from a test that is not async."""
 
 import asyncio
 from contextlib import aclosing
 
 from telo_jupyter.errors import InvokeError
-from telo_jupyter.modules.openai.chat import ChatClient, Endpoint
+from telo_jupyter.modules.hosted.client import Client
+from telo_jupyter.modules.hosted.transport.endpoint import Endpoint
+from telo_jupyter.modules.openai.chat_request import ChatRequest
+from telo_jupyter.modules.openai.sdk import connect
 from tests.support.context import FakeContext
 
 HELLO = {"messages": [{"role": "user", "content": "Hello"}]}
@@ -15,7 +18,7 @@ def with_client(url, work, context=None, **fields):
 
     async def run():
         endpoint = Endpoint(url, **{"model": "m", **fields})
-        client = ChatClient(endpoint, context or FakeContext())
+        client = Client(ChatRequest, connect, endpoint, context or FakeContext())
         try:
             return await work(client)
         finally:

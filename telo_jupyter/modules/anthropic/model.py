@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import partial
 from importlib.util import find_spec
 from typing import Annotated
 
@@ -10,11 +11,12 @@ from pydantic import AfterValidator, Field
 
 from telo_jupyter.errors import missing_extra
 from telo_jupyter.modules.anthropic.request import MessagesRequest
-from telo_jupyter.modules.hosted.client import Client, Connection
+from telo_jupyter.modules.anthropic.sdk import connect
+from telo_jupyter.modules.hosted.client import Client
 from telo_jupyter.modules.hosted.config import HostedConfig, checked_address
 from telo_jupyter.modules.hosted.credentials import Vendor
 from telo_jupyter.modules.hosted.model import HostedModel
-from telo_jupyter.plugin import Context, Json
+from telo_jupyter.plugin import Context
 
 ANTHROPIC = Vendor(
     address="https://api.anthropic.com",
@@ -40,21 +42,11 @@ class AnthropicConfig(HostedConfig):
     )
 
 
-class MessagesClient(Client[MessagesRequest]):
-    def _request(self, inputs: Json, stream: bool) -> MessagesRequest:
-        return MessagesRequest(inputs, self._endpoint, self._context.label, stream)
-
-    def _open(self, path: str) -> Connection:
-        from telo_jupyter.modules.anthropic import sdk
-
-        return sdk.Connection(self._endpoint, path, self._context.redact)
-
-
 class AnthropicModel(HostedModel):
     def __init__(self, config: AnthropicConfig, context: Context) -> None:
-        super().__init__(config, context, ANTHROPIC, MessagesClient)
+        super().__init__(config, context, ANTHROPIC, partial(Client, MessagesRequest, connect))
 
-    async def _start(self) -> Client[MessagesRequest]:
+    async def _start(self) -> Client:
         # Before anyone is asked for a key.
         if find_spec("anthropic") is None:
             raise missing_extra(self._context.label, "anthropic")

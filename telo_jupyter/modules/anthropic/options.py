@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from telo_jupyter.modules.hosted.loose import as_count, as_map
 from telo_jupyter.modules.hosted.request import CHAT_OPTIONS, Request
+from telo_jupyter.modules.hosted.tolerant import as_count, as_map
 from telo_jupyter.plugin import Json
 
 #: The API needs a limit. A thinking budget comes on top of this one.

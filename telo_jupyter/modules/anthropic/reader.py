@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from telo_jupyter.modules.hosted.loose import Deltas, as_count, as_map, as_maps, as_text, mended
+from telo_jupyter.modules.hosted.reader import Reader, finish_part, usage_of
+from telo_jupyter.modules.hosted.tolerant import as_count, as_map, as_maps, as_text, fix_surrogates
 from telo_jupyter.modules.hosted.tools import ToolNames, parse_arguments, tool_call
 from telo_jupyter.modules.hosted.transport.events import WHOLE, Event
 from telo_jupyter.modules.hosted.transport.failures import ERR_PROVIDER, Failure
-from telo_jupyter.modules.hosted.usage import usage_of
 from telo_jupyter.plugin import Json
 
 MAX_PAUSES = 10
@@ -24,7 +24,7 @@ _REASONS = {
     "refusal": "content-filter",
 }
 #: By the member of a block, the part that shows it.
-_SHOWN = {"thinking": "reasoning-delta", "text": "text-delta"}
+_DELTA_KINDS = {"thinking": "reasoning-delta", "text": "text-delta"}
 
 
 @dataclass
@@ -39,17 +39,13 @@ class Answer:
     is_paused: bool = False
 
 
-class MessagesReader:
+class MessagesReader(Reader):
     def __init__(self, names: ToolNames, answer: Answer) -> None:
-        self.size = 0
-        self.is_complete = self.is_done = False
-        self._names = names
+        super().__init__(names)
         self._answer = answer
         self._blocks: dict[int | None, Json] = {}
         #: By block and member, what its deltas brought.
         self._pieces: dict[tuple[int | None, str], list[str]] = defaultdict(list)
-        self._menders = {kind: Deltas() for kind in _SHOWN.values()}
-        self._usage: Json = {}
         self._reason = ""
 
     def read(self, event: Event) -> Iterator[Json]:
@@ -62,16 +58,16 @@ class MessagesReader:
                 raise Failure.unreadable(event.data)
             for index, block in enumerate(as_maps(data["content"])):
                 yield from self._start(index, block)
-            self._note(data, data.get("usage"))
+            self._read_ending(data, data.get("usage"))
             self.is_complete = self.is_done = True
         elif kind == "message_start":
-            self._note({}, as_map(data.get("message")).get("usage"))
+            self.update_counts(as_map(data.get("message")).get("usage"))
         elif kind == "content_block_start":
             yield from self._start(as_count(data.get("index")), as_map(data.get("content_block")))
         elif kind == "content_block_delta":
             yield from self._extend(as_count(data.get("index")), as_map(data.get("delta")))
         elif kind == "message_delta":
-            self._note(as_map(data.get("delta")), data.get("usage"))
+            self._read_ending(as_map(data.get("delta")), data.get("usage"))
         elif kind == "message_stop":
             self.is_done = True
 
@@ -79,7 +75,7 @@ class MessagesReader:
         answer = self._answer
         blocks = [self._whole(index, block) for index, block in self._blocks.items()]
         answer.blocks += filter(_can_go_back, blocks)
-        answer.usage.update(_usage(self._usage))
+        answer.usage.update(_usage(self.counts))
         answer.is_paused = self._reason == "pause_turn"
         if answer.is_paused:
             answer.pauses += 1
@@ -92,42 +88,37 @@ class MessagesReader:
         for index, block in self._blocks.items():
             if block.get("type") == "tool_use":
                 written = "".join(self._pieces[index, "partial_json"]) or block.get("input")
-                call = tool_call(block.get("id"), block.get("name"), written, self._names, is_cut)
+                call = tool_call(block.get("id"), block.get("name"), written, self.names, is_cut)
                 yield {"type": "tool-call", "toolCall": call}
                 reason = reason if is_cut else "tool-calls"
-        finish: Json = {"type": "finish", **({"usage": dict(answer.usage)} if answer.usage else {})}
-        finish["finishReason"] = reason
+        state = None
         if any(block.get("type") not in ("text", "tool_use") for block in answer.blocks):
             # A call is in the message already, so only its place is kept.
             place = {"type": "tool_use"}
             kept = [place if block.get("type") == "tool_use" else block for block in answer.blocks]
-            finish["providerData"] = {"after": answer.after, "blocks": kept}
-        yield finish
+            state = {"after": answer.after, "blocks": kept}
+        yield finish_part(reason, dict(answer.usage), state)
 
     def _start(self, index: int | None, block: Json) -> Iterator[Json]:
         self._blocks[index] = block
         self.size += 1
-        return self._show(block)
+        return self._deltas(block)
 
     def _extend(self, index: int | None, delta: Json) -> Iterator[Json]:
         if index not in self._blocks:
             raise Failure.unreadable(delta)
-        for member in (*_SHOWN, "signature", "partial_json"):
+        for member in (*_DELTA_KINDS, "signature", "partial_json"):
             if piece := as_text(delta.get(member)):
                 self._pieces[index, member].append(piece)
         self.size += len(as_text(delta.get("partial_json")))
-        return self._show(delta)
+        return self._deltas(delta)
 
-    def _show(self, carrier: Json) -> Iterator[Json]:
-        for member, kind in _SHOWN.items():
-            piece = as_text(carrier.get(member))
-            self.size += len(piece)
-            if delta := self._menders[kind].mend(piece):
-                yield {"type": kind, "delta": delta}
+    def _deltas(self, carrier: Json) -> Iterator[Json]:
+        for member, kind in _DELTA_KINDS.items():
+            yield from self.delta(kind, as_text(carrier.get(member)))
 
-    def _note(self, ending: Json, usage: Any) -> None:
-        # Later counts are totals so far, and replace the earlier ones.
-        self._usage |= {k: n for k, n in as_map(usage).items() if n or k not in self._usage}
+    def _read_ending(self, ending: Json, usage: Any) -> None:
+        self.update_counts(usage)
         if reason := as_text(ending.get("stop_reason")):
             self._reason, self.is_complete = reason, True
         if reason == "schema_enforcement_failed":
@@ -136,9 +127,9 @@ class MessagesReader:
 
     def _whole(self, index: int | None, block: Json) -> Json:
         whole = {name: value for name, value in block.items() if value is not None}
-        for member in (*_SHOWN, "signature"):
+        for member in (*_DELTA_KINDS, "signature"):
             if pieces := self._pieces[index, member]:
-                whole[member] = mended(as_text(block.get(member)) + "".join(pieces))
+                whole[member] = fix_surrogates(as_text(block.get(member)) + "".join(pieces))
         if pieces := self._pieces[index, "partial_json"]:
             whole["input"] = parse_arguments("".join(pieces)) or {}
         return whole

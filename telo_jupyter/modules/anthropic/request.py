@@ -7,11 +7,12 @@ from itertools import groupby
 
 from telo_jupyter.modules.anthropic.options import schema_in, set_output, translated_options
 from telo_jupyter.modules.anthropic.reader import Answer, MessagesReader
-from telo_jupyter.modules.hosted.loose import as_count, as_maps
 from telo_jupyter.modules.hosted.request import Request, base64_of, parts_in, schema_rule, text_in
 from telo_jupyter.modules.hosted.schemas import Subset, fitted
+from telo_jupyter.modules.hosted.tolerant import as_count, as_maps
 from telo_jupyter.modules.hosted.transport.endpoint import Endpoint
 from telo_jupyter.plugin import Json
+from telo_jupyter.plugin.http import public_address
 
 _SCHEMAS = Subset(
     constraints=frozenset(),
@@ -32,10 +33,14 @@ def is_anthropic(endpoint: Endpoint) -> bool:
 
 class MessagesRequest(Request):
     api = "messages"
-    path = "/v1/messages"
 
-    def __init__(self, inputs: Json, endpoint: Endpoint, label: str, stream: bool) -> None:
-        super().__init__(inputs, endpoint, label, stream)
+    def __init__(
+        self, inputs: Json, endpoint: Endpoint, label: str, stream: bool, learned: Json
+    ) -> None:
+        super().__init__(inputs, endpoint, label, stream, learned)
+        # Other tools want the address with /v1, so ANTHROPIC_BASE_URL may have it.
+        has_version = public_address(endpoint.base_url).endswith("/v1")
+        self.path = "/messages" if has_version else "/v1/messages"
         self._answer = Answer()
 
     def body(self) -> Json:
@@ -67,15 +72,15 @@ class MessagesRequest(Request):
         """A signature holds only after what came before it, so each is kept only after the same."""
         turns: list[Json] = []
         before = hashlib.sha256(self.encode(preamble, sort_keys=True))
-        spoken = (message for message in self.with_unique_ids() if message["role"] != "system")
-        for is_model, run in groupby(spoken, key=lambda message: message["role"] == "assistant"):
+        dialogue = (message for message in self.with_unique_ids() if message["role"] != "system")
+        for is_model, run in groupby(dialogue, key=lambda message: message["role"] == "assistant"):
             if is_model:
                 after = before.hexdigest()[:16]
-                blocks = [block for message in run for block in self._said(message, after)]
+                blocks = [block for each in run for block in self._assistant_blocks(each, after)]
             else:
                 # Results must come before any text.
                 ordered = sorted(run, key=lambda message: message["role"] != "tool")
-                blocks = [block for message in ordered for block in self._heard(message)]
+                blocks = [block for message in ordered for block in self._user_blocks(message)]
             if blocks:
                 turns.append({"role": "assistant" if is_model else "user", "content": blocks})
                 before.update(self.encode(turns[-1], sort_keys=True))
@@ -84,7 +89,7 @@ class MessagesRequest(Request):
             turns.append({"role": "assistant", "content": list(self._answer.blocks)})
         return turns
 
-    def _said(self, message: Json, after: str) -> list[Json]:
+    def _assistant_blocks(self, message: Json, after: str) -> list[Json]:
         uses = (
             {"type": "tool_use", "id": c["id"], "name": c["name"], "input": c.get("arguments", {})}
             for c in message["toolCalls"]
@@ -95,7 +100,7 @@ class MessagesRequest(Request):
         placed = [next(uses, each) if each.get("type") == "tool_use" else each for each in kept]
         return [*placed, *uses]
 
-    def _heard(self, message: Json) -> list[Json]:
+    def _user_blocks(self, message: Json) -> list[Json]:
         blocks = _blocks(message["content"])
         if message["role"] == "user":
             if not blocks:

@@ -3,38 +3,46 @@
 from __future__ import annotations
 
 import asyncio
-from abc import ABC, abstractmethod
-from collections.abc import AsyncGenerator
+import json
+from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
-from typing import Generic, Protocol, TypeVar
+from typing import Any, Protocol
 
 from telo_jupyter.errors import REQUEST_WAS_SENT
+from telo_jupyter.modules.ai.chat.parts import reply_of
 from telo_jupyter.modules.hosted.request import Request, answer_digest
 from telo_jupyter.modules.hosted.schemas import unwrapped
 from telo_jupyter.modules.hosted.transport.endpoint import Endpoint
 from telo_jupyter.modules.hosted.transport.failures import ERR_PROVIDER, Failure
-from telo_jupyter.modules.hosted.transport.reading import collect, read_parts
-from telo_jupyter.plugin import Context, Json
-
-R = TypeVar("R", bound=Request)
+from telo_jupyter.modules.hosted.transport.reading import read_parts
+from telo_jupyter.plugin import Context, Json, compact_json, well_formed
 
 
 class Connection(Protocol):
-    def exchange(self, body: bytes) -> AsyncGenerator[bytes, None]:
+    def post(self, path: str, body: bytes) -> AsyncGenerator[bytes, None]:
         """Post `body` on the first read, and give the response's body. It raises `Failure`."""
 
     async def close(self) -> None: ...
 
 
-class Client(ABC, Generic[R]):
+class Client:
     """Takes `{messages, options?, tools?, schema?}`, and fails with `InvokeError`.
 
     It belongs to the event loop of its first call.
     """
 
-    def __init__(self, endpoint: Endpoint, context: Context) -> None:
+    def __init__(
+        self,
+        request_type: type[Request],
+        connect: Callable[[Endpoint, Callable[[str], str]], Connection],
+        endpoint: Endpoint,
+        context: Context,
+    ) -> None:
         if endpoint.key:
             context.protect(endpoint.key)
+        self._request_type = request_type
+        self._connect = connect
+        self._learned: Json = {}
         self._endpoint = endpoint
         self._context = context
         self._connection: Connection | None = None
@@ -46,20 +54,20 @@ class Client(ABC, Generic[R]):
     def stream(self, request: Json) -> AsyncGenerator[Json, None]:
         return self._answer(request, stream=True)
 
+    async def post(self, path: str, **body: Any) -> Json:
+        """The reply of one of the server's other routes, which takes and gives JSON."""
+        try:
+            connection = self._connection or await self._open()
+            chunks = connection.post(path, well_formed(compact_json(body)).encode())
+            return dict(json.loads(b"".join([chunk async for chunk in chunks])))
+        except Failure as failure:
+            error = failure.to_error(self._endpoint, self._context)
+        raise error
+
     async def close(self) -> None:
         connection, self._connection = self._connection, None
         if connection:
             await connection.close()
-
-    @abstractmethod
-    def _request(self, inputs: Json, stream: bool) -> R: ...
-
-    @abstractmethod
-    def _open(self, path: str) -> Connection:
-        """Imports the SDK."""
-
-    def _learn_from(self, request: R) -> None:
-        """Keep what made `request` succeed, for later ones."""
 
     async def _answer(self, inputs: Json, stream: bool) -> AsyncGenerator[Json, None]:
         try:
@@ -68,23 +76,25 @@ class Client(ABC, Generic[R]):
                     yield part
             return
         except Failure as failure:
-            error = failure.explain(self._endpoint, self._context)
+            error = failure.to_error(self._endpoint, self._context)
         # Raised outside the handler, so that it does not chain to a failure that holds a key.
         raise error
 
     async def _attempt(self, inputs: Json, stream: bool) -> AsyncGenerator[Json, None]:
-        request = self._request(inputs, stream)
-        seal = _Seal(request)
+        request = self._request_type(
+            inputs, self._endpoint, self._context.label, stream, self._learned
+        )
+        tagger = _StateTagger(request)
         while True:
             sent = request.body()
             encoded = request.encode(sent)
-            connection = self._connection or await self._connect(request.path)
-            body = connection.exchange(encoded)
+            connection = self._connection or await self._open()
+            body = connection.post(request.path, encoded)
             parts = read_parts(body, request.reader(), self._endpoint.timeout)
             try:
                 async with aclosing(_unwrapping(parts) if request.is_wrapped else parts) as parts:
                     async for part in parts:
-                        yield seal.marked(part)
+                        yield tagger.tagged(part)
             except asyncio.CancelledError as stop:
                 stop.add_note(REQUEST_WAS_SENT)
                 raise
@@ -95,14 +105,20 @@ class Client(ABC, Generic[R]):
             else:
                 if not request.is_paused():
                     break
-        self._learn_from(request)
+        request.succeeded()
 
-    async def _connect(self, path: str) -> Connection:
+    async def _open(self) -> Connection:
         async with self._connecting:
             if self._connection is None:
-                # On a thread, so that other streams flow and an interrupt is heard meanwhile.
-                self._connection = await asyncio.to_thread(self._open, path)
+                # On a thread, so that other streams flow and an interrupt is noticed meanwhile.
+                self._connection = await asyncio.to_thread(
+                    self._connect, self._endpoint, self._context.redact
+                )
             return self._connection
+
+
+async def collect(parts: AsyncGenerator[Json, None]) -> Json:
+    return reply_of([part async for part in parts])
 
 
 async def _unwrapping(parts: AsyncGenerator[Json, None]) -> AsyncGenerator[Json, None]:
@@ -124,15 +140,15 @@ async def _unwrapping(parts: AsyncGenerator[Json, None]) -> AsyncGenerator[Json,
         raise
 
 
-class _Seal:
-    """Marks opaque state with who made it and for which answer, as `Request.state_of` reads it."""
+class _StateTagger:
+    """Tags opaque state with who made it and for which answer, as `Request.state_of` reads it."""
 
     def __init__(self, request: Request) -> None:
         self._request = request
         self._text: list[str] = []
         self._calls = 0
 
-    def marked(self, part: Json) -> Json:
+    def tagged(self, part: Json) -> Json:
         if part["type"] == "text-delta":
             self._text.append(part["delta"])
         elif part["type"] == "tool-call":

@@ -2,48 +2,26 @@
 
 from __future__ import annotations
 
-import re
 from typing import Annotated, Any
 from urllib.parse import parse_qsl, urlsplit
 
 from pydantic import AfterValidator, ConfigDict, Field
 
-from telo_jupyter.modules.hosted.transport.endpoint import (
-    DEFAULT_TIMEOUT,
-    public_address,
-)
+from telo_jupyter.modules.hosted.transport.endpoint import DEFAULT_TIMEOUT
 from telo_jupyter.plugin import Config, Json
 from telo_jupyter.plugin.calls import Limits
+from telo_jupyter.plugin.http import checked_headers, is_http_address, public_address
 from telo_jupyter.plugin.secrets import is_secret_name
-
-_HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
-_FRAMING_HEADERS = ("content-length", "transfer-encoding")
 
 
 def checked_address(url: str) -> str:
     """`url` without the space around it. No error quotes it, as it may hold a password."""
     url = url.strip()
-    try:
-        parts = urlsplit(url)
-        is_valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        is_valid = False
-    if not is_valid or not url.isprintable() or " " in url:
+    if not is_http_address(url):
         raise ValueError("must be an http or https address, such as http://localhost:11434/v1")
-    if any(is_secret_name(name, of_setting=True) for name, _ in parse_qsl(parts.query)):
+    if any(is_secret_name(name, of_setting=True) for name, _ in parse_qsl(urlsplit(url).query)):
         raise ValueError("has a key in its query, where logs would show it; use apiKey or headers")
     return url
-
-
-def checked_headers(headers: dict[str, str]) -> dict[str, str]:
-    for name, value in headers.items():
-        if not _HEADER_NAME.fullmatch(name):
-            raise ValueError("has a name with a character that a header cannot hold")
-        if name.lower() in _FRAMING_HEADERS:
-            raise ValueError(f"cannot set {name}, which follows from the request")
-        if not re.fullmatch(r"[\t -~]*", value.strip()):
-            raise ValueError(f"has a line break or a character that is not ASCII in {name}")
-    return {name: value.strip() for name, value in headers.items()}
 
 
 class HostedConfig(Config):

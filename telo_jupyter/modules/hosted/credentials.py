@@ -11,9 +11,10 @@ from typing import TypeVar
 from urllib.parse import unquote, urlsplit
 
 from telo_jupyter.errors import ERR_AUTHENTICATION, InvokeError
-from telo_jupyter.modules.hosted.config import HostedConfig, checked_address, checked_headers
-from telo_jupyter.modules.hosted.transport.endpoint import Endpoint, public_address
+from telo_jupyter.modules.hosted.config import HostedConfig, checked_address
+from telo_jupyter.modules.hosted.transport.endpoint import Endpoint
 from telo_jupyter.plugin import Context
+from telo_jupyter.plugin.http import checked_headers, public_address
 from telo_jupyter.plugin.secrets import protect_settings
 
 T = TypeVar("T")

@@ -6,7 +6,6 @@ import asyncio
 import re
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
-from typing import Any
 
 from telo_jupyter.modules.hosted.client import Client
 from telo_jupyter.modules.hosted.config import HostedConfig
@@ -22,13 +21,13 @@ class HostedModel:
         config: HostedConfig,
         context: Context,
         vendor: Vendor,
-        client_for: Callable[[Endpoint, Context], Client[Any]],
+        client_for: Callable[[Endpoint, Context], Client],
     ) -> None:
         self._config = config
         self._context = context
         self._vendor = vendor
         self._client_for = client_for
-        self._client: Client[Any] | None = None
+        self._client: Client | None = None
         self._starting = asyncio.Lock()
 
     async def invoke(self, request: Json) -> Json:
@@ -60,7 +59,7 @@ class HostedModel:
         if self._client:
             await self._client.close()
 
-    async def _start(self) -> Client[Any]:
+    async def _start(self) -> Client:
         async with self._starting:
             if self._client is None:
                 endpoint = await resolve_endpoint(self._config, self._vendor, self._context)

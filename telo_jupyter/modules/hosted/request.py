@@ -11,11 +11,11 @@ from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar
 
 from telo_jupyter.errors import InvokeError
-from telo_jupyter.modules.hosted.loose import as_map, as_text, mended
+from telo_jupyter.modules.hosted.reader import Reader
+from telo_jupyter.modules.hosted.tolerant import as_map, as_text, fix_surrogates
 from telo_jupyter.modules.hosted.tools import USUAL_ID, ToolNames, short_id
 from telo_jupyter.modules.hosted.transport.endpoint import Endpoint
 from telo_jupyter.modules.hosted.transport.failures import Failure
-from telo_jupyter.modules.hosted.transport.reading import Reader
 from telo_jupyter.plugin import Json, compact_json
 
 #: Options that only chat completions has.
@@ -34,9 +34,13 @@ class Request(ABC):
     api: ClassVar[str]
     path: str
 
-    def __init__(self, inputs: Json, endpoint: Endpoint, label: str, stream: bool) -> None:
+    def __init__(
+        self, inputs: Json, endpoint: Endpoint, label: str, stream: bool, learned: Json
+    ) -> None:
         self.endpoint = endpoint
         self.stream = stream
+        #: What a client's requests have found out about its server. They all share it.
+        self.learned = learned
         self.messages: list[Json] = inputs["messages"]
         self.tools: list[Json] = inputs.get("tools") or []
         self.schema: Json | None = inputs.get("schema")
@@ -67,6 +71,9 @@ class Request(ABC):
         else:
             return False
         return True
+
+    def succeeded(self) -> None:  # noqa: B027
+        """Keep in `learned` what made this request work."""
 
     def is_paused(self) -> bool:
         """Whether the answer goes on in a further request."""
@@ -109,13 +116,13 @@ class Request(ABC):
 
     def state_of(self, carrier: Json) -> Mapping[str, Any]:
         """The `providerData` of a call or a message, if this model made it and it is unedited."""
-        state = self.endpoint.own_data(carrier)
-        if not (state and self._sends_state and self.tag().items() <= state.items()):
+        state = as_map(carrier.get("providerData"))
+        if not (self._sends_state and self.tag().items() <= state.items()):
             return {}
         if "role" not in carrier:
             return state
-        said = answer_digest(text_in(carrier["content"]), len(carrier.get("toolCalls") or ()))
-        return state if state.get("answer") == said else {}
+        digest = answer_digest(text_in(carrier["content"]), len(carrier.get("toolCalls") or ()))
+        return state if state.get("answer") == digest else {}
 
     def with_unique_ids(self) -> Iterator[Json]:
         """The messages, with ids that any server takes. Some give each turn's calls the same."""
@@ -142,7 +149,7 @@ class Request(ABC):
     def encode(self, body: Any, sort_keys: bool = False) -> bytes:
         style: Json = {"ensure_ascii": False, "allow_nan": False, "separators": (",", ":")}
         try:
-            return mended(json.dumps(body, sort_keys=sort_keys, **style)).encode()
+            return fix_surrogates(json.dumps(body, sort_keys=sort_keys, **style)).encode()
         except (TypeError, ValueError, RecursionError) as error:
             raise self.invalid(f"options, tools and schema must be JSON. {error}.") from None
 
@@ -151,7 +158,7 @@ class Request(ABC):
 
 
 def answer_digest(text: str, calls: int) -> str:
-    return hashlib.sha256(f"{calls} {mended(text)}".encode()).hexdigest()[:16]
+    return hashlib.sha256(f"{calls} {fix_surrogates(text)}".encode()).hexdigest()[:16]
 
 
 def schema_rule(schema: Json) -> str:

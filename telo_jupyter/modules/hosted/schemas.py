@@ -16,7 +16,7 @@ from telo_jupyter.plugin import Json, compact_json
 
 _DEFINITIONS = ("$defs", "definitions")
 _COMMON = {"type", "title", "description", "enum", "const", "$ref", "required"}
-_UNSPOKEN = {"$schema", "$id", "$comment", "discriminator"}
+_IGNORED = {"$schema", "$id", "$comment", "discriminator"}
 #: These shape the answer, so a description cannot stand in for them.
 _STRUCTURAL = {"allOf", "prefixItems", "patternProperties", "if", "dependentSchemas"}
 _WRAPPED = re.compile(r'\s*\{\s*"value"\s*:(.*)\}\s*', re.DOTALL)
@@ -63,7 +63,7 @@ def _fit(schema: Any, subset: Subset) -> Json:
             keyword == "format" and value in subset.formats
         ):
             result[keyword] = value
-        elif keyword not in (*_UNSPOKEN, "additionalProperties") and value is not None:
+        elif keyword not in (*_IGNORED, "additionalProperties") and value is not None:
             notes[keyword] = value
     if "array" in _types(schema) and "items" not in schema:
         raise _Inexpressible

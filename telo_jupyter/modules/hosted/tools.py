@@ -12,7 +12,7 @@ from itertools import chain
 from typing import Any
 
 from telo_jupyter.errors import printable
-from telo_jupyter.modules.hosted.loose import as_text, mended
+from telo_jupyter.modules.hosted.tolerant import as_text, fix_surrogates
 from telo_jupyter.modules.hosted.transport.failures import ERR_PROVIDER, Failure
 from telo_jupyter.plugin import Json
 
@@ -55,10 +55,13 @@ def new_id() -> str:
 
 def tool_call(call_id: Any, name: Any, arguments: Any, names: ToolNames, is_cut: bool) -> Json:
     """A call as a server sent it, in Telo's shape. One that was cut gets no `arguments`."""
-    text = mended(arguments_text(arguments))
+    text = fix_surrogates(arguments_text(arguments))
     if not as_text(name):
         raise Failure(ERR_PROVIDER, "{server} sent a tool call with no name", text)
-    call = {"id": printable(as_text(call_id)) or new_id(), "name": names.from_server(mended(name))}
+    call = {
+        "id": printable(as_text(call_id)) or new_id(),
+        "name": names.from_server(fix_surrogates(name)),
+    }
     parsed = {} if text.strip() in ("", "null") else parse_arguments(text)
     # Servers repair the JSON of a call that was cut, so parsing it proves nothing.
     if is_cut or parsed is None:

@@ -7,32 +7,20 @@ import asyncio
 import os
 import sys
 from pathlib import Path
-from typing import Any
 
-from tqdm import tqdm
-
-from telo_jupyter.errors import TeloError
+from telo_jupyter.errors import TeloError, printable
 from telo_jupyter.modules.local.prepare import prepare, require_extra
 from telo_jupyter.modules.local.sources import DEFAULT_MODEL
 from telo_jupyter.plugin import Progress
 
 
-class TerminalBar:
-    def __init__(self) -> None:
-        self._bar: tqdm[Any] | None = None
-
-    def show(self, progress: Progress | None) -> None:
-        if self._bar is not None and (progress is None or progress.label != self._bar.desc):
-            self._bar.close()
-            self._bar = None
-        if progress is None:
-            return
-        if self._bar is None:
-            is_bytes = progress.unit == "B"
-            unit = "B" if is_bytes else f" {progress.unit}"
-            self._bar = tqdm(desc=progress.label, unit=unit, unit_scale=is_bytes, leave=False)
-        self._bar.total = progress.total
-        self._bar.update(progress.done - self._bar.n)
+def _show(progress: Progress | None) -> None:
+    """On one line of a terminal, which each report replaces."""
+    line = printable(progress.label) if progress else ""
+    if progress and progress.total:
+        line += f": {progress.done / progress.total:.0%}"
+    if sys.stderr.isatty():
+        print(f"\r\x1b[K{line}", end="", file=sys.stderr, flush=True)
 
 
 def main() -> None:
@@ -44,7 +32,7 @@ def main() -> None:
     model = parser.parse_args().model
     try:
         require_extra("Local.Model")
-        print(asyncio.run(prepare(model, Path.cwd(), TerminalBar().show, os.environ.get)))
+        print(asyncio.run(prepare(model, Path.cwd(), _show, os.environ.get)))
     except TeloError as error:
         sys.exit(f"{error.code}: {error}")
     except KeyboardInterrupt:

@@ -10,8 +10,8 @@ import re
 from collections.abc import Awaitable, Callable
 from typing import Any
 
+from telo_jupyter.modules.hosted.client import collect
 from telo_jupyter.modules.hosted.tools import new_id, parse_arguments
-from telo_jupyter.modules.hosted.transport.reading import collect
 from telo_jupyter.modules.local import prompts
 from telo_jupyter.modules.local.server import Server
 from telo_jupyter.modules.local.transcript import Exchange, rounds_of, system_of, text_of

@@ -9,6 +9,7 @@ from contextlib import aclosing
 from pydantic.alias_generators import to_snake
 
 from telo_jupyter.errors import InvokeError
+from telo_jupyter.modules.hosted.request import images_in
 from telo_jupyter.modules.local.answering import answer
 from telo_jupyter.modules.local.config import LocalModelConfig
 from telo_jupyter.modules.local.prepare import prepare, require_extra
@@ -100,8 +101,7 @@ class LocalModel:
 
     def _refuse_images(self, messages: list[Json]) -> None:
         for message in messages:
-            content = message.get("content")
-            if isinstance(content, list) and any(part["type"] == "image" for part in content):
+            if images_in(message.get("content") or ""):
                 holder = "a tool's result" if message["role"] == "tool" else "the prompt"
                 raise InvokeError(
                     "ERR_INVALID_INPUT",

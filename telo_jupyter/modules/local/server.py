@@ -7,20 +7,19 @@ import secrets
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing, asynccontextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 from telo_jupyter.errors import InvokeError
+from telo_jupyter.modules.hosted.client import Client
 from telo_jupyter.modules.hosted.transport import failures
+from telo_jupyter.modules.hosted.transport.endpoint import Endpoint
 from telo_jupyter.modules.local.config import LocalModelConfig
 from telo_jupyter.modules.local.sources import how_to_replace
 from telo_jupyter.modules.local.transcript import text_of
 from telo_jupyter.modules.local.worker import receive, start_worker
-from telo_jupyter.modules.openai.chat import ChatClient, Endpoint
-from telo_jupyter.plugin import Context, Json, compact_json, well_formed
+from telo_jupyter.modules.openai.chat_request import ChatRequest
+from telo_jupyter.modules.openai.sdk import connect
+from telo_jupyter.plugin import Context, Json
 from telo_jupyter.plugin.processes import ChildProcess, inherited
-
-if TYPE_CHECKING:
-    import httpx2
 
 _ENGINE_SETTINGS = ("GGML_*", "OMP_*", "GOMP_*", "*_VISIBLE_DEVICES")
 #: By default a thread that waits for another spins so long that, beside any other busy process,
@@ -41,10 +40,8 @@ class Server:
         self, worker: ChildProcess, endpoint: Endpoint, knows_tools: bool, context: Context
     ) -> None:
         self._worker = worker
-        self._endpoint = endpoint
         self._context = context
-        self._client = ChatClient(endpoint, context)
-        self._http: httpx2.AsyncClient | None = None
+        self._client = Client(ChatRequest, connect, endpoint, context)
         #: Whether the model's chat template can show it tools.
         self.knows_tools = knows_tools
         #: Replies that will not change while this model runs, by question.
@@ -67,7 +64,7 @@ class Server:
             await worker.stop()
             raise
         endpoint = Endpoint(
-            f"{ready['address']}/v1",
+            ready["address"],
             config.model,
             key,
             # A slow CPU may read a long prompt for many minutes before the first token.
@@ -102,9 +99,11 @@ class Server:
         """
         async with self._reporting_a_crash():
             messages = [{"role": "user", "content": message}]
-            chat = await self._post("/apply-template", messages=messages)
-            tokens = (await self._post("/tokenize", content=text, parse_special=False))["tokens"]
-            reply = await self._post(
+            chat = await self._client.post("/apply-template", messages=messages)
+            tokens = (await self._client.post("/tokenize", content=text, parse_special=False))[
+                "tokens"
+            ]
+            reply = await self._client.post(
                 "/completion",
                 prompt=chat["prompt"] + start,
                 grammar="root ::= " + " ".join(f"<[{token}]>" for token in tokens),
@@ -120,37 +119,16 @@ class Server:
     async def stop(self) -> None:
         await self._worker.stop()
         await self._client.close()
-        if self._http:
-            await self._http.aclose()
 
     async def _as_plain_text(self, message: Json) -> Json:
         """Break up the model's control tokens, which would end the message or forge another."""
         text = text_of(message)
         if not (markers := set(_MARKER.findall(text))):
             return message
-        reply = await self._post("/tokenize", content=" ".join(markers), with_pieces=True)
+        reply = await self._client.post("/tokenize", content=" ".join(markers), with_pieces=True)
         for marker in markers & {str(token["piece"]) for token in reply["tokens"]}:
             text = text.replace(marker, f"{marker[0]}\N{ZERO WIDTH SPACE}{marker[1:]}")
         return {**message, "content": text}
-
-    async def _post(self, path: str, **body: Any) -> Json:
-        import httpx2
-
-        self._http = self._http or httpx2.AsyncClient(
-            base_url=self._endpoint.base_url.removesuffix("/v1"),
-            headers={"Authorization": f"Bearer {self._endpoint.key}", **_NO_REUSE},
-            timeout=self._endpoint.timeout,
-            trust_env=False,
-        )
-        try:
-            response = await self._http.post(path, content=well_formed(compact_json(body)))
-        except httpx2.TransportError as error:
-            failure = failures.Failure.cut(str(error))
-        else:
-            if response.is_success:
-                return dict(response.json())
-            failure = failures.Failure.reported(response.text, response.status_code)
-        raise failure.explain(self._endpoint, self._context)
 
     @asynccontextmanager
     async def _reporting_a_crash(self) -> AsyncIterator[None]:

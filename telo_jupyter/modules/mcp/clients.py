@@ -24,6 +24,7 @@ from telo_jupyter.modules.mcp.contract import (
     closed_during_call,
 )
 from telo_jupyter.plugin import Context, Json, Kind
+from telo_jupyter.plugin.http import is_http_address
 from telo_jupyter.plugin.secrets import protect_settings, secrets_in_arguments
 
 if TYPE_CHECKING:
@@ -134,7 +135,7 @@ class HttpClient(_Client):
         self._config = config
         protect_settings([("", config.url), *config.headers.items()], context)
         self._url = config.url.strip()
-        if not _is_http_address(self._url):
+        if not is_http_address(self._url):
             raise InvokeError(
                 ERR_TRANSPORT,
                 f"{context.label}: 'url' must be an http or https address, "
@@ -154,15 +155,6 @@ class HttpClient(_Client):
             "sessionProviderName": provider.name if provider else None,
             "protocolVersion": agreed or self.protocol_version,
         }
-
-
-def _is_http_address(url: str) -> bool:
-    try:
-        parts = urlsplit(url)
-        is_whole = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
-    except ValueError:
-        return False
-    return is_whole and url.isprintable() and " " not in url
 
 
 STDIO_CLIENT = Kind(

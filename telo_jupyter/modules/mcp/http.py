@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import base64
 import logging
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -16,7 +16,6 @@ from mcp.client.streamable_http import MCP_SESSION_ID, streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError
 
 from telo_jupyter.errors import InvokeError
-from telo_jupyter.modules.hosted.transport.endpoint import Endpoint, public_address
 from telo_jupyter.modules.mcp.config import HttpConfig
 from telo_jupyter.modules.mcp.connection import HANDSHAKE, Connection, may_have_run
 from telo_jupyter.modules.mcp.contract import (
@@ -26,6 +25,7 @@ from telo_jupyter.modules.mcp.contract import (
     SessionExpiredError,
 )
 from telo_jupyter.plugin import Context, Json
+from telo_jupyter.plugin.http import is_loopback, public_address, redacting_logs
 
 _MAX_EVENT_BYTES = 256 << 20
 _SESSION_CODES = (-32001, -32002)
@@ -38,7 +38,6 @@ _STAND_INS = ("Server returned an error response", "Not Found", "Session termina
 class _Exchange:
     """The HTTP side of one call, of which the SDK's errors say nothing."""
 
-    redact: Callable[[str], str]
     session_id: str | None = None
     response: httpx2.Response | None = None
 
@@ -47,18 +46,11 @@ class _Exchange:
 _exchange: ContextVar[_Exchange] = ContextVar("telo_mcp_exchange")
 
 
-def _redacted(record: logging.LogRecord) -> bool:
-    if exchange := _exchange.get(None):
-        record.msg, record.args = exchange.redact(record.getMessage()), ()
-    return True
-
-
 def _unless_reported(record: logging.LogRecord) -> bool:
     """The SDK logs, with a traceback, the failures that we raise."""
     return _exchange.get(None) is None
 
 
-logging.getLogger("httpx2").addFilter(_redacted)
 logging.getLogger("mcp.client.streamable_http").addFilter(_unless_reported)
 
 
@@ -71,21 +63,22 @@ class HttpConnection(Connection):
 
     @asynccontextmanager
     async def transport(self) -> AsyncIterator[Any]:
-        _exchange.set(_Exchange(self.context.redact))
+        _exchange.set(_Exchange())
         try:
             url = httpx2.URL(self._url)
             self._http = self._http_client(url)
         except (ImportError, OSError, ValueError, httpx2.InvalidURL) as error:
             cause = f"cannot use {self._address}, or the proxy or certificate settings: {error}"
             raise self.failure(ERR_TRANSPORT, cause) from None
-        # The SDK follows a redirect only within the address's own origin.
-        async with streamable_http_client(
-            str(url.copy_with(userinfo=b"")),
-            http_client=self._http,
-            max_sse_event_size=_MAX_EVENT_BYTES,
-            keep_open_on_network_error=True,
-        ) as streams:
-            yield streams
+        with redacting_logs(self.context.redact):
+            # The SDK follows a redirect only within the address's own origin.
+            async with streamable_http_client(
+                str(url.copy_with(userinfo=b"")),
+                http_client=self._http,
+                max_sse_event_size=_MAX_EVENT_BYTES,
+                keep_open_on_network_error=True,
+            ) as streams:
+                yield streams
 
     async def release(self) -> None:
         if self._http:
@@ -105,9 +98,10 @@ class HttpConnection(Connection):
     async def request(self, method: str, params: Json) -> Json:
         provider = self._config.session_provider
         session_id = await provider.session_id() if provider else None
-        token = _exchange.set(_Exchange(self.context.redact, session_id))
+        token = _exchange.set(_Exchange(session_id))
         try:
-            return await super().request(method, params)
+            with redacting_logs(self.context.redact):
+                return await super().request(method, params)
         finally:
             _exchange.reset(token)
 
@@ -133,11 +127,10 @@ class HttpConnection(Connection):
             basic = base64.b64encode(f"{url.username}:{url.password}".encode()).decode()
             self.context.protect(basic)
             headers.setdefault("Authorization", f"Basic {basic}")
-        is_direct = Endpoint(self._url, model="").is_loopback
         return httpx2.AsyncClient(
             headers=headers,
             # A transport of our own turns off the environment's proxies, not its certificates.
-            transport=httpx2.AsyncHTTPTransport() if is_direct else None,
+            transport=httpx2.AsyncHTTPTransport() if is_loopback(self._url) else None,
             timeout=httpx2.Timeout(None, connect=10),
             event_hooks={"request": [_add_session_id], "response": [_note_response]},
         )

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from telo_jupyter.modules.hosted.loose import as_map, as_text, mended
+from telo_jupyter.modules.hosted.tolerant import as_map, as_text
 from telo_jupyter.modules.hosted.tools import (
     USUAL_ID,
     ToolNames,
@@ -13,7 +13,6 @@ from telo_jupyter.modules.hosted.tools import (
     parse_arguments,
     tool_call,
 )
-from telo_jupyter.modules.hosted.transport.failures import ERR_PROVIDER, Failure
 from telo_jupyter.plugin import Json
 
 #: Members of a call that hold state which the server wants back.
@@ -87,18 +86,16 @@ class ToolCalls:
         self._latest = call
         return size
 
-    def finish(self, names: ToolNames, origin: str, was_cut: bool) -> Iterator[Json]:
+    def finish(self, names: ToolNames, was_cut: bool) -> Iterator[Json]:
         taken = {""}
         for call in self._calls:
-            text = mended(call.text)
-            if not call.name:
-                if text.strip() and not was_cut:
-                    raise Failure(ERR_PROVIDER, "{server} sent a tool call with no name", text)
+            text = call.text
+            if not call.name and (was_cut or not text.strip()):
                 continue
             is_cut = was_cut and (text.strip() in ("", "null") or call is self._latest)
             result = tool_call("" if call.id in taken else call.id, call.name, text, names, is_cut)
             taken.add(call.id)
             # An unusual id may carry state too. The tag lets it go back to this server unchanged.
             if call.state or not USUAL_ID.fullmatch(result["id"]):
-                result["providerData"] = {"origin": origin, "fields": call.state}
+                result["providerData"] = {"fields": call.state}
             yield result

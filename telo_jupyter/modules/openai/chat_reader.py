@@ -6,11 +6,11 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from telo_jupyter.modules.hosted.loose import Deltas, as_count, as_map, as_maps, as_text, mended
+from telo_jupyter.modules.hosted.reader import Reader, finish_part, usage_of
+from telo_jupyter.modules.hosted.tolerant import as_count, as_map, as_maps, as_text, fix_surrogates
 from telo_jupyter.modules.hosted.tools import ToolNames
 from telo_jupyter.modules.hosted.transport.events import DONE, WHOLE, Event
 from telo_jupyter.modules.hosted.transport.failures import ERR_PROVIDER, Failure
-from telo_jupyter.modules.hosted.usage import usage_of
 from telo_jupyter.modules.openai.chat_calls import ToolCalls
 from telo_jupyter.plugin import Json
 
@@ -24,18 +24,11 @@ _REASONS = {
 _CUT = ("length", "content-filter")
 
 
-class ChatReader:
-    def __init__(self, origin: str, names: ToolNames) -> None:
-        self.size = 0
-        self.is_complete = False
-        self.is_done = False
-        self._origin = origin
-        self._names = names
-        self._text = Deltas()
-        self._thoughts = Deltas()
+class ChatReader(Reader):
+    def __init__(self, names: ToolNames) -> None:
+        super().__init__(names)
         self._calls = ToolCalls()
         self._reason: str | None = None
-        self._usage: Json = {}
         self._has_refused = False
         self._has_streamed = False
         self._reasoning: dict[str, list[str]] = {}
@@ -58,27 +51,23 @@ class ChatReader:
 
     def finish(self) -> Iterator[Json]:
         reason = "content-filter" if self._has_refused else self._reason or "other"
-        calls = list(self._calls.finish(self._names, self._origin, was_cut=reason in _CUT))
+        calls = list(self._calls.finish(self.names, was_cut=reason in _CUT))
         for call in calls:
             yield {"type": "tool-call", "toolCall": call}
-        finish: Json = {"type": "finish"}
-        if usage := _usage(self._usage):
-            finish["usage"] = usage
-        finish["finishReason"] = "tool-calls" if calls and reason not in _CUT else reason
+        if calls and reason not in _CUT:
+            reason = "tool-calls"
         state = dict(self._state)
         if self._details:
             state["reasoning_details"] = self._details
         if calls:
             # Servers need their reasoning back only to go on from a tool's result.
-            state |= {name: mended("".join(pieces)) for name, pieces in self._reasoning.items()}
-        if state:
-            finish["providerData"] = {"origin": self._origin, "fields": state}
-        yield finish
+            state |= {
+                name: fix_surrogates("".join(pieces)) for name, pieces in self._reasoning.items()
+            }
+        yield finish_part(reason, _usage(self.counts), {"fields": state} if state else None)
 
     def _document(self, document: Json, is_whole: bool) -> Iterator[Json]:
-        if usage := document.get("usage"):
-            counts = as_map(usage).items()
-            self._usage |= {name: n for name, n in counts if n or name not in self._usage}
+        self.update_counts(document.get("usage"))
         choices = as_maps(document.get("choices"))
         # With `n` above 1, the chunks of the other choices come in between.
         choice = next((c for c in choices if is_whole or c.get("index") in (0, None, "0")), {})
@@ -100,13 +89,13 @@ class ChatReader:
         if len(message) > 1 or content is None:
             yield from self._thinking(message)
         if isinstance(content, str):
-            yield from self._delta("text-delta", content)
+            yield from self.delta("text-delta", content)
         else:
             for kind, text in _content_parts(content):
-                yield from self._delta(kind, text)
+                yield from self.delta(kind, text)
         if refusal := as_text(message.get("refusal")):
             self._has_refused = True
-            yield from self._delta("text-delta", refusal)
+            yield from self.delta("text-delta", refusal)
         if fragments := message.get("tool_calls"):
             for fragment in as_maps(fragments):
                 self.size += self._calls.add(fragment, is_whole)
@@ -125,7 +114,7 @@ class ChatReader:
         if state := message.get("extra_content"):
             self._state["extra_content"] = state
         written = "".join(as_text(d.get("text")) or as_text(d.get("summary")) for d in details)
-        return self._delta("reasoning-delta", thought or written)
+        return self.delta("reasoning-delta", thought or written)
 
     def _add_detail(self, detail: Json) -> None:
         """A block of reasoning is streamed in pieces, and its signature is for the whole."""
@@ -140,22 +129,16 @@ class ChatReader:
             elif value:
                 last[name] = value
 
-    def _delta(self, kind: str, piece: str) -> Iterator[Json]:
-        if piece:
-            self.size += len(piece)
-            if delta := (self._text if kind == "text-delta" else self._thoughts).mend(piece):
-                yield {"type": kind, "delta": delta}
-
     def _finished(self, reason: str, native: str) -> None:
-        said = f"{reason} {native}".lower()
+        reasons = f"{reason} {native}".lower()
         if reason.lower() in ("", "null", "none"):
             return
-        if _FAILED.search(said):
+        if _FAILED.search(reasons):
             quote = f"Finish reason: {reason}" + (f" ({native})" if native else "")
             raise Failure(ERR_PROVIDER, "{server} failed to finish its answer", quote)
         self.is_complete = True
         if self._reason not in _CUT:
-            known = (ours for ours, theirs in _REASONS.items() if theirs.search(said))
+            known = (ours for ours, theirs in _REASONS.items() if theirs.search(reasons))
             self._reason = next(known, "other")
 
 

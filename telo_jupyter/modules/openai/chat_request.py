@@ -25,12 +25,11 @@ class ChatRequest(Request):
     path = "/chat/completions"
 
     def __init__(
-        self, inputs: Json, endpoint: Endpoint, label: str, stream: bool, dialect: Dialect
+        self, inputs: Json, endpoint: Endpoint, label: str, stream: bool, learned: Json
     ) -> None:
-        super().__init__(inputs, endpoint, label, stream)
-        self._dialect = dialect
-        #: The dialect that refusals led to, if there were any.
-        self.learnt: Dialect | None = None
+        super().__init__(inputs, endpoint, label, stream, learned)
+        self._dialect: Dialect = learned.get("dialect") or Dialect.expected_of(endpoint)
+        self._first_dialect = self._dialect
 
     def body(self) -> Json:
         messages = list(self._messages())
@@ -57,15 +56,19 @@ class ChatRequest(Request):
         return {name: value for name, value in body.items() if value is not None}
 
     def reader(self) -> ChatReader:
-        return ChatReader(self.endpoint.origin, self.names)
+        return ChatReader(self.names)
 
     def adapt(self, refusal: Failure, sent: Json) -> bool:
         named = self._dialect.adapted_to(refusal, sent)
         if named is None and super().adapt(refusal, sent):
             return True
         if adapted := named or self._dialect.without_usage(sent):
-            self._dialect = self.learnt = adapted
+            self._dialect = adapted
         return adapted is not None
+
+    def succeeded(self) -> None:
+        if self._dialect is not self._first_dialect:
+            self.learned["dialect"] = self._dialect
 
     def _options(self) -> Json:
         options = self.options()
@@ -101,8 +104,8 @@ class ChatRequest(Request):
                     if self._dialect.needs_signatures:
                         sent[0] = _UNSIGNED | sent[0]
                     blank = {"reasoning_content": ""} if self._dialect.needs_reasoning else {}
-                    said = {"role": role, "content": _content(content) or None, "tool_calls": sent}
-                    yield blank | self._with_state(said, message)
+                    turn = {"role": role, "content": _content(content) or None, "tool_calls": sent}
+                    yield blank | self._with_state(turn, message)
                 else:
                     yield self._with_state({"role": role, "content": _content(content)}, message)
             yield from pictures

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import Field
 
@@ -11,9 +11,10 @@ from telo_jupyter.modules.hosted.config import HostedConfig
 from telo_jupyter.modules.hosted.credentials import Vendor
 from telo_jupyter.modules.hosted.model import HostedModel
 from telo_jupyter.modules.hosted.transport.endpoint import Endpoint
-from telo_jupyter.modules.openai.chat import ChatClient
+from telo_jupyter.modules.openai.chat_request import ChatRequest
 from telo_jupyter.modules.openai.dialect import is_openai
-from telo_jupyter.modules.openai.responses import ResponsesClient
+from telo_jupyter.modules.openai.responses_request import ResponsesRequest
+from telo_jupyter.modules.openai.sdk import connect
 from telo_jupyter.plugin import Context
 
 OPENAI = Vendor(
@@ -39,8 +40,9 @@ class OpenaiConfig(HostedConfig):
 
 class OpenaiModel(HostedModel):
     def __init__(self, config: OpenaiConfig, context: Context) -> None:
-        def client_for(endpoint: Endpoint, context: Context) -> Client[Any]:
+        def client_for(endpoint: Endpoint, context: Context) -> Client:
             api = config.api or ("responses" if is_openai(endpoint) else "chat")
-            return (ResponsesClient if api == "responses" else ChatClient)(endpoint, context)
+            request_type = ResponsesRequest if api == "responses" else ChatRequest
+            return Client(request_type, connect, endpoint, context)
 
         super().__init__(config, context, OPENAI, client_for)

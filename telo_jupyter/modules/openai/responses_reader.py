@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from telo_jupyter.modules.hosted.loose import Deltas, as_count, as_map, as_maps, as_text
+from telo_jupyter.modules.hosted.reader import Reader, finish_part, usage_of
+from telo_jupyter.modules.hosted.tolerant import as_count, as_map, as_maps, as_text
 from telo_jupyter.modules.hosted.tools import ToolNames, tool_call
 from telo_jupyter.modules.hosted.transport.events import WHOLE, Event
 from telo_jupyter.modules.hosted.transport.failures import ERR_PROVIDER, Failure
-from telo_jupyter.modules.hosted.usage import usage_of
 from telo_jupyter.plugin import Json
 
 _DELTAS = {
@@ -27,17 +27,14 @@ _CUT = {
 }
 
 
-class ResponsesReader:
+class ResponsesReader(Reader):
     def __init__(self, names: ToolNames, token_limit: int | None) -> None:
-        self.size = 0
-        self.is_complete = self.is_done = False
-        self._names = names
+        super().__init__(names)
         self._token_limit = token_limit
         self._items: list[Json] = []
         self._response: Json = {}
-        self._menders = {"text-delta": Deltas(), "reasoning-delta": Deltas()}
         #: By kind of delta, the paragraph that the latest one belonged to.
-        self._places: dict[str, Any] = {}
+        self._paragraphs: dict[str, Any] = {}
 
     def read(self, event: Event) -> Iterator[Json]:
         data = as_map(event.data)
@@ -69,12 +66,10 @@ class ResponsesReader:
                 cut is not None and item is calls[-1]
             )
             given = (item.get("call_id"), item.get("name"), item.get("arguments"))
-            yield {"type": "tool-call", "toolCall": tool_call(*given, self._names, is_cut)}
-        finish: Json = {"type": "finish", **({"usage": usage} if usage else {})}
-        finish["finishReason"] = cut or ("tool-calls" if calls else "stop")
-        if kept := _replayable(self._items):
-            finish["providerData"] = {"items": kept}
-        yield finish
+            yield {"type": "tool-call", "toolCall": tool_call(*given, self.names, is_cut)}
+        reason = cut or ("tool-calls" if calls else "stop")
+        kept = _replayable(self._items)
+        yield finish_part(reason, usage, {"items": kept} if kept else None)
 
     def _why_cut(self, usage: Json | None) -> str | None:
         parts = (part for item in self._items for part in as_maps(item.get("content")))
@@ -96,7 +91,7 @@ class ResponsesReader:
         self._response = response
         if len(output := as_maps(response.get("output"))) > len(self._items):
             self._items = output
-        streamed = set(self._places)
+        streamed = set(self._paragraphs)
         for index, item in enumerate(self._items):
             for kind, text, paragraph in _texts(item):
                 if kind not in streamed:
@@ -104,13 +99,10 @@ class ResponsesReader:
         self.is_complete = self.is_done = True
 
     def _delta(self, kind: str, piece: str, place: Any) -> Iterator[Json]:
-        if not piece:
-            return
-        self.size += len(piece)
-        gap = "\n\n" if self._places.get(kind, place) != place else ""
-        self._places[kind] = place
-        if delta := gap + self._menders[kind].mend(piece):
-            yield {"type": kind, "delta": delta}
+        if piece:
+            gap = "\n\n" if self._paragraphs.get(kind, place) != place else ""
+            self._paragraphs[kind] = place
+            yield from self.delta(kind, gap + piece)
 
 
 def _texts(item: Json) -> Iterator[tuple[str, str, int]]:

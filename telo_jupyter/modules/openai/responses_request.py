@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from telo_jupyter.modules.hosted.loose import as_count, as_map, as_maps
 from telo_jupyter.modules.hosted.request import (
     CHAT_OPTIONS,
     Request,
@@ -15,6 +14,7 @@ from telo_jupyter.modules.hosted.request import (
     schema_rule,
     text_in,
 )
+from telo_jupyter.modules.hosted.tolerant import as_count, as_map, as_maps
 from telo_jupyter.modules.openai.dialect import runs_openai_software
 from telo_jupyter.modules.openai.responses_reader import ResponsesReader
 from telo_jupyter.modules.openai.strict import needs_wrapping, openai_format
@@ -75,9 +75,10 @@ class ResponsesRequest(Request):
                 yield {**answered, "output": _content(content)}
             elif role == "assistant":
                 yield from self._turn(message)
+            elif role == "system":
+                yield _message(role, self.only_text(message))
             else:
-                said = self.only_text(message) if role == "system" else _content(content)
-                yield _message(role, said)
+                yield _message(role, _content(content))
 
     def _turn(self, message: Json) -> Iterator[Json]:
         calls = (_call(call) for call in message["toolCalls"])

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,7 +26,7 @@ class Execution:
     names: Json
 
     @classmethod
-    def fresh(cls, context: Context, **names: Any) -> Execution:
+    def start(cls, context: Context, **names: Any) -> Execution:
         return cls(context, {**names, "steps": {}})
 
     @property
@@ -37,20 +37,21 @@ class Execution:
     async def evaluate(self, field: Any) -> Any:
         return await self.context.evaluate(field, self.names)
 
-    async def holds(self, condition: Any) -> bool:
+    async def is_true(self, condition: Any) -> bool:
         return truthy(await self.evaluate(condition))
 
-    def handling(self, error: TeloError | None, **place: str) -> Execution:
+    def with_error(self, error: TeloError | None, **where: str) -> Execution:
         """The same pass, with `error` in scope."""
-        seen = error and {"code": caught_code(error), "message": error.message, **place}
-        data = {} if error is None or error.data is None else {"data": error.data}
-        return Execution(self.context, {**self.names, "error": seen and seen | data})
+        caught: Json | None = None
+        if error is not None:
+            caught = {**error.to_dict(), "code": caught_code(error), **where}
+        return Execution(self.context, {**self.names, "error": caught})
 
     async def run(self, steps: Sequence[Step]) -> None:
         # Steps that only compute never wait, and a loop of them could not be cancelled.
         await asyncio.sleep(0)
         for step in steps:
-            if step.when is True or await self.holds(step.when):
+            if step.when is True or await self.is_true(step.when):
                 await self._step(step)
 
     async def _step(self, step: Step) -> None:
@@ -58,7 +59,7 @@ class Execution:
             case "if":
                 await self.run(await self._branch(step))
             case "while":
-                while await self.holds(step.while_):
+                while await self.is_true(step.while_):
                     await self.run(step.do)
             case "switch":
                 await self.run(await self._case(step))
@@ -93,7 +94,7 @@ class Execution:
 
     async def _branch(self, step: Step) -> list[Step]:
         for condition, steps in [(step.if_, step.then), *((b.if_, b.then) for b in step.elseif)]:
-            if await self.holds(condition):
+            if await self.is_true(condition):
                 return steps
         return step.else_
 
@@ -110,7 +111,7 @@ class Execution:
 
     async def _try(self, step: Step) -> None:
         async def clean_up(error: TeloError | None) -> None:
-            await self.handling(error, step=step.name).run(step.finally_)
+            await self.with_error(error, step=step.name).run(step.finally_)
 
         try:
             try:
@@ -118,7 +119,7 @@ class Execution:
             except TeloError as error:
                 if step.catch is None:
                     raise
-                await self.handling(error, step=step.name).run(step.catch)
+                await self.with_error(error, step=step.name).run(step.catch)
         except TeloError as error:
             await clean_up(error)
             raise
@@ -129,13 +130,3 @@ class Execution:
                     await clean_up(InvokeError("ERR_INVOKE_CANCELLED", "The run was cancelled."))
             raise
         await clean_up(None)
-
-
-@asynccontextmanager
-async def together() -> AsyncIterator[asyncio.TaskGroup]:
-    """Tasks of which the first to fail cancels the rest, and is raised as itself."""
-    try:
-        async with asyncio.TaskGroup() as group:
-            yield group
-    except ExceptionGroup as failures:
-        raise failures.exceptions[0] from None

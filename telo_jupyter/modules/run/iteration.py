@@ -10,7 +10,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from telo_jupyter.errors import InvokeError, TeloError
-from telo_jupyter.modules.run.execution import Execution, together
+from telo_jupyter.modules.run.execution import Execution
 from telo_jupyter.modules.run.steps import Step, check_steps
 from telo_jupyter.plugin import (
     Config,
@@ -24,7 +24,7 @@ from telo_jupyter.plugin import (
     Stream,
     TypedConfig,
 )
-from telo_jupyter.plugin.steps import check_conditions, reads_under
+from telo_jupyter.plugin.steps import cel_int, check_conditions, reads_under
 
 _IN_A_PASS = ("steps", "item", "index", "items")
 
@@ -50,20 +50,18 @@ class Iteration:
         return await self.invoke({})
 
     async def invoke(self, inputs: Json) -> Any:
-        outer = Execution.fresh(self.context, inputs=inputs)
+        outer = Execution.start(self.context, inputs=inputs)
         try:
             await self._each(await outer.evaluate(self.config.collection), inputs)
         except TeloError as error:
-            handling = outer.handling(error)
+            handling = outer.with_error(error)
             for catch in self.config.catches:
-                if await handling.holds(catch.when):
+                if await handling.is_true(catch.when):
                     return await handling.evaluate(catch.value)
             raise
         return None
 
     async def _each(self, collection: Any, inputs: Json) -> None:
-        from telo_jupyter.manifest.cel.values import Int
-
         if not isinstance(collection, list | Stream):
             what = "null" if collection is None else f"of type {type(collection).__name__}"
             message = f"The collection of {self.context.label} is {what}, not a list or a stream."
@@ -73,7 +71,7 @@ class Iteration:
         free = asyncio.Semaphore(self.config.concurrency - 1)
 
         async def one_pass(item: Any, index: int) -> None:
-            execution = Execution.fresh(self.context, **names, item=item, index=Int(index))
+            execution = Execution.start(self.context, **names, item=item, index=cel_int(index))
             try:
                 await execution.run(self.config.steps)
             except TeloError as error:
@@ -81,13 +79,16 @@ class Iteration:
                 raise
             free.release()
 
-        async with aclosing(source), together() as group:
-            index = 0
-            async for item in source:
-                group.create_task(one_pass(item, index))
-                index += 1
-                # A stream's next item is read only when there is room to work on it.
-                await free.acquire()
+        try:
+            async with aclosing(source), asyncio.TaskGroup() as group:
+                index = 0
+                async for item in source:
+                    group.create_task(one_pass(item, index))
+                    index += 1
+                    # A stream's next item is read only when there is room to work on it.
+                    await free.acquire()
+        except ExceptionGroup as failures:
+            raise failures.exceptions[0] from None
 
 
 async def _listed(items: list[Any]) -> AsyncGenerator[Any, None]:

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from telo_jupyter.modules.run.execution import Execution, together
+from telo_jupyter.modules.run.execution import Execution
 from telo_jupyter.modules.run.steps import Computed, Step, check_steps
 from telo_jupyter.plugin import (
     Context,
@@ -21,6 +21,7 @@ from telo_jupyter.plugin import (
     Seq,
     TypedConfig,
 )
+from telo_jupyter.plugin.tasks import run_together
 
 
 class SequenceConfig(TypedConfig):
@@ -46,11 +47,9 @@ class Sequence:
         return await self._execute({}, None)
 
     async def _execute(self, inputs: Json, outputs: Any) -> Any:
-        execution = Execution.fresh(self.context, inputs=inputs)
+        execution = Execution.start(self.context, inputs=inputs)
         async with self.context.scope():
-            async with together() as group:
-                for target in self.config.targets:
-                    group.create_task(target.instance.call(Controller.run))
+            await run_together(each.instance.call(Controller.run) for each in self.config.targets)
             await execution.run(self.config.steps)
             return execution.results if outputs is None else await execution.evaluate(outputs)
 

@@ -129,7 +129,9 @@ def _check_form(step: Map, mistakes: Mistakes) -> None:
             mistakes.add("SCHEMA_VIOLATION", f"'{form}' needs '{key}'.", step.key_at[form])
     for key in step:
         if key in _KEYS and key not in (form, *needs, *may_have):
-            hint = " Put the step inside an 'if' step." * (key == "when")
-            hint += " Start another step with '- name:'." * (key in FORMS)
-            message = f"A step with '{form}' takes no '{key}'.{hint}"
+            message = f"A step with '{form}' takes no '{key}'."
+            if key == "when":
+                message += " Put the step inside an 'if' step."
+            elif key in FORMS:
+                message += " Start another step with '- name:'."
             mistakes.add("SCHEMA_VIOLATION", message, step.key_at[key])

@@ -27,18 +27,18 @@ class ValueConfig(TypedConfig):
     inputs: Computed = Field(None, description="Has no effect. Declare inputs with `inputType`.")
 
 
-class _Wanted(BaseException):
+class _NotComputed(BaseException):
     """Reading a name is sync, so it stops with this to have a binding computed first."""
 
 
 class _Names(dict[str, Any]):
     def __init__(self, inputs: Json, bindings: Json) -> None:
-        super().__init__(dict.fromkeys(bindings, _Wanted), inputs=inputs)
+        super().__init__(dict.fromkeys(bindings, _NotComputed), inputs=inputs)
 
     def __getitem__(self, name: str) -> Any:
         value = super().__getitem__(name)
-        if value is _Wanted:
-            raise _Wanted(name)
+        if value is _NotComputed:
+            raise _NotComputed(name)
         return value
 
 
@@ -54,8 +54,8 @@ class Value:
         while True:
             try:
                 return await self.context.evaluate(field, names)
-            except _Wanted as wanted:
-                name = wanted.args[0]
+            except _NotComputed as missing:
+                name = missing.args[0]
             names[name] = await self._computed(self.config.bindings[name], names)
 
 

@@ -10,10 +10,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from telo_jupyter.errors import InvokeError
+from telo_jupyter.modules.hosted.client import collect
 from telo_jupyter.modules.hosted.tools import ToolNames
 from telo_jupyter.modules.hosted.transport.endpoint import Endpoint
 from telo_jupyter.modules.hosted.transport.failures import Failure
-from telo_jupyter.modules.hosted.transport.reading import collect, read_parts
+from telo_jupyter.modules.hosted.transport.reading import read_parts
 from telo_jupyter.modules.openai.chat_reader import ChatReader
 from tests.support.chat_server import chunk
 from tests.support.context import FakeContext
@@ -31,9 +32,9 @@ def read(body, cuts=()):
             yield data[start:end]
 
     try:
-        return asyncio.run(collect(read_parts(chunks(), ChatReader("origin", ToolNames([])), 60)))
+        return asyncio.run(collect(read_parts(chunks(), ChatReader(ToolNames([])), 60)))
     except Failure as failure:
-        raise failure.explain(Endpoint("http://localhost", "m"), FakeContext()) from None
+        raise failure.to_error(Endpoint("http://localhost", "m"), FakeContext()) from None
 
 
 def outcome(body, cuts=()):

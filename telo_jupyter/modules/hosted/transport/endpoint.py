@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import ipaddress
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 from urllib.parse import urlsplit
+
+from telo_jupyter.plugin.http import public_address
 
 DEFAULT_TIMEOUT = 600.0
 
@@ -24,8 +25,6 @@ class Endpoint:
     options: Mapping[str, Any] = field(default_factory=dict, repr=False)
     #: Seconds that the server may take over the next piece of an answer.
     timeout: float = DEFAULT_TIMEOUT
-    #: Whether the environment's proxies apply. They never do to loopback.
-    use_proxies: bool = True
     #: By error code, a sentence to show in place of the usual advice.
     fixes: Mapping[str, str] = field(default_factory=dict)
     #: Names the server in messages and `providerData`, where its address changes between runs.
@@ -39,25 +38,3 @@ class Endpoint:
     @property
     def host(self) -> str:
         return urlsplit(self.base_url).hostname or ""
-
-    @property
-    def is_loopback(self) -> bool:
-        try:
-            address = ipaddress.ip_address(self.host)
-        except ValueError:
-            return self.host == "localhost" or self.host.endswith(".localhost")
-        # Servers print 0.0.0.0 as their address, and it reaches this machine.
-        return address.is_loopback or address.is_unspecified
-
-    def own_data(self, carrier: Mapping[str, Any]) -> Mapping[str, Any]:
-        """The `providerData` of a message or tool call if this server made it, else nothing."""
-        data = carrier.get("providerData")
-        return data if isinstance(data, Mapping) and data.get("origin") == self.origin else {}
-
-
-def public_address(url: str) -> str:
-    """`url` in one spelling, without its user, password and query."""
-    parts = urlsplit(url)
-    usual_port = ":443" if parts.scheme == "https" else ":80"
-    host = parts.netloc.rpartition("@")[2].lower().removesuffix(usual_port)
-    return f"{parts.scheme}://{host}{parts.path.rstrip('/')}"

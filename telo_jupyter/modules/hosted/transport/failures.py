@@ -64,7 +64,7 @@ _NO_MODEL = (
 
 @dataclass(eq=False)
 class Failure(Exception):
-    """One attempt that went wrong. It may hold a key: only `explain` makes it fit to show."""
+    """One attempt that went wrong. It may hold a key: only `to_error` makes it fit to show."""
 
     code: str
     #: What happened, with `{server}` and `{model}` to fill in.
@@ -105,7 +105,7 @@ class Failure(Exception):
     def cut(cls, quote: str = "") -> Failure:
         return cls(ERR_STREAM_CUT, "the answer from {server} broke off before its end", quote)
 
-    def explain(self, endpoint: Endpoint, context: Context) -> InvokeError:
+    def to_error(self, endpoint: Endpoint, context: Context) -> InvokeError:
         cause = self.cause.format(server=endpoint.origin, model=endpoint.model)
         status = f" (HTTP {self.status})" if self.status else ""
         lines = [f"{context.label}: {cause}{status}."]
@@ -120,24 +120,24 @@ class Failure(Exception):
         return error_class(self.code, printable(context.redact("\n".join(lines))), data or None)
 
 
-def _diagnose(status: int, said: str) -> tuple[str, str, str | None]:
+def _diagnose(status: int, text: str) -> tuple[str, str, str | None]:
     """Servers agree on few statuses, so their words count too."""
 
-    def says(pattern: str) -> bool:
-        return re.search(pattern, said, re.IGNORECASE) is not None
+    def mentions(pattern: str) -> bool:
+        return re.search(pattern, text, re.IGNORECASE) is not None
 
-    if status == 402 or says(_NO_CREDIT):
+    if status == 402 or mentions(_NO_CREDIT):
         return ERR_QUOTA_EXCEEDED, "the account at {server} is out of credit or quota", None
-    if status == 429 or (not status and says("rate.?limit")):
+    if status == 429 or (not status and mentions("rate.?limit")):
         return ERR_RATE_LIMITED, "{server} is limiting the rate of requests", None
-    if status == 401 or says(_BAD_KEY) or (status == 403 and says(_ABOUT_KEYS)):
+    if status == 401 or mentions(_BAD_KEY) or (status == 403 and mentions(_ABOUT_KEYS)):
         return ERR_AUTHENTICATION, "{server} did not accept the credentials", None
-    if status == 413 or says(_TOO_LONG):
+    if status == 413 or mentions(_TOO_LONG):
         return ERR_CONTEXT_LENGTH, "the prompt is too long for '{model}'", None
-    if says(_BLIND):
+    if mentions(_BLIND):
         fix = "Send text in place of the image, or use a model that takes images."
         return "ERR_INVALID_INPUT", "'{model}' did not take an image in the request", fix
-    if status < 500 and says(_NO_MODEL):
+    if status < 500 and mentions(_NO_MODEL):
         return ERR_MODEL_NOT_FOUND, "{server} has no model '{model}'", None
     if status in (404, 405):
         fix = f"{_CHECK_ADDRESS} Check model too."

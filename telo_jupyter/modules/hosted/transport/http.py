@@ -1,104 +1,111 @@
-"""The HTTP client that an SDK is given. Importing this is slow, so do it on the first call."""
+"""Raw bytes through a vendor's SDK. Importing this is slow, so do it on the first call."""
 
 from __future__ import annotations
 
-import logging
 import math
 import time
-from collections.abc import AsyncGenerator, Awaitable, Callable
+from collections.abc import AsyncGenerator, Callable, Mapping
 from contextlib import aclosing, suppress
-from contextvars import ContextVar
 from email.utils import parsedate_to_datetime
+from types import ModuleType
+from typing import Any
+from urllib.parse import parse_qsl, urlsplit
 
 import httpx2
 
-from telo_jupyter.modules.hosted.transport.endpoint import Endpoint, public_address
+from telo_jupyter.modules.hosted.transport.endpoint import Endpoint
 from telo_jupyter.modules.hosted.transport.events import parse_or_text
 from telo_jupyter.modules.hosted.transport.failures import (
     ERR_NETWORK_UNREACHABLE,
     ERR_STREAM_CUT,
     Failure,
 )
+from telo_jupyter.plugin.http import is_loopback, public_address, redacting_logs
 
 #: Only connecting is timed here. A read timeout would start again at every keep-alive.
-TIMEOUT = httpx2.Timeout(None, connect=5)
+_TIMEOUT = httpx2.Timeout(None, connect=5)
 _LIMITS = httpx2.Limits(max_connections=1000, max_keepalive_connections=100)
 _MAX_ERROR_BYTES = 1 << 20
-_redact: ContextVar[Callable[[str], str] | None] = ContextVar("redact", default=None)
 
 
-def _redacted(record: logging.LogRecord) -> bool:
-    if redact := _redact.get():
-        record.msg, record.args = redact(record.getMessage()), ()
-    return True
+class SdkConnection:
+    """Sends what the endpoint says, and nothing that the SDK finds in the environment.
+
+    The vendors' SDKs have one interface: `package` is the SDK, and `new_client` makes its client.
+    """
+
+    def __init__(
+        self,
+        package: ModuleType,
+        new_client: Callable[..., Any],
+        endpoint: Endpoint,
+        headers: Mapping[str, str],
+        redact: Callable[[str], str],
+    ) -> None:
+        self._endpoint = endpoint
+        self._redact = redact
+        self._network_error: type[Exception] = package.APIConnectionError
+        self._sdk = new_client(
+            api_key="unused",
+            base_url=public_address(endpoint.base_url),
+            default_query=dict(parse_qsl(urlsplit(endpoint.base_url).query)),
+            max_retries=0,
+            timeout=_TIMEOUT,
+            http_client=_http_client(endpoint),
+        )
+        json = "application/json"
+        ours = {"Accept": json, "Content-Type": json, "User-Agent": self._sdk.user_agent}
+        if endpoint.key:
+            ours["Authorization"] = f"Bearer {endpoint.key}"
+        # The SDK's default headers include those from the environment, so all are left out.
+        theirs = dict.fromkeys(["Authorization", *self._sdk.default_headers], package.omit)
+        layers = (theirs, ours, headers, endpoint.headers)
+        self._headers = {name.title(): value for each in layers for name, value in each.items()}
+
+    async def post(self, path: str, body: bytes) -> AsyncGenerator[bytes, None]:
+        """Posts on the first read, and gives the response's body. It raises `Failure`."""
+        options = {"headers": self._headers}
+        try:
+            with redacting_logs(self._redact):
+                response: httpx2.Response = await self._sdk.post(
+                    path, cast_to=httpx2.Response, content=body, options=options, stream=True
+                )
+        except (self._network_error, OSError) as error:
+            raise _unanswered(error.__cause__ or error, self._endpoint) from None
+        try:
+            async with aclosing(response.aiter_bytes()) as chunks:
+                async for chunk in chunks:
+                    yield chunk
+        except (httpx2.RequestError, self._network_error, OSError):
+            raise Failure.cut("The connection was lost.") from None
+        finally:
+            await response.aclose()
+
+    async def close(self) -> None:
+        await self._sdk.close()
 
 
-def redact_logs(*loggers: str) -> None:
-    """Keep keys out of what these log of our responses, whose headers may echo one."""
-    for name in loggers:
-        logging.getLogger(name).addFilter(_redacted)
-
-
-redact_logs("httpx2", "httpcore2.http11")
-
-
-def http_client(endpoint: Endpoint) -> httpx2.AsyncClient:
+def _http_client(endpoint: Endpoint) -> httpx2.AsyncClient:
     """A client that follows no redirect, and raises a `Failure` for any status but 2xx."""
     try:
         httpx2.URL(public_address(endpoint.base_url))
     except httpx2.InvalidURL as error:
         raise Failure(ERR_NETWORK_UNREACHABLE, "cannot reach {server}", str(error)) from None
-    is_direct = endpoint.is_loopback or not endpoint.use_proxies
     try:
         return httpx2.AsyncClient(
             # A transport of our own turns off the environment's proxies, not its certificates.
-            transport=httpx2.AsyncHTTPTransport(limits=_LIMITS) if is_direct else None,
+            transport=httpx2.AsyncHTTPTransport(limits=_LIMITS)
+            if is_loopback(endpoint.base_url)
+            else None,
             limits=_LIMITS,
-            timeout=TIMEOUT,
+            timeout=_TIMEOUT,
             follow_redirects=False,
-            event_hooks={"response": [_check_status]},
+            event_hooks={"response": [_check_status, _drop_unused_headers]},
         )
     except (ImportError, OSError, ValueError, httpx2.InvalidURL) as error:
         cause = "the proxy or certificate settings for {server} cannot be used"
         fix = "Check HTTPS_PROXY, ALL_PROXY and SSL_CERT_FILE."
         raise Failure(ERR_NETWORK_UNREACHABLE, cause, str(error), fix) from None
-
-
-def with_body(bodiless: httpx2.Request, body: bytes, cookies: httpx2.Cookies) -> httpx2.Request:
-    request = httpx2.Request(
-        bodiless.method,
-        bodiless.url,
-        headers=bodiless.headers,
-        cookies=cookies,
-        stream=httpx2.ByteStream(body),
-        extensions=bodiless.extensions,
-    )
-    request.headers["Content-Length"] = str(len(request.read()))
-    return request
-
-
-async def read_body(
-    send: Callable[[], Awaitable[httpx2.Response]],
-    endpoint: Endpoint,
-    sdk_error: type[Exception],
-    redact: Callable[[str], str],
-) -> AsyncGenerator[bytes, None]:
-    """The body of a response. `sdk_error` is what the SDK wraps a network error in."""
-    token = _redact.set(redact)
-    try:
-        response = await send()
-    except (sdk_error, OSError) as error:
-        raise _unanswered(error.__cause__ or error, endpoint) from None
-    finally:
-        _redact.reset(token)
-    try:
-        async with aclosing(response.aiter_bytes()) as chunks:
-            async for chunk in chunks:
-                yield chunk
-    except (httpx2.RequestError, sdk_error, OSError):
-        raise Failure.cut("The connection was lost.") from None
-    finally:
-        await response.aclose()
 
 
 def _unanswered(error: BaseException, endpoint: Endpoint) -> Failure:
@@ -109,7 +116,7 @@ def _unanswered(error: BaseException, endpoint: Endpoint) -> Failure:
         return Failure(ERR_STREAM_CUT, cause, is_transient=True)
     reason = "The connection timed out." if isinstance(error, httpx2.TimeoutException) else error
     # Nothing on the way to this machine recovers by waiting.
-    is_transient = not endpoint.is_loopback
+    is_transient = not is_loopback(endpoint.base_url)
     return Failure(
         ERR_NETWORK_UNREACHABLE, "cannot reach {server}", str(reason), is_transient=is_transient
     )
@@ -128,8 +135,17 @@ async def _check_status(response: httpx2.Response) -> None:
                 body += chunk
                 if len(body) > _MAX_ERROR_BYTES:
                     break
-    said = parse_or_text(body.decode("utf-8-sig", "replace").strip().removeprefix("data:"))
-    raise Failure.reported(said, response.status_code, retry_after(response.headers))
+    error = parse_or_text(body.decode("utf-8-sig", "replace").strip().removeprefix("data:"))
+    raise Failure.reported(error, response.status_code, retry_after(response.headers))
+
+
+async def _drop_unused_headers(response: httpx2.Response) -> None:
+    """An SDK logs the headers and the reason of a response, which may echo a key."""
+    needed = ("content-type", "content-encoding")
+    response.headers = httpx2.Headers(
+        [each for each in response.headers.items() if each[0] in needed]
+    )
+    response.extensions.pop("reason_phrase", None)
 
 
 def _redirected(response: httpx2.Response) -> Failure:

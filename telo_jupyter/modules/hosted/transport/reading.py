@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import AsyncGenerator, AsyncIterable, Iterator
+from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
-from typing import Protocol
 
-from telo_jupyter.modules.hosted.transport.events import Event, EventDecoder
+from telo_jupyter.modules.hosted.reader import Reader
+from telo_jupyter.modules.hosted.transport.events import EventDecoder
 from telo_jupyter.modules.hosted.transport.failures import (
     ERR_PROVIDER,
     ERR_STREAM_CUT,
@@ -26,27 +26,11 @@ USAGE_SECONDS = 5.0
 DRAIN_SECONDS = 0.1
 
 
-class Reader(Protocol):
-    """Turns one protocol's events into stream parts. It raises `Failure`."""
-
-    #: Characters of the answer so far. Whatever does not add to them is a keep-alive.
-    size: int
-    #: The answer is whole, though its token counts may be still to come.
-    is_complete: bool
-    #: The last event has been read.
-    is_done: bool
-
-    def read(self, event: Event) -> Iterator[Json]: ...
-
-    def finish(self) -> Iterator[Json]:
-        """The closing parts of an answer that is complete."""
-
-
 async def read_parts(
-    body: AsyncGenerator[bytes, None], reader: Reader, patience: float
+    body: AsyncGenerator[bytes, None], reader: Reader, idle_timeout: float
 ) -> AsyncGenerator[Json, None]:
     decoder = EventDecoder()
-    clock = _Clock(patience)
+    clock = _Clock(idle_timeout)
     received = 0
     async with aclosing(body):
         while not reader.is_done:
@@ -75,35 +59,12 @@ async def read_parts(
         yield part
 
 
-async def collect(parts: AsyncIterable[Json]) -> Json:
-    """The reply that a stream's parts add up to."""
-    text, reasoning, calls, finish = [], [], [], {}
-    async for part in parts:
-        match part["type"]:
-            case "text-delta":
-                text.append(part["delta"])
-            case "reasoning-delta":
-                reasoning.append(part["delta"])
-            case "tool-call":
-                calls.append(part["toolCall"])
-            case "finish":
-                finish = part
-    members = {
-        "usage": finish.get("usage"),
-        "finishReason": finish["finishReason"],
-        "toolCalls": calls,
-        "reasoning": "".join(reasoning),
-        "providerData": finish.get("providerData"),
-    }
-    return {"text": "".join(text), **{name: value for name, value in members.items() if value}}
-
-
 class _Clock:
     """Counts the time spent waiting for the server, and not for a slow consumer."""
 
-    def __init__(self, patience: float) -> None:
-        self._patience = patience
-        self._limit = max(MAX_SECONDS, patience)
+    def __init__(self, idle_timeout: float) -> None:
+        self._idle_timeout = idle_timeout
+        self._limit = max(MAX_SECONDS, idle_timeout)
         self._now = asyncio.get_running_loop().time
         self._waited = self._grew_at = 0.0
         self._size = 0
@@ -111,8 +72,10 @@ class _Clock:
     async def next_chunk(self, body: AsyncGenerator[bytes, None], reader: Reader) -> bytes | None:
         if reader.size != self._size:
             self._size, self._grew_at = reader.size, self._waited
-        patience = min(self._patience, USAGE_SECONDS) if reader.is_complete else self._patience
-        deadline = min(self._grew_at + patience, self._limit)
+        idle_timeout = (
+            min(self._idle_timeout, USAGE_SECONDS) if reader.is_complete else self._idle_timeout
+        )
+        deadline = min(self._grew_at + idle_timeout, self._limit)
         started = self._now()
         try:
             if self._waited < deadline:
@@ -122,11 +85,11 @@ class _Clock:
             pass
         finally:
             self._waited += self._now() - started
-        if self._grew_at + patience > self._limit:
+        if self._grew_at + idle_timeout > self._limit:
             cause = f"{{server}} was still answering after {self._limit:g} s"
             raise Failure(ERR_TIMEOUT, cause, fix="Set maxTokens in options, or raise timeout.")
         what = "no more of its answer" if self._size else "no answer"
-        raise Failure(ERR_TIMEOUT, f"{{server}} sent {what} for {patience:g} s")
+        raise Failure(ERR_TIMEOUT, f"{{server}} sent {what} for {idle_timeout:g} s")
 
 
 def _check_size(received: int, characters: int) -> None:

@@ -26,23 +26,8 @@ def as_count(value: Any) -> int | None:
     return int(value) if is_count else None
 
 
-def mended(text: str) -> str:
+def fix_surrogates(text: str) -> str:
     """`text` with its surrogate pairs joined, and any lone one replaced."""
     if text.isascii():
         return text
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-
-
-class Deltas:
-    """Makes each piece of a text valid, where a server splits an emoji's two escapes."""
-
-    def __init__(self) -> None:
-        self._held = ""
-
-    def mend(self, piece: str) -> str:
-        if not self._held and piece.isascii():
-            return piece
-        piece, self._held = self._held + piece, ""
-        if "\ud800" <= piece[-1:] <= "\udbff":
-            piece, self._held = piece[:-1], piece[-1]
-        return mended(piece)

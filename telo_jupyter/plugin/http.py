@@ -1,0 +1,73 @@
+"""What any module that speaks HTTP needs for its addresses, its headers and its logs."""
+
+from __future__ import annotations
+
+import ipaddress
+import logging
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from urllib.parse import urlsplit
+
+_HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
+_FRAMING_HEADERS = ("content-length", "transfer-encoding")
+#: These log the address and the headers of a response, which may echo a key.
+_LOGGERS = [logging.getLogger("httpx2"), logging.getLogger("httpcore2.http11")]
+_redact: ContextVar[Callable[[str], str] | None] = ContextVar("telo_redact", default=None)
+
+
+def is_http_address(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        is_whole = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
+    return is_whole and url.isprintable() and " " not in url
+
+
+def is_loopback(url: str) -> bool:
+    host = urlsplit(url).hostname or ""
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        return host == "localhost" or host.endswith(".localhost")
+    # Servers print 0.0.0.0 as their address, and it reaches this machine.
+    return address.is_loopback or address.is_unspecified
+
+
+def public_address(url: str) -> str:
+    """`url` in one spelling, without its user, password and query."""
+    parts = urlsplit(url)
+    usual_port = ":443" if parts.scheme == "https" else ":80"
+    host = parts.netloc.rpartition("@")[2].lower().removesuffix(usual_port)
+    return f"{parts.scheme}://{host}{parts.path.rstrip('/')}"
+
+
+def checked_headers(headers: dict[str, str]) -> dict[str, str]:
+    for name, value in headers.items():
+        if not _HEADER_NAME.fullmatch(name):
+            raise ValueError("has a name with a character that a header cannot hold")
+        if name.lower() in _FRAMING_HEADERS:
+            raise ValueError(f"cannot set {name}, which follows from the request")
+        if not re.fullmatch(r"[\t -~]*", value.strip()):
+            raise ValueError(f"has a line break or a character that is not ASCII in {name}")
+    return {name: value.strip() for name, value in headers.items()}
+
+
+@contextmanager
+def redacting_logs(redact: Callable[[str], str]) -> Iterator[None]:
+    """What httpx2 logs of the requests made inside passes through `redact`."""
+    for logger in _LOGGERS:
+        logger.addFilter(_redact_record)  # It is added only once.
+    token = _redact.set(redact)
+    try:
+        yield
+    finally:
+        _redact.reset(token)
+
+
+def _redact_record(record: logging.LogRecord) -> bool:
+    if redact := _redact.get():
+        record.msg, record.args = redact(record.getMessage()), ()
+    return True
