@@ -29,6 +29,9 @@ T = TypeVar("T")
 TICK_SECONDS = 0.1
 #: How long a cancelled call may take to clean up before its caller moves on.
 GRACE_SECONDS = 5.0
+#: How long the first interrupt waits for work that can wind down.
+WIND_DOWN_SECONDS = 5.0
+_WINDING_DOWN = "Stopping: waiting for the calls under way. Stop again to end them"
 _STILL_RUNNING = (
     "The call has not stopped yet, and further calls may wait for it. An `async def` tool cannot "
     "be stopped while it blocks, as in time.sleep() or requests.get(): make it a plain `def`."
@@ -88,10 +91,15 @@ class _Job:
     work: Callable[[], Any]
     context: contextvars.Context
     outcome: Future[Any]
+    #: The task that waits for the outcome.
+    task: asyncio.Task[Any]
+
+    def cancel(self) -> None:
+        self.task.get_loop().call_soon_threadsafe(self.task.cancel)
 
     def run(self) -> None:
         if self.outcome.set_running_or_notify_cancel():
-            # An interrupt passes through to the caller, which then cancels the whole call.
+            # An interrupt passes through to the caller, which then cancels the job or the call.
             try:
                 self.outcome.set_result((self.context.run(self.work), None))
             except (Exception, SystemExit) as error:
@@ -112,6 +120,8 @@ class _Call:
         self.wake: Callable[[], object] = lambda: None
         self.task: asyncio.Task[Any] | None = None
         self.finished = False
+        #: Stays set when an interrupt cuts the job short.
+        self.job: _Job | None = None
         self.identity = object()
         self.demand = asyncio.Event()
         self.loop = _the_loop()
@@ -170,11 +180,30 @@ class _Call:
         except queue.Empty:
             message = None
         if isinstance(message, _Job):
-            self.display.draw(now=True)
-            message.run()
+            self._do(message)
         elif message is None and not self.finished:
             self.display.draw()
         return message if isinstance(message, _Item) else None
+
+    def _do(self, job: _Job) -> None:
+        if self.job is not None and not job.task.cancelling():
+            # The person has stopped their own code or a question, so only cleaning up may follow.
+            job.cancel()
+            return
+        interrupted, self.job = self.job, job
+        self.display.draw(now=True)
+        job.run()
+        self.job = interrupted
+
+    def wind_down(self, start_nothing_new: Callable[[], object]) -> None:
+        """Give what is under way a few seconds to end."""
+        self.loop.call_soon_threadsafe(start_nothing_new, context=self.context.copy())
+        if self.job is not None:
+            self.job.cancel()
+        self.display.notice = _WINDING_DOWN
+        deadline = time.monotonic() + WIND_DOWN_SECONDS
+        while self.task is not None and not self.finished and time.monotonic() < deadline:
+            self.serve(TICK_SECONDS)
 
     async def aserve(self) -> _Item | None:
         woken, loop = asyncio.Event(), asyncio.get_running_loop()
@@ -202,7 +231,9 @@ class _Call:
             print(_STILL_RUNNING, file=sys.stderr)
 
 
-def _served(call: _Call) -> Generator[Any, None, Any]:
+def _served(
+    call: _Call, wind_down: Callable[[], object] | None = None
+) -> Generator[Any, None, Any]:
     refuse_on_loop()
     try:
         call.start()
@@ -211,6 +242,10 @@ def _served(call: _Call) -> Generator[Any, None, Any]:
                 yield item.value
                 call.loop.call_soon_threadsafe(call.demand.set)
         return call.result()
+    except KeyboardInterrupt:
+        if wind_down is not None:
+            call.wind_down(wind_down)
+        raise
     finally:
         for _ in call.cancel_and_wait():
             call.serve(TICK_SECONDS)
@@ -243,10 +278,14 @@ def _pumping(items: AsyncGenerator[Any, None]) -> _Call:
     return _Call(pump)
 
 
-def run(work: Callable[[], Awaitable[T]]) -> T:
-    """Wait for `work`. An interrupt cancels it, waits for it to clean up, and is raised again."""
+def run(work: Callable[[], Awaitable[T]], *, wind_down: Callable[[], object] | None = None) -> T:
+    """Wait for `work`. An interrupt cancels it, waits for it to clean up, and is raised again.
+
+    With `wind_down`, the first interrupt calls that on the loop, and `work` has a few seconds to
+    end by itself. Only a task whose sync code was interrupted is cancelled at once.
+    """
     call = _Call(work)
-    list(_served(call))
+    list(_served(call, wind_down))
     return call.result()  # type: ignore[no-any-return]
 
 
@@ -295,7 +334,9 @@ async def on_caller(work: Callable[[], T]) -> T:
     call = _current_call.get(None)
     if call is None or call.finished:
         return work()
-    job = _Job(work, contextvars.copy_context(), Future())
+    task = asyncio.current_task()
+    assert task is not None
+    job = _Job(work, contextvars.copy_context(), Future(), task)
     if _is_locked.get():
         call.urgent.append(job)
     call.post(None if _is_locked.get() else job)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable
 from contextvars import ContextVar
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from telo_jupyter.errors import printable
@@ -76,6 +77,8 @@ class ProgressDisplay:
 
     def __init__(self, view: View | None = None) -> None:
         self.progress: Progress | None = None
+        #: Shown in place of the progress's own note.
+        self.notice = ""
         self._view = view
         self._bar: View | None = None
 
@@ -85,7 +88,11 @@ class ProgressDisplay:
                 is_main = threading.current_thread() is threading.main_thread()
                 self._bar = _open_default_bar() if is_main else TextProgressBar()
             if view := self._view or self._bar:
-                view.draw(self.progress, now=now)
+                view.draw(self._with_notice(), now=now)
+
+    def _with_notice(self) -> Progress | None:
+        progress = self.progress
+        return replace(progress, note=self.notice) if progress and self.notice else progress
 
     def close_bar(self) -> None:
         if self._bar is not None:
