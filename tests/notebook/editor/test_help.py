@@ -118,5 +118,7 @@ def test_the_help_of_the_magics_names_every_option(kernel):
     }
     for magic in MAGICS:
         options = import_module(f"telo_jupyter.notebook.magics.{magic}").SYNTAX.options
-        text = helps[magic] + helps["ai_text"] + helps["ai_stream"] * (magic == "ai_agent")
+        text = helps[magic] + helps["ai_text"]
+        if magic == "ai_agent":
+            text += helps["ai_stream"]
         assert [option for option in options if option not in text] == []

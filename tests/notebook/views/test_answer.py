@@ -7,7 +7,7 @@ from telo_jupyter.notebook.views.request import request_html, request_plain
 from telo_jupyter.plugin.cost import Charges, Pricing
 from telo_jupyter.plugin.usage import Usage
 
-BILL = Charges({(Pricing("gpt-4o", vendor="openai"), Usage(480, 0)): 1})
+CHARGES = Charges({(Pricing("gpt-4o", vendor="openai"), Usage(480, 0)): 1})
 
 
 def finished(**fields):
@@ -27,7 +27,7 @@ def finished(**fields):
         ({"usage": Usage()}, ["tiny · tokens unknown · stop"]),
         ({"usage": Usage(None, 0)}, ["tiny · unknown tokens in, 0 out · stop"]),
         (
-            {"usage": Usage(1200, 30, 1230, 1000, 20), "bill": BILL, "replayed": True},
+            {"usage": Usage(1200, 30, 1230, 1000, 20), "charges": CHARGES, "replayed": True},
             [
                 "tiny · 1,200 tokens in (1,000 cached), 30 out (20 reasoning) · about $0.0012"
                 " · stop · replayed"
@@ -68,7 +68,7 @@ def test_reasoning_is_folded():
 
 
 def test_a_recorded_answer_and_its_replay_are_saved_alike():
-    first, again = finished(stable=True, charges=BILL), finished(stable=True, replayed=True)
+    first, again = finished(stable=True, charges=CHARGES), finished(stable=True, replayed=True)
     assert answer.html(first) == answer.html(again)
     assert answer.plain(first) == answer.plain(again)
 

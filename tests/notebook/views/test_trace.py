@@ -10,7 +10,7 @@ from telo_jupyter.notebook.views.trace import LiveTrace
 from telo_jupyter.plugin.cost import Charges, Pricing
 from telo_jupyter.plugin.usage import Usage
 
-BILL = Charges({(Pricing("gpt-4o", vendor="openai"), Usage(480, 0)): 1})
+CHARGES = Charges({(Pricing("gpt-4o", vendor="openai"), Usage(480, 0)): 1})
 PIXEL = {"type": "image", "mediaType": "image/png", "data": "iVBORw0KGgo="}
 
 
@@ -71,7 +71,7 @@ def test_a_recorded_run_and_its_replay_are_saved_alike():
         outer = ToolRun(f"id{seconds}", "ask", {}, state="done", seconds=seconds, nested=[inner])
         return run(step(outer, call(), model_seconds=seconds), stable=True, **fields)
 
-    first, again = recorded(3.0, charges=BILL), recorded(0.01, replayed=True)
+    first, again = recorded(3.0, charges=CHARGES), recorded(0.01, replayed=True)
     assert answer.html(first) == answer.html(again)
     assert answer.plain(first) == answer.plain(again)
 
