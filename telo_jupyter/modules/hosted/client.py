@@ -10,11 +10,11 @@ from typing import Any, Protocol
 
 from telo_jupyter.errors import REQUEST_WAS_SENT
 from telo_jupyter.modules.ai.chat.parts import reply_of
+from telo_jupyter.modules.hosted.reading import read_parts
 from telo_jupyter.modules.hosted.request import Request, answer_digest
 from telo_jupyter.modules.hosted.schemas import unwrapped
 from telo_jupyter.modules.hosted.transport.endpoint import Endpoint
 from telo_jupyter.modules.hosted.transport.failures import ERR_PROVIDER, Failure
-from telo_jupyter.modules.hosted.transport.reading import read_parts
 from telo_jupyter.plugin import Context, Json, compact_json, well_formed
 
 

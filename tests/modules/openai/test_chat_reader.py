@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 
 from telo_jupyter.errors import InvokeError
 from telo_jupyter.modules.hosted.client import collect
+from telo_jupyter.modules.hosted.reading import read_parts
 from telo_jupyter.modules.hosted.tools import ToolNames
 from telo_jupyter.modules.hosted.transport.endpoint import Endpoint
 from telo_jupyter.modules.hosted.transport.failures import Failure
-from telo_jupyter.modules.hosted.transport.reading import read_parts
 from telo_jupyter.modules.openai.chat_reader import ChatReader
 from tests.support.chat_server import chunk
 from tests.support.context import FakeContext
