@@ -75,6 +75,12 @@ class Instance(Protocol):
     def protected(self) -> Sequence[str]:
         """The values that must appear in no output."""
 
+    def secrets_in(self, value: Any) -> Sequence[str]:
+        """Those of `protected` that stand in the texts of `value`."""
+
+    def given(self) -> list[str]:
+        """The fields, keys and headers that it runs with, and those of what it refers to."""
+
 
 class Resource:
     """A live instance, as a reference field receives it. A contract's subclass adds checks."""

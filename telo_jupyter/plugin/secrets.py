@@ -6,13 +6,16 @@ from telo_jupyter.plugin.context import Context
 from telo_jupyter.secrets.masking import DeltaMask, mask, mask_values, maskable
 from telo_jupyter.secrets.raw_text import may_hold_a_secret
 from telo_jupyter.secrets.recognising import (
+    is_distinctive,
     is_secret_name,
     secrets_in_arguments,
     secrets_in_setting,
+    tokens_in,
 )
 
 __all__ = [
     "DeltaMask",
+    "is_distinctive",
     "is_secret_name",
     "mask",
     "mask_values",
@@ -20,6 +23,7 @@ __all__ = [
     "may_hold_a_secret",
     "protect_settings",
     "secrets_in_arguments",
+    "tokens_in",
 ]
 
 

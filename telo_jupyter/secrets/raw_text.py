@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 
 from telo_jupyter.secrets.masking import REDACTED
 from telo_jupyter.secrets.recognising import (
@@ -14,6 +14,7 @@ from telo_jupyter.secrets.recognising import (
     is_secret_name,
     tokens_in,
 )
+from telo_jupyter.secrets.slips import slip_spans
 
 Span = tuple[int, int]
 
@@ -49,11 +50,15 @@ def may_hold_a_secret(text: str) -> bool:
     return any(_spans(text, ()))
 
 
-def star_out(text: str, known: Iterable[str] = ()) -> str:
+def star_out(text: str, known: Collection[str] = ()) -> str:
     """Lines and columns stay in place, so that a caret still points right."""
     characters = list(text)
+    slips = {index for span in slip_spans(text) for index in range(*span)}
     for start, end in _spans(text, known):
-        if not is_placeholder(text[start:end]):
+        value = text[start:end]
+        credential = start + len(value) - len(value.removeprefix("Bearer "))
+        is_a_slip = slips.issuperset(range(credential, end)) and value not in known
+        if not (is_placeholder(value) or is_a_slip):
             characters[start:end] = re.sub(".", "*", text[start:end])
     return "".join(characters)
 

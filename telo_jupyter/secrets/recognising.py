@@ -52,6 +52,11 @@ def is_secret_name(name: str, *, of_setting: bool = False) -> bool:
     return bool(_SECRET_NAME.search(name) or (of_setting and _SECRET_SETTING.search(name)))
 
 
+def is_key_variable(name: str) -> bool:
+    """Whether it is named as vendors name the variable that their SDK reads its key from."""
+    return name.endswith(("_API_KEY", "_AUTH_TOKEN")) or name == "HF_TOKEN"
+
+
 def tokens_in(text: str) -> list[str]:
     """What has the looks of some vendor's token, and is a secret under any name."""
     return _TOKEN.findall(text)

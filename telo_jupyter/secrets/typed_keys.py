@@ -8,8 +8,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
+from telo_jupyter.manifest.diagnostics import Mistakes
 from telo_jupyter.manifest.expressions import Expression, ExpressionError
-from telo_jupyter.manifest.nodes import FieldPath, Map, locate, walk
+from telo_jupyter.manifest.nodes import FieldPath, Map, dotted, locate, walk
 from telo_jupyter.manifest.source import Position
 from telo_jupyter.secrets.recognising import (
     is_placeholder,
@@ -19,6 +20,7 @@ from telo_jupyter.secrets.recognising import (
     secrets_in_setting,
     tokens_in,
 )
+from telo_jupyter.secrets.slips import correction, is_bare_name, slip_spans
 
 # What these hold is data for a call, or describes data: a `token` there is a word like any other.
 _DATA_FIELDS = {"inputs", "outputs", "value", "bindings", "result", "data", "parameters", "schema"}
@@ -33,13 +35,43 @@ class TypedKey:
 
 def typed_keys(fields: Map) -> Iterator[TypedKey]:
     """In a resource's document, or in a header."""
+    return (key for key, instead in _in_a_keys_place(fields) if instead is None)
+
+
+def report_slips(fields: Map, mistakes: Mistakes) -> None:
+    for key, instead in _in_a_keys_place(fields):
+        if instead:
+            message = f"{dotted(key.path)} would be the text {key.value}, not its value. {instead}"
+            mistakes.add("SCHEMA_VIOLATION", message, key.position)
+
+
+def _in_a_keys_place(fields: Map) -> Iterator[tuple[TypedKey, str | None]]:
+    """Each with what to write instead, if it is only a variable's name."""
     nodes: dict[FieldPath, Any] = {}
     for path, node in walk(fields):
         nodes[path] = node
-        if isinstance(node, str | Expression):
-            for key in dict.fromkeys(_keys_at(path, _text_of(node), nodes[path[:-1]])):
-                if key and "${{" not in key and "}}" not in key and not is_placeholder(key):
-                    yield TypedKey(path, locate(fields, path)[1], key)
+        if not isinstance(node, str | Expression):
+            continue
+        text = _text_of(node)
+        spans = slip_spans(text) if isinstance(node, str) else []
+        slips = [text[a:b] for a, b in spans if _can_be_a_slip(path, text[a:b])]
+        # What is taken for a key may be just a part of a slip, as in `Bearer os.getenv("X")`.
+        found = _keys_at(path, text, nodes[path[:-1]])
+        keys = (next((slip for slip in slips if key and key in slip), key) for key in found)
+        for key in dict.fromkeys(keys):
+            if key and "${{" not in key and "}}" not in key and not is_placeholder(key):
+                instead = correction(key, text) if key in slips else None
+                yield TypedKey(path, locate(fields, path)[1], key), instead
+
+
+def _can_be_a_slip(path: FieldPath, key: str) -> bool:
+    name = str(path[-1])
+    # A shell or the server itself may look up a name in a command, or one in `API_KEY_ENV`.
+    if {"args", "command", "default"} & set(path) or re.search("(?i)(env|var|variable)$", name):
+        return False
+    # In another field, such as `stopToken`, a word in capitals may be just what is meant.
+    takes_a_key = name == "apiKey" or bool({"env", "headers", "secrets"} & set(path))
+    return takes_a_key or not is_bare_name(key)
 
 
 def _text_of(node: str | Expression) -> str:

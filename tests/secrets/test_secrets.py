@@ -121,9 +121,10 @@ def test_a_typed_key_draws_a_warning_and_is_hidden_in_mistakes(telo):
     ],
 )
 def test_a_key_is_noticed_wherever_people_type_one(telo, fields):
+    before = set(telo.runtime.environment.protected)
     with pytest.warns(UserWarning, match="holds a key"):
         telo.declare(f"metadata: {{name: X}}\n{fields}")
-    assert telo.runtime.environment.protected == ["hunter2hunter2"]
+    assert set(telo.runtime.environment.protected) - before == {"hunter2hunter2"}
 
 
 @pytest.mark.filterwarnings("error")

@@ -116,5 +116,6 @@ def test_a_token_that_is_a_mappings_key_stops_the_export(telo):
 
 
 def test_arguments_typed_into_the_command(telo):
+    before = set(telo.runtime.environment.protected)
     telo.declare(SERVER.replace("serve", f"serve --token {MARK}pw"))
-    assert telo.runtime.environment.protected == [f"{MARK}pw"]
+    assert set(telo.runtime.environment.protected) - before == {f"{MARK}pw"}

@@ -35,6 +35,8 @@ class ControllerContext:
         self.scope = scope
         self.shared = runtime.shared
         self.secrets: dict[str, str] = {}
+        #: The texts that reached the controller through here, and may hold a secret.
+        self.given: set[str] = set()
         self.name = instance.name
         self.label = instance.label
         self.directory = fields_of.fields.position.source.directory
@@ -47,6 +49,7 @@ class ControllerContext:
 
     def env(self, name: str) -> str | None:
         value = self._variables[name] = self._environment.get(name, self.directory)
+        self.given.add(value or "")
         return value
 
     async def secret(self, name: str) -> str:
@@ -58,6 +61,7 @@ class ControllerContext:
 
     def protect(self, value: str) -> None:
         self._environment.protect(value)
+        self.given.add(value)
 
     def redact(self, text: str) -> str:
         return self._environment.redact(text)
@@ -75,7 +79,10 @@ class ControllerContext:
         # An unchanged resource keeps running when the header changes, and must see the new one.
         declaration = self._runtime.program.declarations.get(self._fields_of.key, self._fields_of)
         scope: Mapping[str, Any] = ChainMap(names, self._names)  # type: ignore[arg-type]
-        return await Evaluation(self._runtime, self.label).value(field, declaration, scope)
+        evaluation = Evaluation(self._runtime, self.label)
+        value = await evaluation.value(field, declaration, scope)
+        self.given.update(str(v) for key, v in evaluation.seen.items() if key[1] == "secrets")
+        return value
 
     async def target(self, target: str) -> Any:
         return await self._runtime.target(target, self.directory)

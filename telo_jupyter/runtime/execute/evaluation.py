@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import ChainMap
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -84,6 +85,13 @@ class Evaluation:
 
     async def entry(self, scope: Scope, section: str, name: str) -> Any:
         return await self._fetching_as_needed(lambda: self._read(scope, section, name))
+
+    def read_available_secrets(self) -> None:
+        """Read, and so protect, each secret that has a value. A fault waits until it is needed."""
+        for scope in self.runtime.program.scope.with_libraries():
+            for name in scope.unit.section("secrets"):
+                with suppress(TeloError, _NeedsAwait):
+                    self._read(scope, "secrets", name)
 
     async def _fetching_as_needed(self, compute: Callable[[], Any]) -> Any:
         while True:

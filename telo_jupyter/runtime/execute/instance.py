@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 from telo_jupyter.calls import layers
 from telo_jupyter.calls.recording.layer import Recording
 from telo_jupyter.errors import ERR_AUTHENTICATION, InvokeError, TeloError
-from telo_jupyter.manifest.nodes import map_leaves
+from telo_jupyter.manifest.nodes import map_leaves, walk
 from telo_jupyter.plugin import Controller, Json, Kind, Progress, Resource, Stream
 from telo_jupyter.plugin.calls import Call, Parts
 from telo_jupyter.runtime.compile import kinds
@@ -86,6 +86,17 @@ class RuntimeInstance:
 
     def protected(self) -> Sequence[str]:
         return self.runtime.environment.protected
+
+    def secrets_in(self, value: Any) -> Sequence[str]:
+        texts = (leaf for _, leaf in walk(value) if isinstance(leaf, str))
+        return self.runtime.environment.protected_in(texts)
+
+    def given(self) -> list[str]:
+        slot = self._current_slot()
+        texts = list(slot.running.context.given) if slot and slot.running else []
+        for key in self.runtime.program.needs.get(self.declaration.key, ()):
+            texts += self.runtime.resource(key).instance.given()
+        return texts
 
     async def settings(self) -> Json:
         return await settings_of(self.runtime, self.declaration)
@@ -208,6 +219,7 @@ class RuntimeInstance:
             declaration, names = kind.base, {"self": {"name": self.name, **config}}
         scope = partial(self.scope, declaration.key)
         context = ControllerContext(self.runtime, self, declaration, names, scope)
+        context.given.update(str(v) for _, v in walk(values) if isinstance(v, str | int))
         if isinstance(kind, DefinedKind):
             own_class = await self._class_of(kind)
             controller = await controllers.call(own_class, config)

@@ -26,7 +26,7 @@ from telo_jupyter.runtime.execute import bridge, controllers
 from telo_jupyter.runtime.execute.evaluation import Evaluation
 from telo_jupyter.runtime.execute.input import HiddenPrompt
 from telo_jupyter.runtime.execute.instance import RuntimeInstance
-from telo_jupyter.secrets.environment import Environment
+from telo_jupyter.secrets.environment import DeclaredSecrets, Environment
 from telo_jupyter.secrets.typed_keys import typed_keys
 
 T = TypeVar("T")
@@ -208,9 +208,22 @@ class Runtime:
         self.program, self._instances = program, kept
         for scope in program.scope.with_libraries()[:-1]:
             self._protect_typed_keys(scope.unit)
+        self.environment.declare(self._declared_secrets())
         for instance in gone:
             instance.retired = True
         self._stop(gone)
+
+    def _declared_secrets(self) -> DeclaredSecrets:
+        secrets, variables = (
+            self.program.unit.section(s).values() for s in ("secrets", "variables")
+        )
+        places = [*secrets, *variables, *(d.fields for d in self.program.declarations.values())]
+        return DeclaredSecrets(
+            {entry["env"] for entry in secrets},
+            {entry["env"] for entry in variables},
+            {place.position.source.directory for place in places},
+            Evaluation(self, "The application").read_available_secrets,
+        )
 
     def _protect_typed_keys(self, unit: Unit) -> list[str]:
         warnings = []

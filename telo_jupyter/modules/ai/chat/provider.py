@@ -10,7 +10,7 @@ from telo_jupyter.errors import InvokeError, TeloError
 from telo_jupyter.modules.ai import shapes
 from telo_jupyter.modules.ai.chat.parts import DELTA_MEMBERS, parts_of
 from telo_jupyter.plugin import Controller, Instance, Json
-from telo_jupyter.plugin.secrets import DeltaMask, mask_values, maskable
+from telo_jupyter.plugin.secrets import DeltaMask, is_distinctive, mask_values, maskable, tokens_in
 
 # A provider that never waits would otherwise keep the loop to itself, and could not be stopped.
 _PARTS_BETWEEN_PAUSES = 256
@@ -34,14 +34,16 @@ async def provider_parts(
         return
     reply = await provider.call(Controller.invoke, request)
     shapes.check_output(shapes.Reply, reply, provider.label, "its reply")
+    secrets = _secrets_seen(provider, request)
     for part in parts_of(reply):
-        yield _masked(part, maskable(provider.protected()))
+        yield _masked(part, secrets)
 
 
 async def _streamed(provider: Instance, request: Json) -> AsyncGenerator[Json, None]:
     masks = {kind: DeltaMask() for kind in DELTA_MEMBERS}
     last: Json | None = None
     failure: TeloError | None = None
+    secrets: list[str] = []
     count = 0
 
     def held_back() -> list[Json]:
@@ -54,13 +56,16 @@ async def _streamed(provider: Instance, request: Json) -> AsyncGenerator[Json, N
                     raise shapes.violation(provider.label, f"a part came after '{last['type']}'")
                 if not _is_delta(part):
                     shapes.check_output(shapes.StreamPart, part, provider.label, "a stream part")
-                secrets = maskable(provider.protected())
+                if count == 0:  # Only now has it read its key.
+                    secrets = _secrets_seen(provider, request)
                 if part["type"] in masks:
                     for delta in masks[part["type"]].feed(part["delta"], secrets):
                         yield {"type": part["type"], "delta": delta}
                 elif part["type"] == "tool-call":
                     for held in [*held_back(), _masked(part, secrets)]:
                         yield held
+                elif part["type"] == "error":
+                    last = _masked(part, maskable(provider.protected()))
                 else:
                     last = _masked(part, secrets)
                 if (count := count + 1) % _PARTS_BETWEEN_PAUSES == 0:
@@ -72,6 +77,21 @@ async def _streamed(provider: Instance, request: Json) -> AsyncGenerator[Json, N
     if failure or last is None:
         raise failure or shapes.violation(provider.label, "its stream ended with no 'finish' part")
     yield last
+
+
+def _secrets_seen(provider: Instance, request: Json) -> list[str]:
+    """A secret may be an ordinary word, and a model that never saw it uses it only as a word."""
+    known = maskable(provider.protected())
+    if not known:
+        return []
+    given = provider.given()
+    seen = set(provider.secrets_in([request, given]))
+    # A choice that a schema offers must come back as it is written there.
+    if seen and (offered := provider.secrets_in([request.get("schema"), request.get("tools")])):
+        own = provider.secrets_in(given)
+        seen -= {word for word in offered if not is_distinctive(word) and word not in own}
+    # No model writes a token by chance. A provider's own code may have read it from anywhere.
+    return [secret for secret in known if secret in seen or tokens_in(secret)]
 
 
 def _is_delta(part: object) -> bool:
