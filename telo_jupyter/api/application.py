@@ -22,6 +22,7 @@ from telo_jupyter.manifest.source import Source
 from telo_jupyter.modules.ai.session import Session, calling_with
 from telo_jupyter.plugin import Controller
 from telo_jupyter.runtime.execute import bridge
+from telo_jupyter.runtime.execute.interrupts import Interruptible
 from telo_jupyter.runtime.execute.runtime import Declared, Report, Runtime
 
 _all: weakref.WeakSet[Telo] = weakref.WeakSet()
@@ -41,11 +42,13 @@ class Telo:
 
     def declare(self, text: str) -> list[Declared]:
         """Apply Telo documents, all or none. A name that exists is replaced; nothing starts."""
-        return _warned(self.runtime.declare(Source(dedent(text), Path.cwd())))
+        with Interruptible():
+            return _warned(self.runtime.declare(Source(dedent(text), Path.cwd())))
 
     def load(self, path: str | os.PathLike[str]) -> list[Declared]:
         """Declare what a manifest file holds."""
-        return _warned(self.runtime.declare(read_manifest(path)))
+        with Interruptible():
+            return _warned(self.runtime.declare(read_manifest(path)))
 
     def remove(self, name: str) -> None:
         self.runtime.remove(name)

@@ -15,6 +15,7 @@ from telo_jupyter.modules.ai.chat.resource import ChatResource
 from telo_jupyter.modules.ai.tools.provider import ToolController
 from telo_jupyter.plugin import Controller, Json, Resource, Stream
 from telo_jupyter.runtime.execute import bridge
+from telo_jupyter.runtime.execute.interrupts import Interruptible
 
 if TYPE_CHECKING:
     from telo_jupyter.api.pickling import Application
@@ -32,16 +33,20 @@ class Handle:
 
     def invoke(self, /, **inputs: Any) -> Any:
         """A `Result` from a model, a text kind or an agent; from other kinds, their output."""
-        return bridge.run(self._invocation(inputs))
+        with Interruptible():
+            return bridge.run(self._invocation(inputs))
 
     async def ainvoke(self, /, **inputs: Any) -> Any:
-        return await bridge.arun(self._invocation(inputs))
+        with Interruptible():
+            invocation = self._invocation(inputs)
+        return await bridge.arun(invocation)
 
     def stream(self, /, **inputs: Any) -> StreamIterator:
         """Telo's stream parts as dicts; from other kinds, the items of their `output` stream."""
         resource = resource_of(self)
         if isinstance(resource, ChatResource):
-            return ChatStream(ChatRun(resource, inputs), self._telo)
+            with Interruptible():
+                return ChatStream(ChatRun(resource, inputs), self._telo)
         return StreamIterator(Stream(_output(resource, inward(inputs))), self._telo)
 
     astream = stream
@@ -63,7 +68,8 @@ class Handle:
         interrupt or an error, the exception's `.partial` holds the rows that were finished.
         """
         options = BatchOptions(concurrency, maxTotalTokens, resume)
-        batch = Batch(self._telo.runtime, self._name, rows, inputs, options)
+        with Interruptible():
+            batch = Batch(self._telo.runtime, self._name, rows, inputs, options)
         try:
             batch.run()
         except BaseException as error:
@@ -80,7 +86,8 @@ class Handle:
 
     def preview(self, /, **inputs: Any) -> Json:
         """The request that these inputs would send. No model starts for it."""
-        return ChatRun(resource_of(self), inputs).preview()
+        with Interruptible():
+            return ChatRun(resource_of(self), inputs).preview()
 
     def list_tools(self) -> list[Json]:
         """Of a tool provider."""

@@ -15,6 +15,7 @@ from telo_jupyter.notebook.ast_transformers import CaptureEnclosingVariables, Sh
 from telo_jupyter.notebook.editor.completion.matcher import matcher_for
 from telo_jupyter.notebook.input_transformers import kept_as_typed
 from telo_jupyter.runtime.execute import progress
+from telo_jupyter.runtime.execute.interrupts import Interruptible
 
 #: Each is a file in magics/, which is imported when the magic is first used.
 MAGICS = ("telo", "ai_text", "ai_stream", "ai_agent", "ai_map")
@@ -41,12 +42,13 @@ class Magic:
         return str(_imported(self._file).__doc__)
 
     def __call__(self, line: str, cell: str | None = None, local_ns: Any = None) -> Any:
-        from telo_jupyter.notebook.magics.context import MagicContext
-
-        self._show_once.forget_shown()
-        context = MagicContext(self._shell, local_ns or {}, self._show_once)
         try:
-            return _imported(self._file).run(line, cell, context)
+            with Interruptible():
+                from telo_jupyter.notebook.magics.context import MagicContext
+
+                self._show_once.forget_shown()
+                context = MagicContext(self._shell, local_ns or {}, self._show_once)
+                return _imported(self._file).run(line, cell, context)
         except KeyboardInterrupt as interrupt:
             # Our frames say nothing to someone who has just pressed Stop.
             interrupt._render_traceback_ = lambda: ["Interrupted."]  # type: ignore[attr-defined]

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
+
+from telo_jupyter.plugin.values import Stream
 
 T = TypeVar("T")
 
@@ -56,6 +58,18 @@ class Context(Protocol):
 
     async def on_caller(self, work: Callable[[], T]) -> T:
         """Run `work` on the thread that waits for the current call."""
+
+    def caller_is_shared(self) -> bool:
+        """Whether that thread awaits other calls too, which `on_caller` would hold up."""
+
+    async def on_worker(self, work: Callable[[], T]) -> T:
+        """Run `work` on a thread of its own."""
+
+    async def on_user_loop(self, work: Callable[[], Awaitable[T]]) -> T:
+        """Run a user's async code where, if it blocks, it can be stopped and holds up no model."""
+
+    def portable(self, stream: Stream) -> Stream:
+        """`stream`, for code under `on_user_loop` to read."""
 
     async def ask(self, question: str) -> str | None:
         """A person's typed answer, or `None` where nobody can answer."""

@@ -21,6 +21,7 @@ from telo_jupyter.plugin import Json, Progress, map_leaves, well_formed
 from telo_jupyter.plugin.tasks import run_together
 from telo_jupyter.runtime.execute import bridge
 from telo_jupyter.runtime.execute.controllers import as_telo_error
+from telo_jupyter.runtime.execute.interrupts import Interruptible
 from telo_jupyter.runtime.execute.runtime import Runtime
 
 DEFAULT_CONCURRENCY = 8
@@ -86,8 +87,9 @@ class Batch:
         self._started = time.monotonic()
 
     def run(self) -> None:
-        bridge.run(self._task.prepare)
-        bridge.run(partial(self._run, self._plan()))
+        with Interruptible():
+            bridge.run(self._task.prepare)
+            bridge.run(partial(self._run, self._plan()))
 
     def table(self) -> Any:
         columns = self._task.columns(self.results.outcomes)

@@ -6,6 +6,7 @@ import asyncio
 import dataclasses
 import inspect
 from collections.abc import Callable
+from functools import partial
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, Field
@@ -13,7 +14,8 @@ from pydantic import AfterValidator, BaseModel, Field
 from telo_jupyter.errors import InvokeError
 from telo_jupyter.modules.ai.tools.provider import TOOL_PROVIDER
 from telo_jupyter.modules.python.signature import Signature
-from telo_jupyter.plugin import Config, Context, Json, Kind, Module, TypedConfig
+from telo_jupyter.modules.python.thread_bound import is_thread_bound
+from telo_jupyter.plugin import Config, Context, Json, Kind, Module, Stream, TypedConfig
 from telo_jupyter.plugin.targets import target_fault
 
 
@@ -57,20 +59,35 @@ class _Callee:
     async def call(self, arguments: Json) -> Any:
         signature = await self.signature()
         function = signature.function
-        positional, named = signature.convert(arguments)
-        if inspect.iscoroutinefunction(function):
-            value = function(*positional, **named)
-        else:
-            value = await self.context.on_caller(lambda: _called(function, positional, named))
+        context = self.context
+        is_async = inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function)
+        positional, named = signature.convert(_portable(arguments, context))
+        call = partial(_called, function, positional, named)
         try:
-            if inspect.isasyncgen(value):
-                return [item async for item in value]
-            return await value if inspect.iscoroutine(value) else value
+            if is_async:
+                return await context.on_user_loop(lambda: _awaited(call()))
+            if context.caller_is_shared() and not is_thread_bound(function):
+                value = await context.on_worker(call)
+            else:
+                value = await context.on_caller(call)
+            if inspect.iscoroutine(value) or inspect.isasyncgen(value):
+                return await context.on_user_loop(partial(_awaited, value))
+            return value
         except asyncio.CancelledError as error:
             if (task := asyncio.current_task()) and task.cancelling():
                 raise
             # Something that it awaited was cancelled, and not this call.
             raise _as_failure(error) from None
+
+
+def _portable(value: Any, context: Context) -> Any:
+    if type(value) is dict:
+        return {key: _portable(member, context) for key, member in value.items()}
+    return context.portable(value) if isinstance(value, Stream) else value
+
+
+async def _awaited(value: Any) -> Any:
+    return [item async for item in value] if inspect.isasyncgen(value) else await value
 
 
 def _called(function: Callable[..., Any], positional: list[Any], named: Json) -> Any:

@@ -22,6 +22,8 @@ from typing import Any, TypeVar
 from telo_jupyter.errors import TeloError
 from telo_jupyter.plugin import Progress
 from telo_jupyter.plugin.timeouts import timeouts_paused
+from telo_jupyter.runtime.execute import user_threads
+from telo_jupyter.runtime.execute.interrupts import Interruptible, raise_if_interrupted
 from telo_jupyter.runtime.execute.progress import ProgressDisplay, current_display
 
 T = TypeVar("T")
@@ -33,8 +35,8 @@ GRACE_SECONDS = 5.0
 WIND_DOWN_SECONDS = 5.0
 _WINDING_DOWN = "Stopping: waiting for the calls under way. Stop again to end them"
 _STILL_RUNNING = (
-    "The call has not stopped yet, and further calls may wait for it. An `async def` tool cannot "
-    "be stopped while it blocks, as in time.sleep() or requests.get(): make it a plain `def`."
+    "The call has not stopped yet, and further calls may wait for it. A controller's `async def` "
+    "cannot be stopped while it blocks, as in time.sleep() or requests.get(): use a plain `def`."
 )
 
 _lock = threading.Lock()
@@ -42,6 +44,7 @@ _loop: asyncio.AbstractEventLoop | None = None
 _thread: threading.Thread | None = None
 _tasks: set[asyncio.Task[Any]] = set()
 _current_call: contextvars.ContextVar[_Call] = contextvars.ContextVar("telo_call")
+_awaited: set[_Call] = set()
 _is_locked = contextvars.ContextVar("telo_locked", default=False)
 
 
@@ -55,21 +58,11 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_forget_loop)
 
 
-def _serve_forever(loop: asyncio.AbstractEventLoop) -> None:
-    while True:
-        # `sys.exit()` in anyone's task stops a loop. That task fails; the others must go on.
-        with suppress(SystemExit, KeyboardInterrupt):
-            loop.run_forever()
-
-
 def _the_loop() -> asyncio.AbstractEventLoop:
     global _loop, _thread
     with _lock:
         if _loop is None:
-            loop = asyncio.new_event_loop()
-            _thread = threading.Thread(target=_serve_forever, args=[loop], name="telo", daemon=True)
-            _thread.start()
-            _loop = loop
+            _loop, _thread = user_threads.start_loop("telo")
         return _loop
 
 
@@ -78,7 +71,7 @@ def on_loop() -> bool:
 
 
 def refuse_on_loop() -> None:
-    if on_loop():
+    if on_loop() or user_threads.on_user_loop():
         raise TeloError(
             "ERR_SYNC_CALL_ON_LOOP",
             "A blocking call inside an async tool or controller would never return.\n"
@@ -90,7 +83,7 @@ def refuse_on_loop() -> None:
 class _Job:
     work: Callable[[], Any]
     context: contextvars.Context
-    outcome: Future[Any]
+    outcome: Future[user_threads.Outcome]
     #: The task that waits for the outcome.
     task: asyncio.Task[Any]
 
@@ -101,9 +94,11 @@ class _Job:
         if self.outcome.set_running_or_notify_cancel():
             # An interrupt passes through to the caller, which then cancels the job or the call.
             try:
-                self.outcome.set_result((self.context.run(self.work), None))
+                outcome: user_threads.Outcome = self.context.run(self.work), None
             except (Exception, SystemExit) as error:
-                self.outcome.set_result((None, error))
+                outcome = None, error
+            raise_if_interrupted()
+            self.outcome.set_result(outcome)
 
 
 @dataclass
@@ -122,6 +117,8 @@ class _Call:
         self.finished = False
         #: Stays set when an interrupt cuts the job short.
         self.job: _Job | None = None
+        #: Its caller has awaited another call at the same time.
+        self.has_company = False
         self.identity = object()
         self.demand = asyncio.Event()
         self.loop = _the_loop()
@@ -132,6 +129,10 @@ class _Call:
         self.thread = threading.get_ident()
         is_nested = outer is not None and outer.thread == self.thread
         self.urgent: deque[_Job] = outer.urgent if outer and is_nested else deque()
+        if outer is not None and user_threads.on_user_loop():
+            # An async tool's call is part of the outer one, whose caller draws and runs sync code.
+            self.display = ProgressDisplay()
+            return
         self.context.run(_is_locked.set, False)
         self.display = current_display.get() or ProgressDisplay()
         self.context.run(_current_call.set, self)
@@ -146,7 +147,14 @@ class _Call:
             _tasks.add(self.task)
             self.task.add_done_callback(self._finish)
 
+        raise_if_interrupted()
         self.loop.call_soon_threadsafe(create)
+
+    def count_as_awaited(self) -> None:
+        for other in list(_awaited):
+            if other.thread == self.thread:
+                other.has_company = self.has_company = True
+        _awaited.add(self)
 
     def _finish(self, task: asyncio.Task[Any]) -> None:
         _tasks.discard(task)
@@ -175,6 +183,7 @@ class _Call:
 
     def serve(self, timeout: float) -> _Item | None:
         """Handle one message, waiting at most `timeout` for it."""
+        raise_if_interrupted()
         try:
             message = self.urgent.popleft() if self.urgent else self.mailbox.get(timeout=timeout)
         except queue.Empty:
@@ -217,7 +226,16 @@ class _Call:
             timer = loop.call_later(TICK_SECONDS, woken.set)
             await woken.wait()
             timer.cancel()
-        return self.serve(0)
+        with Interruptible():
+            return self.serve(0)
+
+    def next_item(self) -> _Item | None:
+        """Serve until an item comes, or the task ends."""
+        with Interruptible():
+            while not self.finished:
+                if item := self.serve(TICK_SECONDS):
+                    return item
+        return None
 
     def cancel_and_wait(self) -> Generator[None, None, None]:
         """Cancel the task unless it is done, and yield for as long as it should be waited for."""
@@ -237,10 +255,9 @@ def _served(
     refuse_on_loop()
     try:
         call.start()
-        while not call.finished:
-            if item := call.serve(TICK_SECONDS):
-                yield item.value
-                call.loop.call_soon_threadsafe(call.demand.set)
+        while item := call.next_item():
+            yield item.value
+            call.loop.call_soon_threadsafe(call.demand.set)
         return call.result()
     except KeyboardInterrupt:
         if wind_down is not None:
@@ -253,13 +270,18 @@ def _served(
 
 async def _aserved(call: _Call) -> AsyncGenerator[Any, None]:
     try:
+        call.count_as_awaited()
+        await asyncio.sleep(0)  # Calls that are gathered learn of each other before any starts.
         call.start()
         while not call.finished:
             if item := await call.aserve():
+                _awaited.discard(call)
                 yield item.value
+                call.count_as_awaited()
                 call.loop.call_soon_threadsafe(call.demand.set)
         call.result()
     finally:
+        _awaited.discard(call)
         for _ in call.cancel_and_wait():
             await call.aserve()
 
@@ -268,14 +290,14 @@ def _pumping(items: AsyncGenerator[Any, None]) -> _Call:
     """One task reads the whole generator, and moves on only when the next item is asked for."""
 
     async def pump() -> None:
-        call = _current_call.get()
         async with aclosing(items):
             async for item in items:
                 call.demand.clear()
                 call.post(_Item(item))
                 await call.demand.wait()
 
-    return _Call(pump)
+    call = _Call(pump)
+    return call
 
 
 def run(work: Callable[[], Awaitable[T]], *, wind_down: Callable[[], object] | None = None) -> T:
@@ -284,8 +306,9 @@ def run(work: Callable[[], Awaitable[T]], *, wind_down: Callable[[], object] | N
     With `wind_down`, the first interrupt calls that on the loop, and `work` has a few seconds to
     end by itself. Only a task whose sync code was interrupted is cancelled at once.
     """
-    call = _Call(work)
-    list(_served(call, wind_down))
+    with Interruptible():
+        call = _Call(work)
+        list(_served(call, wind_down))
     return call.result()  # type: ignore[no-any-return]
 
 
@@ -341,10 +364,14 @@ async def on_caller(work: Callable[[], T]) -> T:
         call.urgent.append(job)
     call.post(None if _is_locked.get() else job)
     with timeouts_paused():
-        value, error = await asyncio.wrap_future(job.outcome)
-    if error is not None:
-        raise error
-    return value  # type: ignore[no-any-return]
+        outcome = await asyncio.wrap_future(job.outcome)
+    return user_threads.unwrap(outcome)  # type: ignore[no-any-return]
+
+
+def caller_is_shared() -> bool:
+    """Whether sync code on the caller's thread would hold up other calls that it awaits."""
+    call = _current_call.get(None)
+    return call is not None and call.has_company
 
 
 def call_identity() -> object:

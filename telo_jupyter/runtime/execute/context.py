@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections import ChainMap
-from collections.abc import Callable, Mapping
-from contextlib import AbstractAsyncContextManager
+from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
+from contextlib import AbstractAsyncContextManager, aclosing
 from typing import Any, TypeVar
 
-from telo_jupyter.plugin import Instance, Progress
+from telo_jupyter.plugin import Instance, Progress, Stream
 from telo_jupyter.runtime.compile.declaration import Declaration
-from telo_jupyter.runtime.execute import bridge
+from telo_jupyter.runtime.execute import bridge, user_threads
 from telo_jupyter.runtime.execute.evaluation import Evaluation
 from telo_jupyter.runtime.execute.host import Host
 from telo_jupyter.runtime.execute.input import ask
@@ -71,6 +71,23 @@ class ControllerContext:
 
     async def on_caller(self, work: Callable[[], T]) -> T:
         return await bridge.on_caller(work)
+
+    def caller_is_shared(self) -> bool:
+        return bridge.caller_is_shared()
+
+    async def on_worker(self, work: Callable[[], T]) -> T:
+        return await user_threads.run_on_worker(work)
+
+    async def on_user_loop(self, work: Callable[[], Awaitable[T]]) -> T:
+        return await user_threads.run_async(work)
+
+    def portable(self, stream: Stream) -> Stream:
+        async def read() -> AsyncGenerator[Any, None]:
+            async with aclosing(bridge.aiterate(aiter(stream))) as items:
+                async for item in items:
+                    yield item
+
+        return Stream(read())
 
     async def ask(self, question: str) -> str | None:
         return await bridge.on_caller(lambda: ask(question))

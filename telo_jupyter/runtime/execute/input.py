@@ -7,7 +7,9 @@ import builtins
 import getpass
 import inspect
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
 
 from telo_jupyter.runtime.execute import bridge
 
@@ -17,10 +19,55 @@ def ask(question: str, *, hidden: bool = False) -> str | None:
     in_kernel = not inspect.isbuiltin(builtins.input)
     if not in_kernel and not (sys.stdin and sys.stdin.isatty()):
         return None
+    if not in_kernel:
+        _drop_what_was_typed_ahead()
     try:
-        return getpass.getpass(question) if hidden else input(question)
+        with _only_replies_to_this_question():
+            return getpass.getpass(question) if hidden else input(question)
     except (EOFError, NotImplementedError):
         return None
+
+
+def _drop_what_was_typed_ahead() -> None:
+    if sys.platform != "win32":
+        import termios
+
+        with suppress(termios.error, OSError):
+            termios.tcflush(sys.stdin, termios.TCIFLUSH)
+
+
+@contextmanager
+def _only_replies_to_this_question() -> Iterator[None]:
+    """The box of an interrupted question stays on the page, and can still be answered.
+
+    A reply names the request that it answers, but the kernel takes whichever comes first, and has
+    no setting or hook for that. So its session is watched for as long as the question is open.
+    """
+    kernel = getattr(builtins.input, "__self__", None)
+    session = getattr(kernel, "session", None)
+    if session is None:
+        yield
+        return
+    send, receive, asked = session.send, session.recv, set()
+
+    def noting_requests(*arguments: Any, **named: Any) -> Any:
+        message = send(*arguments, **named)
+        if message and message.get("msg_type") == "input_request":
+            asked.add(message["header"]["msg_id"])
+        return message
+
+    def without_stale_replies(*arguments: Any, **named: Any) -> Any:
+        sender, message = receive(*arguments, **named)
+        request = message["parent_header"] if message else {}
+        # A console names no request, and leaves no box behind.
+        is_stale = request.get("msg_type") == "input_request" and request["msg_id"] not in asked
+        return (None, None) if is_stale else (sender, message)
+
+    try:
+        session.send, session.recv = noting_requests, without_stale_replies
+        yield
+    finally:
+        session.send, session.recv = send, receive
 
 
 class HiddenPrompt:

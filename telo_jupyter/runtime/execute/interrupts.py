@@ -1,12 +1,12 @@
-"""Putting an interrupt off for a moment, while a view opens, draws or closes.
+"""Interrupts: making sure that none is lost, and putting one off for a moment.
 
-A Stop that landed in the closing would leave a paid answer out of the saved notebook. Only a
-signal handler can delay one: a signal mask would just send it to another thread.
+Only a signal handler can do either: a signal mask would just send it to another thread.
 """
 
 from __future__ import annotations
 
 import signal
+import sys
 import threading
 from collections.abc import Callable
 from types import FrameType
@@ -15,16 +15,110 @@ from typing import Any, Self, TypeVar
 T = TypeVar("T")
 
 
+class Interruptible:
+    """An interrupt inside ends the block, even where Python or the kernel would drop it.
+
+    Python ignores what a `__del__` or a weak reference's callback raises, and so does some code.
+    So the interrupt is also noted, for `raise_if_interrupted` and for the end of the block.
+
+    In a cell that uses `await`, the kernel's handler only asks its loop to cancel the cell, which
+    a blocked loop never gets to. Inside, an interrupt raises there as in any cell.
+    """
+
+    #: The one whose handler is installed.
+    outermost: Interruptible | None = None
+
+    def __init__(self) -> None:
+        self._usual: Any = None
+        self.noted: KeyboardInterrupt | None = None
+
+    def __enter__(self) -> None:
+        is_first = _is_main_thread() and Interruptible.outermost is None
+        if is_first and callable(usual := signal.getsignal(signal.SIGINT)):
+            self._usual = usual
+            signal.signal(signal.SIGINT, self._note)
+            Interruptible.outermost = self
+
+    def __exit__(self, _type: object, error: BaseException | None, _traceback: object) -> None:
+        if self._usual is None:
+            if error is None:
+                raise_if_interrupted()
+            return
+        Interruptible.outermost = None
+        if signal.getsignal(signal.SIGINT) == self._note or self.noted:
+            signal.signal(signal.SIGINT, self._usual)
+        noted, self.noted = self.noted, None
+        if noted is None:
+            return
+        interrupt = error if isinstance(error, KeyboardInterrupt) else noted
+        if self._is_in_an_async_cell() and not _is_the_cells_own_task():
+            # A KeyboardInterrupt that leaves any other task ends the loop, and so the kernel.
+            from asyncio import CancelledError
+
+            self._usual(signal.SIGINT, None)
+            cancelled = CancelledError()
+            vars(cancelled).update(vars(interrupt))
+            raise cancelled from None
+        if interrupt is not error:
+            raise interrupt
+
+    def _is_in_an_async_cell(self) -> bool:
+        return str(getattr(self._usual, "__module__", "")).startswith("ipykernel.")
+
+    def _note(self, number: int, frame: FrameType | None) -> None:
+        handler = signal.default_int_handler if self._is_in_an_async_cell() else self._usual
+        try:
+            handler(number, frame)
+        except KeyboardInterrupt as interrupt:
+            self.noted = interrupt
+            if not _is_changing_handlers(frame):
+                raise
+
+
+def raise_if_interrupted() -> None:
+    """Raise an interrupt that was swallowed. One that is being handled was not."""
+    block = Interruptible.outermost
+    if block is None or block.noted is None or not _is_main_thread():
+        return
+    handled = sys.exception()
+    while handled is not None:
+        if handled is block.noted:
+            return
+        handled = handled.__context__
+    raise block.noted
+
+
+def _is_main_thread() -> bool:
+    return threading.current_thread() is threading.main_thread()
+
+
+def _is_changing_handlers(frame: FrameType | None) -> bool:
+    """Raising there would leave the handler installed for good."""
+    changing = Interruptible.__enter__.__code__, Interruptible.__exit__.__code__
+    while frame is not None and frame.f_code not in changing:
+        frame = frame.f_back
+    return frame is not None
+
+
+def _is_the_cells_own_task() -> bool:
+    import asyncio
+
+    task = asyncio.current_task()
+    return task is not None and getattr(task.get_coro(), "__name__", "") == "run_cell_async"
+
+
 class InterruptsHeld:
-    """An interrupt inside goes to the usual handler at the end. With a second, both go at once."""
+    """An interrupt inside goes to the usual handler at the end. With a second, both go at once.
+
+    A Stop that landed in a view's closing would leave a paid answer out of the saved notebook.
+    """
 
     def __init__(self) -> None:
         self._usual: Any = None
         self._is_pending = False
 
     def __enter__(self) -> Self:
-        is_main = threading.current_thread() is threading.main_thread()
-        if is_main and callable(usual := signal.getsignal(signal.SIGINT)):
+        if _is_main_thread() and callable(usual := signal.getsignal(signal.SIGINT)):
             self._usual = usual
             signal.signal(signal.SIGINT, self._put_off)
         return self

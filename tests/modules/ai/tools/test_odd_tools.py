@@ -4,9 +4,7 @@ import asyncio
 import gc
 import json
 import logging
-import signal
 import sys
-import threading
 import weakref
 from dataclasses import dataclass
 
@@ -14,7 +12,6 @@ import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 
-from telo_jupyter.runtime.execute import bridge
 from tests.support.scripted import calls, scripted
 
 KEY = "sk-tool-0123456789abcdefghij"
@@ -106,23 +103,6 @@ def test_any_failure_of_a_tool_goes_back_to_the_model(agent, tool, told):
 def test_the_axes_of_one_figure_are_one_image(agent):
     content = the_call(agent(lambda: Figure(figsize=(1, 1)).subplots(1, 2))).content
     assert [part["type"] for part in content] == ["text", "image"]
-
-
-def test_an_async_tool_that_cannot_be_stopped_is_named_as_the_cause(agent, monkeypatch, capsys):
-    release, main = threading.Event(), threading.get_ident()
-
-    async def tool():
-        signal.pthread_kill(main, signal.SIGINT)
-        release.wait()
-
-    bot = agent(tool)
-    monkeypatch.setattr(bridge, "GRACE_SECONDS", 0.2)
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            bot.invoke(prompt="Go.")
-    finally:
-        release.set()
-    assert "plain `def`" in capsys.readouterr().err
 
 
 def test_a_failed_tools_data_is_freed_without_the_collector(agent):
