@@ -254,7 +254,8 @@ def _served(
 ) -> Generator[Any, None, Any]:
     refuse_on_loop()
     try:
-        call.start()
+        with Interruptible():
+            call.start()
         while item := call.next_item():
             yield item.value
             call.loop.call_soon_threadsafe(call.demand.set)

@@ -15,6 +15,25 @@ from typing import Any, Self, TypeVar
 T = TypeVar("T")
 
 
+class _AsyncCellHandler:
+    """Stands in for the kernel's handler from an awaiting cell's first call until the cell ends.
+
+    It knows of an interrupt that came between two calls, while the loop had no turn to act on it.
+    """
+
+    def __init__(self, kernels_own: Callable[[int, FrameType | None], object]) -> None:
+        import asyncio
+
+        self._kernels_own = kernels_own
+        self._loop = asyncio.get_running_loop()
+        self.is_pending = False
+
+    def __call__(self, number: int, frame: FrameType | None) -> None:
+        self.is_pending = True
+        self._loop.call_soon_threadsafe(setattr, self, "is_pending", False)
+        self._kernels_own(number, frame)
+
+
 class Interruptible:
     """An interrupt inside ends the block, even where Python or the kernel would drop it.
 
@@ -35,9 +54,12 @@ class Interruptible:
     def __enter__(self) -> None:
         is_first = _is_main_thread() and Interruptible.outermost is None
         if is_first and callable(usual := signal.getsignal(signal.SIGINT)):
-            self._usual = usual
+            is_kernels = str(getattr(usual, "__module__", "")).startswith("ipykernel.ipkernel")
+            self._usual = usual = _AsyncCellHandler(usual) if is_kernels else usual
             signal.signal(signal.SIGINT, self._note)
             Interruptible.outermost = self
+            if isinstance(usual, _AsyncCellHandler) and usual.is_pending:
+                self.noted, usual.is_pending = KeyboardInterrupt(), False
 
     def __exit__(self, _type: object, error: BaseException | None, _traceback: object) -> None:
         if self._usual is None:
@@ -63,7 +85,7 @@ class Interruptible:
             raise interrupt
 
     def _is_in_an_async_cell(self) -> bool:
-        return str(getattr(self._usual, "__module__", "")).startswith("ipykernel.")
+        return isinstance(self._usual, _AsyncCellHandler)
 
     def _note(self, number: int, frame: FrameType | None) -> None:
         handler = signal.default_int_handler if self._is_in_an_async_cell() else self._usual
