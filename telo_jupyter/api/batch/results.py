@@ -41,6 +41,8 @@ class BatchResults:
         #: Kept up as rows finish: pricing `totals` again for each would take ever longer.
         self.estimate = Estimate()
         self.reused = 0
+        #: Rows of the table to resume that a person edited, and that match no row of this batch.
+        self.lost_edits = 0
         self.stopped_by: str | None = None
 
     def count(self, totals: Totals) -> None:

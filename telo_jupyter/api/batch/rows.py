@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import date, datetime
 from importlib.util import find_spec
-from itertools import islice, pairwise
+from itertools import islice
 from typing import Any
+
+from pydantic_core import to_jsonable_python
 
 from telo_jupyter.errors import InvokeError, did_you_mean, missing_extra
 from telo_jupyter.manifest.wire import compact_json
@@ -15,7 +17,8 @@ from telo_jupyter.modules.ai.content.frames import eager, is_frame, is_pandas
 
 MAX_ROWS = 1_000_000
 
-Columns = dict[str, list[Any]]
+#: Each is a list, or a series that `Rows.gathered` made.
+Columns = dict[str, Any]
 
 
 class Row:
@@ -45,7 +48,7 @@ class Row:
         return repr(self._cells)
 
     def _asdict(self) -> dict[Any, Any]:
-        return dict(self._cells)
+        return dict(self._cells.items())
 
     def _missing(self, column: Any) -> str:
         names = [str(name) for name in self._cells]
@@ -60,30 +63,49 @@ class Rows:
     index: Any = None
     #: For a table of another library, that library as narwhals names it.
     backend: Any = None
+    #: The names of the columns, or the name of a series.
+    names: Sequence[Any] = ()
 
     def frame(self, columns: Columns, dtypes: Mapping[str, type]) -> Any:
         """`dtypes` names the columns whose type is known even when they hold only nulls."""
+        series = {
+            name: self._series(values, dtypes.get(name)) if isinstance(values, list) else values
+            for name, values in columns.items()
+        }
         if self.backend is not None:
             import narwhals as nw
 
-            types = {str: nw.String(), int: nw.Int64()}
-            series = [
-                nw.new_series(
-                    name,
-                    _uniform(values),
-                    types.get(dtypes.get(name, object)),
-                    backend=self.backend,
-                )
-                for name, values in columns.items()
-            ]
-            return nw.from_dict({each.name: each for each in series}).to_native()
+            return nw.from_dict({str(name): each for name, each in series.items()}).to_native()
         import pandas as pd
 
-        arrays = {
-            n: pd.Series(v, dtype=_pandas_dtype(v, dtypes.get(n))) for n, v in columns.items()
-        }
-        frame = pd.DataFrame(arrays)
+        frame = pd.DataFrame(series)
         return frame if self.index is None else frame.set_axis(self.index)
+
+    def gathered(self, column: Any, cells: list[Any], positions: list[int | None]) -> Any:
+        """A narwhals series, whose values are `cells`, at `positions`. It keeps its type."""
+        import narwhals as nw
+
+        values = [None if position is None else cells[position] for position in positions]
+        if self.backend is not None and column.implementation == self.backend:
+            return nw.new_series("", values, column.dtype, backend=self.backend)
+        if self.backend is not None or not is_pandas(native := column.to_native()):
+            return self._series(values, None)
+        if None in positions and native.dtype.kind in "iub":
+            native = native.convert_dtypes()
+        rows = [-1 if position is None else position for position in positions]
+        return native.reset_index(drop=True).reindex(rows).reset_index(drop=True)
+
+    def _series(self, values: list[Any], known: type | None) -> Any:
+        if known and not all(isinstance(value, known) for value in values if value is not None):
+            known = None
+        if self.backend is not None:
+            import narwhals as nw
+
+            dtype = {str: nw.String(), int: nw.Int64()}.get(known or object)
+            return nw.new_series("", _uniform(values), dtype, backend=self.backend)
+        import pandas as pd
+
+        return pd.Series(values, dtype=_pandas_dtype(values, known))
 
 
 def read_rows(source: Any) -> Rows:
@@ -95,34 +117,12 @@ def read_rows(source: Any) -> Rows:
         raise InvokeError("ERR_INVALID_INPUT", message)
     items = list(islice(source, MAX_ROWS + 1))
     _check_size(len(items))
+    names = list(items[0]) if items and isinstance(items[0], dict) else []
     if find_spec("pandas"):
-        return Rows(items)
+        return Rows(items, names=names)
     if find_spec("polars"):
-        return Rows(items, backend="polars")
+        return Rows(items, backend="polars", names=names)
     raise missing_extra("A batch gives a DataFrame, so it", "lab")
-
-
-def columns_of(frame: Any, names: list[str]) -> Columns | None:
-    """With `None` for every missing value, or nothing if `frame` is no table with these columns."""
-    import narwhals as nw
-
-    table: Any = nw.from_native(frame, eager_only=True, pass_through=True)
-    if not isinstance(table, nw.DataFrame):
-        return None
-    found = {name: name for name in names}
-    # Joined to an input that has a `text` too, ours is renamed, but it keeps its place.
-    for name, following in pairwise(table.columns):
-        if following == "finish_reason" and re.match("text[_.]", str(name)):
-            found["text"] = name
-    if not set(found.values()) <= set(table.columns):
-        return None
-    cells = {
-        name: zip(table[n].to_list(), table[n].is_null().to_list(), strict=True)
-        for name, n in found.items()
-    }
-    return {
-        name: [None if null else value for value, null in pairs] for name, pairs in cells.items()
-    }
 
 
 def _check_size(count: int) -> None:
@@ -134,14 +134,15 @@ def _check_size(count: int) -> None:
 def _of_pandas(frame: Any) -> Rows:
     _check_size(len(frame))
     if frame.ndim == 1:
-        return Rows(frame.tolist(), frame.index)
+        return Rows(frame.tolist(), frame.index, names=[] if frame.name is None else [frame.name])
     names = list(frame.columns)
     if len(set(names)) < len(names):
         repeated = next(name for name in names if names.count(name) > 1)
         raise InvokeError("ERR_INVALID_INPUT", f"The table has two columns named {repeated!r}.")
     # Not `iterrows`, which turns an integer id into a float beside a float column.
     tuples = frame.itertuples(name=None)
-    return Rows([Row(dict(zip(names, cells, strict=True))) for _, *cells in tuples], frame.index)
+    items = [Row(dict(zip(names, cells, strict=True))) for _, *cells in tuples]
+    return Rows(items, frame.index, names=names)
 
 
 def _of_other(native: Any) -> Rows:
@@ -149,7 +150,9 @@ def _of_other(native: Any) -> Rows:
     _check_size(len(table))
     is_table = hasattr(table, "columns")
     items = [Row(cells) for cells in table.iter_rows(named=True)] if is_table else table.to_list()
-    return Rows(items, backend=table.implementation)
+    return Rows(
+        items, backend=table.implementation, names=table.columns if is_table else [table.name]
+    )
 
 
 def _uniform(values: list[Any]) -> list[Any]:
@@ -160,13 +163,20 @@ def _uniform(values: list[Any]) -> list[Any]:
             return frozenset(map(shape, value))
         return "too large" if isinstance(value, int) and abs(value) >= 2**63 else type(value)
 
-    shapes = {shape(value) for value in values if value is not None and value != []}
+    shapes = {shape(value) for value in values if value is not None} - {frozenset()}
     if shapes == {int, float}:
         return [None if value is None else float(value) for value in values]
-    simple = (str, int, float, bool)
+    simple = (str, int, float, bool, date, datetime)
     if len(shapes) <= 1 and shapes <= {*simple, *(frozenset([each]) for each in simple)}:
         return values
-    return [None if value is None else compact_json(value) for value in values]
+    return [None if value is None else _json_text(value) for value in values]
+
+
+def _json_text(value: Any) -> str:
+    try:
+        return compact_json(value)
+    except TypeError:
+        return compact_json(to_jsonable_python(value, bytes_mode="base64", fallback=str))
 
 
 def _pandas_dtype(values: list[Any], known: type | None) -> str | None:

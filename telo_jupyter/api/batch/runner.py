@@ -11,6 +11,7 @@ from typing import Any
 
 from telo_jupyter.api.batch.chat import ChatTask
 from telo_jupyter.api.batch.results import NOT_RUN, BatchResults
+from telo_jupyter.api.batch.resume import Originals
 from telo_jupyter.api.batch.rows import read_rows
 from telo_jupyter.api.batch.tasks import COUNTS, InvokeTask, Task
 from telo_jupyter.calls.recording.layer import Recording
@@ -39,7 +40,7 @@ _HITS_EVERY_ROW = {
     "ERR_USAGE_UNKNOWN",
 }
 _ROWS_OWN = {"ERR_CONTEXT_LENGTH", "ERR_SCHEMA_MISMATCH", "ERR_AGENT_MAX_STEPS"}
-_ROWS_OWN |= {"ERR_TRUNCATED", "ERR_CONTENT_FILTER", "ERR_NO_ANSWER"}
+_ROWS_OWN |= {"ERR_TRUNCATED", "ERR_CONTENT_FILTER", "ERR_NO_ANSWER", "ERR_MISSING_VALUE"}
 _OUTAGES = {"ERR_NETWORK_UNREACHABLE", "ERR_RATE_LIMITED", "ERR_TIMEOUT"}
 #: So many failures in a row with one code, before any answer or in an outage, stop the batch.
 _HOPELESS_STREAK = 8
@@ -68,13 +69,12 @@ class Batch:
     ) -> None:
         self._runtime = runtime
         self._resource = resource = runtime.named(name).resource
-        self._task: Task = (
-            ChatTask(resource, inputs)
-            if isinstance(resource, ChatResource)
-            else InvokeTask(resource)
-        )
         self._rows = read_rows(rows)
-        self._given = inputs
+        self._task: Task = (
+            ChatTask(resource, self._rows, inputs, runtime.shared(Originals))
+            if isinstance(resource, ChatResource)
+            else InvokeTask(resource, inputs)
+        )
         self._options = options
         self._recording = runtime.shared(Recording)
         self.results = BatchResults(len(self._rows.items))
@@ -104,7 +104,7 @@ class Batch:
         keys, first_error = [], None
         for position, row in enumerate(self._rows.items):
             try:
-                inputs = self._task.inputs(row, inputs_for(row, self._given))
+                inputs = self._task.inputs(row)
                 key = self._task.key(inputs)
             except Exception as cause:
                 error = self._as_error(cause, f"the inputs of {self._resource.name}")
@@ -121,7 +121,7 @@ class Batch:
         self._places = dict(zip(self._inputs, self._recording.row_places(keys), strict=True))
         failed_before: set[str | None] = set()
         if self._options.resume is not None and outcomes:
-            failed_before = self._task.reuse(self._options.resume, outcomes)
+            failed_before = self._task.reuse(self._options.resume, results)
             results.reused = sum(outcome.code is None for outcome in outcomes)
         # Rows that failed before go last, so that they cannot keep the others from their turn.
         waiting = [n for n, outcome in enumerate(outcomes) if outcome.code == NOT_RUN]
@@ -212,13 +212,6 @@ class Batch:
         note = " · ".join(filter(None, facts))
         total = len(results.outcomes)
         bridge.report(Progress(self._resource.name, done + results.reused, total, "rows", note))
-
-
-def inputs_for(row: Any, given: Json) -> Json:
-    return {
-        name: value(row) if callable(value) and name != "schema" else value
-        for name, value in given.items()
-    }
 
 
 def _require_a_count(name: str, value: Any) -> None:

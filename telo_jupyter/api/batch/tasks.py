@@ -2,12 +2,13 @@
 
 from typing import Any, Protocol
 
-from telo_jupyter.api.batch.results import Outcome
+from telo_jupyter.api.batch.gaps import fill, is_missing
+from telo_jupyter.api.batch.results import BatchResults, Outcome
 from telo_jupyter.api.batch.rows import Columns, Row
 from telo_jupyter.calls.keys import key_of
 from telo_jupyter.calls.rows import BatchRow
 from telo_jupyter.errors import InvokeError
-from telo_jupyter.plugin import Json, Resource, Stream, map_leaves, walk
+from telo_jupyter.plugin import Controller, Json, Resource, Stream, map_leaves, walk
 from telo_jupyter.plugin.calls import nested_calls
 
 COUNTS = ("prompt_tokens", "completion_tokens", "total_tokens")
@@ -16,13 +17,13 @@ COUNTS = ("prompt_tokens", "completion_tokens", "total_tokens")
 class Task(Protocol):
     async def prepare(self) -> None: ...
 
-    def inputs(self, row: Any, given: Json) -> Json:
-        """A row's inputs, from those that were given for it. It runs on the caller's thread."""
+    def inputs(self, row: Any) -> Json:
+        """A row's inputs. It runs on the caller's thread, as the functions of the row must."""
 
     def key(self, inputs: Json) -> str:
         """The same for rows that ask the same. Raises if the inputs cannot be sent."""
 
-    def reuse(self, earlier: Any, outcomes: list[Outcome]) -> set[str | None]:
+    def reuse(self, earlier: Any, results: BatchResults) -> set[str | None]:
         """Take over the good rows of an earlier table. Gives the keys of its failed ones."""
 
     async def run(self, inputs: Json, outcome: Outcome, row: BatchRow) -> None:
@@ -34,28 +35,72 @@ class Task(Protocol):
 class InvokeTask:
     """For any invocable. A mapping's members become columns, and any other output is `value`."""
 
-    def __init__(self, resource: Resource) -> None:
+    def __init__(self, resource: Resource, given: Json) -> None:
         self._resource = resource
-        self._declared_inputs: list[str] = []
+        self._given = given
+        #: The JSON Schema of each input that the resource declares.
+        self._declared: Json = {}
+        self._required: list[str] = []
 
     async def prepare(self) -> None:
+        if not await self._resource.instance.has(Controller.invoke):
+            message = f"{self._resource.label} cannot be invoked, so it cannot run for each row."
+            raise InvokeError("ERR_INVALID_REFERENCE", message)
         schema = await self._resource.instance.input_schema() or {}
-        self._declared_inputs = list(schema.get("properties", ()))
+        self._declared = schema.get("properties", {})
+        self._required = schema.get("required", [])
 
-    def inputs(self, row: Any, given: Json) -> Json:
+    def inputs(self, row: Any) -> Json:
+        """A missing value is passed as null if its input takes that, and else is left out."""
+        constants = {name: each for name, each in self._given.items() if not callable(each)}
+        of_row = self._cells_by_input(row)
+        for name in (name for name in self._given if name not in constants):
+            filled = fill(self._given[name], row)
+            of_row[name] = None if filled.is_blank else filled.value
+        if lacking := [name for name in self._required if name not in of_row | constants]:
+            raise InvokeError(
+                "ERR_INVALID_INPUT",
+                f"{self._resource.label} needs the input '{lacking[0]}', and no column has that "
+                f"name. Give it as a keyword: {lacking[0]}=lambda row: ...",
+            )
+        gaps = {name for name, value in of_row.items() if is_missing(value)}
+        unwanted = {name for name in gaps if not _takes_null(self._declared.get(name))}
+        if unwanted and (unwanted == of_row.keys() or not unwanted.isdisjoint(self._required)):
+            raise missing_value()
+        if self._declared:
+            of_row = {name: value for name, value in of_row.items() if name not in unwanted}
+        return {name: None if name in gaps else value for name, value in of_row.items()} | constants
+
+    def _cells_by_input(self, row: Any) -> Json:
         """A declared input that is not given comes from the column of its name."""
+        wanted = [name for name in self._declared if name not in self._given]
         if isinstance(row, Row | dict):
-            names = self._declared_inputs or ([] if given else list(row))
-            return {name: row[name] for name in names if name in row} | given
-        if len(self._declared_inputs) == 1:
-            return {self._declared_inputs[0]: row} | given
-        return given
+            takes_all = not self._declared and not any(map(callable, self._given.values()))
+            return {
+                name: row[name]
+                for name in row
+                if name in wanted or (takes_all and name not in self._given)
+            }
+        if any(map(callable, self._given.values())):
+            return {}
+        # An item that has no columns is the one input that is still open.
+        candidates = [name for name in wanted if name in self._required] or wanted
+        if len(candidates) != 1:
+            raise InvokeError(
+                "ERR_INVALID_INPUT",
+                f"Say which input of {self._resource.label} each item is, "
+                f"as in {next(iter(candidates), 'name')}=lambda item: item.",
+            )
+        return {candidates[0]: row}
 
     def key(self, inputs: Json) -> str:
         return key_of([self._resource.name, map_leaves(inputs, _as_json)])
 
-    def reuse(self, earlier: Any, outcomes: list[Outcome]) -> set[str | None]:
-        message = f"{self._resource.label} is no model, text kind or agent, so it cannot resume."
+    def reuse(self, earlier: Any, results: BatchResults) -> set[str | None]:
+        message = (
+            f"{self._resource.label} is no model, text kind or agent, so it cannot resume. "
+            "Run it on the rows whose 'error' is not null."
+        )
         raise InvokeError("ERR_INVALID_INPUT", message)
 
     async def run(self, inputs: Json, outcome: Outcome, row: BatchRow) -> None:
@@ -79,12 +124,23 @@ class InvokeTask:
         return {"value": values} | own
 
 
+def missing_value() -> InvokeError:
+    message = "The row lacks what the call needs, so nothing was sent. Is a value missing in it?"
+    return InvokeError("ERR_MISSING_VALUE", message)
+
+
 def count_columns(outcomes: list[Outcome]) -> Columns:
     return {name: [getattr(each.usage, name) for each in outcomes] for name in COUNTS}
 
 
 def field_columns(fields: list[str], values: list[Any]) -> Columns:
     return {name: [each.get(name) if each else None for each in values] for name in fields}
+
+
+def _takes_null(schema: Any) -> bool:
+    if not isinstance(schema, dict):
+        return False
+    return "null" in schema.get("type", ()) or any(map(_takes_null, schema.get("anyOf", ())))
 
 
 def _as_json(leaf: Any) -> Any:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from telo_jupyter.errors import TeloError
+from telo_jupyter.modules.ai.chat.answer_type import json_in
 from telo_jupyter.plugin import Json
 from telo_jupyter.plugin.cost import Charges
 from telo_jupyter.plugin.usage import Usage
@@ -170,11 +171,19 @@ class Result:
         if self.reasoning:
             wire["reasoning"] = self.reasoning
         if self.typed and self.state == "finished" and not self.stopped_by:
-            dump = getattr(self.value, "model_dump", None)
-            wire["value"] = dump(mode="json", by_alias=True) if dump else self.value
+            wire["value"] = self._value_as_json()
         if self.error:
             wire["error"] = self.error.to_dict()
         return wire
+
+    def _value_as_json(self) -> Any:
+        if not hasattr(self.value, "model_dump"):
+            return self.value
+        try:
+            return self.value.model_dump(mode="json", by_alias=True)
+        except Exception:
+            # A computed field or a serializer raised. What the model wrote is still the answer.
+            return json_in(self.text)[1]
 
     def __getitem__(self, key: str) -> Any:
         return self.to_dict()[key]

@@ -7,7 +7,7 @@ It gives a DataFrame on the input's index: text, finish_reason, error (null on a
 row), token counts, a column for each field of the schema, and request_key.
 
 --into VAR             also bind the table to VAR; after an interrupt, the finished rows
---resume EXPR          reuse the good rows of an earlier table whose request is the same
+--resume EXPR          reuse the good and the corrected rows of an earlier table
 --concurrency N        rows at a time (8)
 --max-total-tokens N   start no further row once this many tokens are used
 
@@ -23,9 +23,11 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
+from telo_jupyter.api.batch.prompts import Blank, Prompts
 from telo_jupyter.api.batch.results import BatchResults
 from telo_jupyter.api.batch.rows import MAX_ROWS, read_rows
-from telo_jupyter.api.batch.runner import DEFAULT_CONCURRENCY, Batch, BatchOptions, inputs_for
+from telo_jupyter.api.batch.runner import DEFAULT_CONCURRENCY, Batch, BatchOptions
+from telo_jupyter.modules.ai.chat.resource import ChatResource
 from telo_jupyter.modules.ai.session import calling_with
 from telo_jupyter.notebook.magics.ask import SHARED_OPTIONS, approves_all, dry_run, is_chat
 from telo_jupyter.notebook.magics.context import MagicContext, warn
@@ -57,20 +59,25 @@ _USAGE = "%%ai_map NAME EXPR [options], with the prompt below it"
 
 def run(text: str, cell: str | None, context: MagicContext) -> Any:
     line = read_line(text, SYNTAX)
-    if len(line.positional) < 2 or not prompt_text(line, cell):
+    if len(line.positional) < 2:
         raise usage_error(f"Write {_USAGE}.")
     if cell and line.prompt:
         raise usage_error(f"Write {_USAGE}. Put an EXPR that has spaces in parentheses.")
     name, source = line.positional
     runtime, into = context.telo.runtime, variable_name(line.get("--into"))
     resource = runtime.named(name).resource
+    if not isinstance(resource, ChatResource):
+        raise usage_error(
+            f"{resource.label} takes no prompt, so it is not for %%ai_map. In Python, "
+            f'telo_jupyter.current()["{name}"].map({source}) feeds columns to its inputs by name.'
+        )
+    if not prompt_text(line, cell):
+        raise usage_error(f"Write {_USAGE}.")
     concurrency = _count(line, "--concurrency") or DEFAULT_CONCURRENCY
     limit = _count(line, "--max-total-tokens")
     rows, inputs = _evaluated(source, context), _inputs(line, cell, context)
     if "--dry-run" in line.options:
-        if not (items := read_rows(rows).items):
-            raise usage_error(f"{source} has no row to show.")
-        return dry_run(resource, inputs_for(items[0], inputs))
+        return dry_run(resource, _first_request(rows, inputs, source))
     options = BatchOptions(concurrency, limit, _earlier(line, into, context))
     batch = Batch(runtime, name, rows, inputs, options)
     results = batch.results
@@ -79,7 +86,7 @@ def run(text: str, cell: str | None, context: MagicContext) -> Any:
             run_with_view(live.progress_view, batch.run)
     except BaseException:
         if into and results.answered:
-            context.shell.user_ns[into] = batch.table()
+            _bind(into, batch.table(), results, context)
             kept = f"{results.answered + results.reused:,} of {len(results.outcomes):,}"
             warn(
                 f"{into} holds the {kept} rows that are answered. For the rest, add --resume {into}"
@@ -89,11 +96,31 @@ def run(text: str, cell: str | None, context: MagicContext) -> Any:
     if into and (
         results.has_answers or not results.shortfall() or into not in context.shell.user_ns
     ):
-        context.shell.user_ns[into] = table
+        _bind(into, table, results, context)
     elif into:
         warn(f"No row was answered, so {into} is left as it was.")
     _sum_up(results, resource.instance.is_recording)
     return table
+
+
+def _bind(into: str, table: Any, results: BatchResults, context: MagicContext) -> None:
+    """The variable may hold the only copy of edits that the new table lacks."""
+    names = context.shell.user_ns
+    if results.lost_edits and into in names:
+        spare = f"{into}_before"
+        while spare in names:
+            spare += "_"
+        names[spare] = names[into]
+        warn(f"What {into} held is now in {spare}.")
+    names[into] = table
+
+
+def _first_request(rows: Any, inputs: Json, source: str) -> Json:
+    table = read_rows(rows)
+    for request in map(Prompts(inputs, table).inputs, table.items):
+        if not isinstance(request, Blank):
+            return request
+    raise usage_error(f"{source} has no row to show.")
 
 
 def _evaluated(source: str, context: MagicContext) -> Any:

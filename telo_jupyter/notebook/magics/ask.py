@@ -10,6 +10,7 @@ from IPython.display import display
 
 from telo_jupyter.api.chat import ChatRun, as_chat_resource
 from telo_jupyter.modules.ai.chat.resource import ChatResource
+from telo_jupyter.modules.ai.result import Result, Step
 from telo_jupyter.modules.ai.session import calling, calling_with
 from telo_jupyter.notebook.magics.context import MagicContext, Output, warn
 from telo_jupyter.notebook.magics.encoded import show_encoded
@@ -96,9 +97,24 @@ def ask(
             else:
                 _show(run, streaming, context)
     finally:
-        if into and run.result and not run.result.is_empty:
-            context.shell.user_ns[into] = run.result
+        if into:
+            _bind(into, run.result, inputs.get("after"), context)
     return run.result
+
+
+def _bind(into: str, result: Result | None, after: Any, context: MagicContext) -> None:
+    """Where nothing arrived, `--after` must neither find another conversation nor lose this one."""
+    names = context.shell.user_ns
+    if result is None or result.is_empty:
+        old = names.get(into)
+        parts = [old, old.messages, *old.iterations] if isinstance(old, Result) else [old]
+        is_continued = after is not None and any(after is part for part in parts)
+        if is_continued or (into in names and not isinstance(old, Result | Step)):
+            return
+        if result is None or not result.messages:
+            names.pop(into, None)
+            return
+    names[into] = result
 
 
 def dry_run(resource: Resource, inputs: Json) -> Output:

@@ -119,3 +119,39 @@ def test_rows_that_fail_as_they_are_read_name_their_expression(kernel, server):
     assert server.requests == []
     cell = kernel.ok("%ai_map Bot (6 // n for n in (1, 2)) Row ${{ row }}")
     assert "2 of 2 rows answered" in cell.everything
+
+
+def test_gaps_are_left_out_or_put_in_plain_words(kernel, server):
+    kernel.ok("import pandas as pd\ngaps = pd.DataFrame({'a': [None, 'x'], 'b': [None, None]})")
+    prompt = "\n${{ row.a }} and ${{ row.b }}"
+    assert "x and (missing)" in kernel.ok(f"%%ai_map Bot gaps --dry-run{prompt}").text
+    assert "1 ERR_MISSING_VALUE" in kernel.ok(f"%%ai_map Bot gaps{prompt}").stderr
+    assert "1 ERR_MISSING_VALUE" in kernel.ok("%%ai_map Bot gaps\n${{ row }}").stderr
+    sent = [request.body["messages"][0]["content"] for request in server.requests]
+    assert sent == ["x and (missing)", '{"a":"x","b":null}']
+
+
+@pytest.mark.parametrize("slip", ["{row.city}", "{city}", "{{ city }}", "$row.city"])
+def test_a_placeholder_of_another_tool_is_refused(kernel, server, slip):
+    kernel.ok(TABLE)
+    assert "write ${{ row.city }}" in kernel.run(f"%%ai_map Bot df\nIs {slip} big?").error
+    assert server.requests == []
+
+
+def test_corrections_stay_and_those_that_cannot_are_set_aside(kernel, server):
+    code = "%%ai_map Bot df --into fixed --resume fixed\n${{ row.city }}"
+    kernel.ok(TABLE)
+    kernel.ok(code)
+    kernel.ok("fixed.loc[3, 'text'] = 'Mine'")
+    kernel.ok(code)
+    assert kernel.value("list(fixed.text)") == ["Porto", "Mine", "Braga"]
+    said = kernel.ok(f"{code}!").stderr
+    assert "edits in 1 row" in said
+    assert "is now in fixed_before" in said
+    assert kernel.value("fixed.text[3], fixed_before.text[3]") == ("Faro!", "Mine")
+
+
+@pytest.mark.parametrize("code", ["%ai_map Size ['a']", "%%ai_map Size ['a']\n${{ row }}"])
+def test_a_resource_without_a_prompt_is_pointed_to_python(kernel, code):
+    kernel.ok("%%telo\nkind: Python.Function\nmetadata: {name: Size}\nfunction: builtins:len")
+    assert """current()["Size"].map(['a'])""" in kernel.run(code).error

@@ -5,10 +5,10 @@ from __future__ import annotations
 import json
 import re
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, NoReturn
 
-from pydantic import BaseModel, PydanticUserError, ValidationError
+from pydantic import BaseModel, PydanticUserError, RootModel, ValidationError
 
 from telo_jupyter.errors import InvokeError
 from telo_jupyter.plugin import Json, compact_json
@@ -38,14 +38,19 @@ class AnswerType:
         except (TypeError, ValueError, RecursionError) as error:
             raise InvokeError("ERR_INVALID_SCHEMA", f"Not a JSON Schema: {error}.") from None
 
+    @cached_property
+    def fields(self) -> list[str]:
+        """The names of an answer's members, computed ones included. Empty if it is no record."""
+        if isinstance(self.checker, Schema):
+            is_record = self.schema.get("type") == "object"
+            return list(self.schema.get("properties", ())) if is_record else []
+        if issubclass(self.checker, RootModel):
+            return []
+        return [*self.checker.model_fields, *self.checker.model_computed_fields]
+
     def read(self, text: str) -> Any:
         """The value of a reply. Raises `ValueError` with what the model should be told."""
-        try:
-            value = _json(text)
-        except ValueError:
-            blocks = _FENCED.findall(text) if text.count("```") == 2 else []
-            text = blocks[0] if blocks else re.sub(r"^\s*```(?:json)?|```\s*$", "", text)
-            value = _json(text)
+        text, value = json_in(text)
         if isinstance(self.checker, Schema):
             if violations := self.checker.violations(value):
                 raise ValueError(summary(violations))
@@ -62,6 +67,16 @@ class AnswerType:
                 "To have an answer sent back to the model, raise ValueError."
             )
             raise InvokeError("ERR_SCHEMA_MISMATCH", message, {"text": text}) from None
+
+    def dump(self, value: Any) -> Any:
+        """What `read` gave, in JSON form. This runs a model's computed fields and serializers."""
+        if not isinstance(value, BaseModel):
+            return value
+        try:
+            return value.model_dump(mode="json", by_alias=False)
+        except Exception as error:
+            message = f"A computed field or serializer of {type(value).__name__} raised {error!r}."
+            raise InvokeError("ERR_SCHEMA_MISMATCH", message) from None
 
     def correction(self, fault: str) -> str:
         return (
@@ -92,6 +107,16 @@ def _of_json(text: str) -> AnswerType:
 
 
 _COMBINERS = ("anyOf", "oneOf", "allOf")
+
+
+def json_in(reply: str) -> tuple[str, Any]:
+    """A reply's JSON, without a code fence, and its value. Raises `ValueError` if it has none."""
+    try:
+        return reply, _json(reply)
+    except ValueError:
+        blocks = _FENCED.findall(reply) if reply.count("```") == 2 else []
+        text = blocks[0] if blocks else re.sub(r"^\s*```(?:json)?|```\s*$", "", reply)
+        return text, _json(text)
 
 
 def _json(text: str) -> Any:
