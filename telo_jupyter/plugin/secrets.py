@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from telo_jupyter.plugin.context import Context
-from telo_jupyter.secrets.masking import DeltaMask, mask, mask_values, maskable
+from telo_jupyter.secrets.masking import DeltaMask, mask, mask_start, mask_values, maskable
 from telo_jupyter.secrets.raw_text import may_hold_a_secret
 from telo_jupyter.secrets.recognising import (
     is_distinctive,
@@ -18,6 +18,7 @@ __all__ = [
     "is_distinctive",
     "is_secret_name",
     "mask",
+    "mask_start",
     "mask_values",
     "maskable",
     "may_hold_a_secret",

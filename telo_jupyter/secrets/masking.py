@@ -30,10 +30,18 @@ def mask(text: str, secrets: Sequence[str]) -> str:
         masked = f"{secret[:_KEPT]}{REDACTED}"
         text = text.replace(secret, masked)
         # A table's long cell may have been cut in the middle of it.
-        if "…" in text and secret[:SHORTEST_MASKED] in text:
-            for length in range(SHORTEST_MASKED, len(secret)):
+        if "…" in text and secret[: _KEPT + 1] in text:
+            for length in range(_KEPT + 1, len(secret)):
                 text = text.replace(f"{secret[:length]}…", f"{masked}…")
     return text
+
+
+def mask_start(text: str, secrets: Sequence[str]) -> str:
+    """The start of a longer text, less an end that may be the first half of a secret."""
+    end = len(text)
+    while halves := [at for each in secrets if (at := _start_of_half(text, end, each)) >= 0]:
+        end = min(halves)
+    return mask(text[:end], secrets)
 
 
 def mask_values(node: Any, secrets: Sequence[str]) -> Any:
@@ -57,7 +65,8 @@ class DeltaMask:
         masked = mask(text, secrets)
         if masked != text:
             self._held = [masked[len(self._shown) :]]
-        return [] if any(_may_begin(masked, secret) for secret in secrets) else self.flush()
+        may_begin = any(_start_of_half(masked, len(masked), secret) >= 0 for secret in secrets)
+        return [] if may_begin else self.flush()
 
     def flush(self) -> list[str]:
         released, self._held = self._held, []
@@ -65,10 +74,11 @@ class DeltaMask:
         return released
 
 
-def _may_begin(text: str, secret: str) -> bool:
-    start = max(0, len(text) - len(secret))
-    while (start := text.find(secret[: _KEPT + 1], start)) >= 0:
-        if secret.startswith(text[start:]):
-            return True
+def _start_of_half(text: str, end: int, secret: str) -> int:
+    """Where the beginning of `secret` starts that `text[:end]` ends with, or -1."""
+    start = max(0, end - len(secret) + 1)
+    while (start := text.find(secret[: _KEPT + 1], start, end)) >= 0:
+        if secret.startswith(text[start:end]):
+            break
         start += 1
-    return False
+    return start

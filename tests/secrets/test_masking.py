@@ -139,7 +139,7 @@ def test_a_secret_in_a_system_text_is_in_no_output_of_a_cell(kernel, server):
     server.reply(f"It is {VALUE}")
     cells = ["%ai_agent A --into run Say it", "run", "run.iterations", "run.to_dict()"]
     cells += ["%ai_agent A --dry-run --after run Again", "%telo show A"]
-    outputs = "".join(repr(vars(kernel.run(cell))) for cell in cells)
+    outputs = "".join(kernel.ok(cell).everything for cell in cells)
     assert MASKED in outputs
     assert VALUE not in outputs
 

@@ -41,6 +41,8 @@ class ToolRun:
     #: Set when the tool returned a DataFrame.
     table: Table | None = field(default=None, repr=False)
     printed: str = ""
+    #: What befell the call besides its result, such as a server's restart. `content` starts so.
+    notice: str = field(default="", repr=False)
     #: For a tool that raised: the exception's type, and the line. The model is not told.
     origin: str = field(default="", repr=False)
     seconds: float = field(default=0.0, repr=False)

@@ -12,6 +12,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BaseModel, Field
 
 from telo_jupyter.errors import InvokeError
+from telo_jupyter.modules.ai.content.figures import on_a_new_figure
 from telo_jupyter.modules.ai.tools.provider import TOOL_PROVIDER
 from telo_jupyter.modules.python.signature import Signature
 from telo_jupyter.modules.python.thread_bound import is_thread_bound
@@ -92,7 +93,7 @@ async def _awaited(value: Any) -> Any:
 
 def _called(function: Callable[..., Any], positional: list[Any], named: Json) -> Any:
     try:
-        return function(*positional, **named)
+        return on_a_new_figure(lambda: function(*positional, **named))
     except BaseException as error:
         is_usual = isinstance(error, Exception | SystemExit | KeyboardInterrupt)
         if is_usual and not isinstance(error, StopIteration):

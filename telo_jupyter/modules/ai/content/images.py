@@ -15,8 +15,8 @@ LONGEST_SIDE = 2048
 
 def as_part(value: Any) -> Json | None:
     """For a matplotlib figure or axes, a PIL image or an IPython image."""
-    packages = {cls.__module__.partition(".")[0] for cls in type(value).__mro__}
-    if packages & {"matplotlib", "seaborn"} and (figure := _figure_of(value)):
+    packages = _packages_of(value)
+    if figure := figure_of(value):
         return _part(_of_figure(figure), "image/png")
     if "PIL" in packages and hasattr(value, "thumbnail"):
         return _of_pil(value)
@@ -29,7 +29,13 @@ def _part(data: bytes, media_type: str) -> Json:
     return {"type": "image", "data": base64.b64encode(data).decode(), "mediaType": media_type}
 
 
-def _figure_of(value: Any) -> Any:
+def _packages_of(value: Any) -> set[str]:
+    return {cls.__module__.partition(".")[0] for cls in type(value).__mro__}
+
+
+def figure_of(value: Any) -> Any:
+    if not _packages_of(value) & {"matplotlib", "seaborn"}:
+        return None
     figure = getattr(value, "figure", None)
     figure = getattr(figure, "figure", figure)  # A subfigure's own figure.
     return figure if hasattr(figure, "savefig") else None

@@ -4,36 +4,55 @@ from __future__ import annotations
 
 import base64
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
-
-from pydantic_core import to_jsonable_python
 
 from telo_jupyter.errors import InvokeError, TeloError
 from telo_jupyter.modules.ai import shapes
-from telo_jupyter.modules.ai.content import frames, images
-from telo_jupyter.modules.ai.result import Result, Table
-from telo_jupyter.plugin import Context, Json, Stream, compact_json, well_formed
+from telo_jupyter.modules.ai.content import figures, frames, images
+from telo_jupyter.modules.ai.content.json_text import JsonWriter
+from telo_jupyter.modules.ai.result import Table
+from telo_jupyter.plugin import Context, Json
 
 Content = str | list[Json]
 
-MAX_RESULT_IMAGES = 16
+#: Up to this length a result is converted whole, so that the model can be told how long it is.
+_COUNTED_CHARACTERS = 250_000
 
 
-async def of_tool_result(value: Any, context: Context) -> tuple[Content, Table | None]:
-    """What the model is told, and a table to show if the value is a DataFrame."""
+@dataclass(frozen=True)
+class ToolResult:
+    content: Content
+    #: To show, if the value is a DataFrame.
+    table: Table | None = None
+    #: False if the value was too large to convert, and `content` is only its start.
+    is_whole: bool = True
+
+
+def converted_length(limit: int) -> int:
+    """How much to convert of a result that is cut at `limit`. Masking may yet shorten it."""
+    return max(2 * limit, _COUNTED_CHARACTERS)
+
+
+async def of_tool_result(value: Any, limit: int, context: Context) -> ToolResult:
     if isinstance(value, str):
-        return well_formed(value), None
+        return ToolResult(value)
 
-    def convert() -> tuple[Content, Table | None]:
+    def convert() -> ToolResult:
+        # Each item of a generator or a cursor may take time, so those are not read just to count.
+        writer = JsonWriter(converted_length(limit), most_read=2 * limit)
         try:
             if frames.is_frame(value):
-                return frames.describe(value)
-            return _as_parts(value) or _with_images(value), None
+                return ToolResult(*frames.describe(value))
+            content = _as_parts(value) or _with_images(value, writer)
+            return ToolResult(content, is_whole=writer.is_whole)
         except TeloError:
             raise
         except Exception as error:
             message = f"its result, a {type(value).__name__}, cannot be given to a model: {error}"
             raise InvokeError("ERR_AGENT_TOOL_ERROR", message) from None
+        finally:
+            figures.close_own(writer.figures)
 
     # A figure or a cursor belongs to the thread that made it.
     return convert() if isinstance(value, int | float | None) else await context.on_caller(convert)
@@ -48,7 +67,7 @@ def of_prompt_value(value: Any) -> Content:
     is_collection = isinstance(value, dict | list | tuple | set | frozenset | Iterator)
     is_record = hasattr(value, "__pydantic_serializer__") or hasattr(value, "_asdict")
     if is_collection or getattr(value, "ndim", None) or is_record:
-        return _with_images(value)
+        return _with_images(value, JsonWriter())
     return str(value)
 
 
@@ -57,7 +76,8 @@ def with_pictures(prompt: Any) -> Any:
     if not isinstance(prompt, list):
         return prompt
     return [
-        _text(each) if isinstance(each, str) else images.as_part(each) or each for each in prompt
+        text_part(each) if isinstance(each, str) else images.as_part(each) or each
+        for each in prompt
     ]
 
 
@@ -67,36 +87,15 @@ def joined(pieces: list[Content]) -> Content:
         return "".join(map(str, pieces))
     parts: list[Json] = []
     for piece in pieces:
-        for part in [_text(piece)] if isinstance(piece, str) else piece:
+        for part in [text_part(piece)] if isinstance(piece, str) else piece:
             if part["type"] == "text" and parts and parts[-1]["type"] == "text":
-                parts[-1] = _text(parts[-1]["text"] + part["text"])
+                parts[-1] = text_part(parts[-1]["text"] + part["text"])
             else:
                 parts.append(part)
     return [part for part in parts if part["type"] == "image" or part["text"].strip()]
 
 
-def capped(content: Content, limit: int) -> Content:
-    parts = [_text(content)] if isinstance(content, str) else content
-    characters = sum(len(part.get("text", "")) for part in parts)
-    pictures = sum(part["type"] == "image" for part in parts)
-    if characters <= limit and pictures <= MAX_RESULT_IMAGES:
-        return content
-    kept: list[Content] = []
-    room, room_for_images = limit, MAX_RESULT_IMAGES
-    for part in parts:
-        if part["type"] == "text":
-            kept.append(part["text"][: max(room, 0)])
-            room -= len(part["text"])
-        elif (room_for_images := room_for_images - 1) >= 0:
-            kept.append([part])
-    if characters > limit:
-        kept.append(f"\n[Cut: these are the first {limit:,} of {characters:,} characters.]")
-    if pictures > MAX_RESULT_IMAGES:
-        kept.append(f"\n[Cut: these are the first {MAX_RESULT_IMAGES} of {pictures} images.]")
-    return joined(kept)
-
-
-def _text(text: str) -> Json:
+def text_part(text: str) -> Json:
     return {"type": "text", "text": text}
 
 
@@ -105,7 +104,8 @@ def _as_parts(value: Any) -> list[Json] | None:
     parts = value if isinstance(value, list) else [value]
     if not all(isinstance(part, dict) and "type" in part for part in parts[:1]):
         return None
-    if shapes.fault_in(shapes.Parts, parts):
+    # The first alone, before a million records that merely have a `type` are checked.
+    if shapes.fault_in(shapes.Parts, parts[:1]) or shapes.fault_in(shapes.Parts, parts):
         return None
     return [
         {**part, "data": base64.b64encode(part["data"]).decode()}
@@ -115,57 +115,9 @@ def _as_parts(value: Any) -> list[Json] | None:
     ]
 
 
-def _with_images(value: Any) -> Content:
+def _with_images(value: Any, writer: JsonWriter) -> Content:
     """Compact JSON. An image inside the value follows it as a part of its own."""
-    if image := images.as_part(value):
+    if image := writer.image_of(value):
         return [image]
-    found: list[Json] = []
-
-    def plain(node: Any) -> Any:
-        if isinstance(node, str | int | float | bytes | None) and not hasattr(node, "_value_"):
-            return node
-        if isinstance(node, dict):
-            return {_key(plain(key)): plain(member) for key, member in node.items()}
-        if isinstance(node, Stream):
-            raise TypeError("it holds a stream. Decode the stream first")
-        if frames.is_frame(node):
-            return frames.describe(node)[0]
-        if part := images.as_part(node):
-            # Each of a figure's axes, as `df.hist()` returns them, gives the whole figure.
-            if part not in found:
-                found.append(part)
-            return f"[image {found.index(part) + 1}]"
-        if isinstance(node, set | frozenset):
-            # Their order differs between runs, and the request would then differ too.
-            return sorted(map(plain, node), key=compact_json)
-        if hasattr(node, "_asdict") or (type(node).__name__ == "Row" and hasattr(node, "keys")):
-            return plain(node._asdict() if hasattr(node, "_asdict") else dict(node))
-        if isinstance(node, list | tuple | Iterator):
-            return [plain(item) for item in _bounded(node)]
-        if hasattr(node, "tolist"):
-            is_time = getattr(getattr(node, "dtype", None), "kind", "") in ("M", "m")
-            return plain(node.astype(str).tolist() if is_time else node.tolist())
-        if isinstance(node, Result):
-            return node.text
-        if type(node).__name__ in ("NAType", "NaTType"):
-            return None
-        fallback = lambda inner: str(inner) if inner is node else plain(inner)  # noqa: E731
-        return to_jsonable_python(node, bytes_mode="base64", fallback=fallback)
-
-    data = plain(value)
-    text = well_formed(data) if isinstance(data, str) else compact_json(data)
-    return [_text(text), *found] if found else text
-
-
-_MOST_ITEMS = 1_000_000
-
-
-def _bounded(items: Any) -> Iterator[Any]:
-    for count, item in enumerate(items):
-        if count == _MOST_ITEMS:
-            raise ValueError(f"it has more than {_MOST_ITEMS:,} items")
-        yield item
-
-
-def _key(key: Any) -> str:
-    return key if isinstance(key, str) else compact_json(key)
+    text = writer.text_of(value)
+    return [text_part(text), *writer.images] if writer.images else text

@@ -11,6 +11,8 @@ from itertools import groupby
 from telo_jupyter.errors import InvokeError, TeloError, UncodedError
 from telo_jupyter.modules.ai.chat.question import copy_of
 from telo_jupyter.modules.ai.content import values
+from telo_jupyter.modules.ai.content.cutting import masked_and_cut
+from telo_jupyter.modules.ai.content.figures import noting_open_figures
 from telo_jupyter.modules.ai.result import Table, ToolRun
 from telo_jupyter.modules.ai.session import calling_with
 from telo_jupyter.modules.ai.tools.approval import Approver
@@ -19,7 +21,7 @@ from telo_jupyter.modules.ai.tools.selection import Tool
 from telo_jupyter.plugin import Context, Json
 from telo_jupyter.plugin.calls import nested_calls
 from telo_jupyter.plugin.schemas import summary
-from telo_jupyter.plugin.secrets import mask, mask_values, maskable
+from telo_jupyter.plugin.secrets import mask_values, maskable
 from telo_jupyter.plugin.tasks import run_together
 from telo_jupyter.plugin.timeouts import pausable_timeout
 
@@ -89,10 +91,16 @@ class ToolRunner:
         tool, started = self.tools[call.name], time.monotonic()
         call.state = "running"
         try:
-            with calling_with(tool=call), nested_calls(), capturing_prints(self._secrets):
+            with (
+                calling_with(tool=call),
+                nested_calls(),
+                capturing_prints(self._secrets),
+                noting_open_figures(),
+            ):
                 async with pausable_timeout(self.limits.timeout):
                     value = await tool.provider.call_tool(tool.own_name, copy_of(call.arguments))
-                    told, table = await values.of_tool_result(value, self.context)
+                    limit = self.limits.max_characters
+                    told = await values.of_tool_result(value, limit, self.context)
         except TimeoutError:
             message = (
                 f'"{call.name}" gave no result within {self.limits.timeout:g} s (toolTimeout).'
@@ -101,22 +109,25 @@ class ToolRunner:
         except TeloError as error:
             self._fail(call, error)
         else:
-            secrets = self._secrets()
-            if table:
-                headers, rows = mask_values([table.headers, table.rows], secrets)
+            if table := told.table:
+                headers, rows = mask_values([table.headers, table.rows], self._secrets())
                 call.table = Table(headers, rows, table.total_rows, table.total_columns)
-            call.content = values.capped(mask_values(told, secrets), self.limits.max_characters)
+            self._tell(call, told.content, told.is_whole)
             call.state = "done"
         finally:
             call.seconds = time.monotonic() - started
 
     def _fail(self, call: ToolRun, error: TeloError) -> None:
-        told = mask(f"Error: {error.message}", self._secrets())
-        call.state, call.content = "failed", values.capped(told, self.limits.max_characters)
+        self._tell(call, f"Error: {error.message}")
+        call.state = "failed"
         if isinstance(error, UncodedError):
             call.origin = error.origin
         if self.limits.throws:
             raise error from None
+
+    def _tell(self, call: ToolRun, content: values.Content, is_whole: bool = True) -> None:
+        content = masked_and_cut(content, self.limits.max_characters, self._secrets(), is_whole)
+        call.content = values.joined([f"{call.notice}\n", content]) if call.notice else content
 
     def _secrets(self) -> list[str]:
         return maskable(self.protected())

@@ -15,7 +15,6 @@ from PIL import Image
 
 from telo_jupyter import InvokeError
 from telo_jupyter.modules.ai.content.values import of_prompt_value
-from tests.support.scripted import calls, scripted
 
 
 class Colour(enum.StrEnum):
@@ -25,20 +24,6 @@ class Colour(enum.StrEnum):
 @dataclasses.dataclass
 class Point:
     x: object
-
-
-@pytest.fixture
-def returned(telo, names):
-    def run(make):
-        names["tool"] = make
-        scripted(telo, calls(("tool", {})), "ok")
-        telo.declare(
-            "kind: Ai.Agent\nmetadata: {name: A}\nmodel: !ref M\n"
-            "toolProviders: [{provider: {kind: Python.Tools, functions: [tool]}}]"
-        )
-        return telo["A"].invoke(prompt="x").steps[0].calls[0]
-
-    return run
 
 
 @pytest.mark.parametrize(
