@@ -26,6 +26,8 @@ class Calling:
     shows_prints: bool = False
     #: The tool call that is running.
     tool: ToolRun | None = None
+    #: The characters at which its result will be cut.
+    result_limit: int | None = None
 
 
 _calling: ContextVar[Calling] = ContextVar("telo_calling", default=Calling())  # noqa: B039

@@ -13,6 +13,8 @@ from pydantic import AfterValidator, BaseModel, Field
 
 from telo_jupyter.errors import InvokeError
 from telo_jupyter.modules.ai.content.figures import on_a_new_figure
+from telo_jupyter.modules.ai.content.values import first_items
+from telo_jupyter.modules.ai.session import calling
 from telo_jupyter.modules.ai.tools.provider import TOOL_PROVIDER
 from telo_jupyter.modules.python.signature import Signature
 from telo_jupyter.modules.python.thread_bound import is_thread_bound
@@ -57,7 +59,8 @@ class _Callee:
             raise InvokeError(error.code, f"{self.context.label}: {error.message}") from None
         return known
 
-    async def call(self, arguments: Json) -> Any:
+    async def call(self, arguments: Json, limit: int | None = None) -> Any:
+        """With a `limit`, the result is for a model, and is cut at that many characters."""
         signature = await self.signature()
         function = signature.function
         context = self.context
@@ -66,13 +69,13 @@ class _Callee:
         call = partial(_called, function, positional, named)
         try:
             if is_async:
-                return await context.on_user_loop(lambda: _awaited(call()))
+                return await context.on_user_loop(lambda: _awaited(call(), limit))
             if context.caller_is_shared() and not is_thread_bound(function):
                 value = await context.on_worker(call)
             else:
-                value = await context.on_caller(call)
+                value = await context.on_caller(partial(on_a_new_figure, call))
             if inspect.iscoroutine(value) or inspect.isasyncgen(value):
-                return await context.on_user_loop(partial(_awaited, value))
+                return await context.on_user_loop(partial(_awaited, value, limit))
             return value
         except asyncio.CancelledError as error:
             if (task := asyncio.current_task()) and task.cancelling():
@@ -87,13 +90,15 @@ def _portable(value: Any, context: Context) -> Any:
     return context.portable(value) if isinstance(value, Stream) else value
 
 
-async def _awaited(value: Any) -> Any:
-    return [item async for item in value] if inspect.isasyncgen(value) else await value
+async def _awaited(value: Any, limit: int | None) -> Any:
+    if not inspect.isasyncgen(value):
+        return await value
+    return await first_items(value, limit) if limit else [item async for item in value]
 
 
 def _called(function: Callable[..., Any], positional: list[Any], named: Json) -> Any:
     try:
-        return on_a_new_figure(lambda: function(*positional, **named))
+        return function(*positional, **named)
     except BaseException as error:
         is_usual = isinstance(error, Exception | SystemExit | KeyboardInterrupt)
         if is_usual and not isinstance(error, StopIteration):
@@ -129,7 +134,7 @@ class Tools:
     async def call_tool(self, name: str, arguments: Json) -> Any:
         for callee in self._callees:
             if callee.name == name:
-                return await callee.call(arguments)
+                return await callee.call(arguments, calling().result_limit)
         raise InvokeError("ERR_AGENT_UNKNOWN_TOOL", f'no such tool "{name}".')
 
 

@@ -17,6 +17,7 @@ STATES = {
     "waiting": ("●", "amber", "waiting for approval"),
     "running": ("●", "blue", "running"),
     "done": ("✓", "green", "done"),
+    "warned": ("!", "amber", "done, with a warning"),
     "failed": ("✕", "red", "failed"),
     "denied": ("⊘", "amber", "denied"),
     "interrupted": ("■", "amber", "interrupted"),
@@ -43,6 +44,10 @@ def sign(state: str) -> str:
 def state_word(state: str) -> str:
     _, colour, word = STATES[state]
     return markup.span(colour, word)
+
+
+def shown_state(call: ToolRun) -> str:
+    return "warned" if call.notice and call.state == "done" else call.state
 
 
 def arguments_text(call: ToolRun) -> str:
@@ -93,8 +98,10 @@ def heading(call: ToolRun, *, timed: bool) -> str:
         if long:
             inline.append("…")
         below = "".join(_argument_block(name, value) for name, value in long.items())
-    line = sign(call.state) + markup.span("wrapped", _signature(call.name, ", ".join(inline)))
-    line += markup.span("state", state_word(call.state))
+    line = sign(shown_state(call)) + markup.span(
+        "wrapped", _signature(call.name, ", ".join(inline))
+    )
+    line += markup.span("state", state_word(shown_state(call)))
     if timed and call.seconds:
         line += markup.span("meta", captions.duration(call.seconds))
     return markup.div("call-line", line) + markup.div("indent", below)
@@ -113,6 +120,11 @@ def printed(call: ToolRun) -> str:
 
 def result(call: ToolRun) -> str:
     text, images = split_content(call)
+    notice = markup.div("warning", markup.text(call.notice.strip("[]"))) if call.notice else ""
+    return notice + _result(call, text.removeprefix(f"{call.notice}\n") if notice else text, images)
+
+
+def _result(call: ToolRun, text: str, images: list[Json]) -> str:
     if call.state == "done":
         if call.table:
             return _table(call.table)

@@ -186,7 +186,9 @@ def _state(result: Result, step: Step) -> str:
         return "failed"
     if not (step.calls and step.finish_reason):
         return "failed" if result.state == "failed" else "interrupted"
-    return "done" if states == {"done"} else "denied" if "denied" in states else "interrupted"
+    if states == {"done"}:
+        return "warned" if any(call.notice for call in step.calls) else "done"
+    return "denied" if "denied" in states else "interrupted"
 
 
 def _summary(step: Step, state: str) -> str:
@@ -199,7 +201,7 @@ def _summary(step: Step, state: str) -> str:
     if more := len(step.calls[_CALLS_IN_SUMMARY:]):
         summary += f" and {more} more"
     if state != "done":
-        count = sum(call.state == state for call in step.calls)
+        count = sum(tool_calls.shown_state(call) == state for call in step.calls)
         some = f"{count} of {len(step.calls)} " if 0 < count < len(step.calls) else ""
         return f"{summary} · {some}{tool_calls.state_word(state)}"
     outcomes = "; ".join(map(tool_calls.outcome, step.calls[:_CALLS_IN_SUMMARY]))

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import base64
-from collections.abc import Iterator
+from collections.abc import AsyncGenerator, Iterable, Iterator
+from contextlib import aclosing
 from dataclasses import dataclass
 from typing import Any
 
@@ -34,13 +35,29 @@ def converted_length(limit: int) -> int:
     return max(2 * limit, _COUNTED_CHARACTERS)
 
 
+def _read_length(limit: int) -> int:
+    """Each item of a generator or a cursor may take time, so those are not read just to count."""
+    return 2 * limit
+
+
+async def first_items(source: AsyncGenerator[Any, None], limit: int) -> Iterable[Any]:
+    """All the items, or else an iterator over more of them than `of_tool_result` will read."""
+    items, least_length = [], 0
+    async with aclosing(source):
+        async for item in source:
+            items.append(item)
+            if least_length > _read_length(limit):
+                return iter(items)
+            least_length += 1 + (len(item) if isinstance(item, str | dict | list) else 1)
+    return items
+
+
 async def of_tool_result(value: Any, limit: int, context: Context) -> ToolResult:
     if isinstance(value, str):
         return ToolResult(value)
 
     def convert() -> ToolResult:
-        # Each item of a generator or a cursor may take time, so those are not read just to count.
-        writer = JsonWriter(converted_length(limit), most_read=2 * limit)
+        writer = JsonWriter(converted_length(limit), _read_length(limit))
         try:
             if frames.is_frame(value):
                 return ToolResult(*frames.describe(value))

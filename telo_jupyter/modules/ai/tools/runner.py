@@ -89,17 +89,17 @@ class ToolRunner:
 
     async def _run(self, call: ToolRun) -> None:
         tool, started = self.tools[call.name], time.monotonic()
+        limit = self.limits.max_characters
         call.state = "running"
         try:
             with (
-                calling_with(tool=call),
+                calling_with(tool=call, result_limit=limit),
                 nested_calls(),
                 capturing_prints(self._secrets),
                 noting_open_figures(),
             ):
                 async with pausable_timeout(self.limits.timeout):
                     value = await tool.provider.call_tool(tool.own_name, copy_of(call.arguments))
-                    limit = self.limits.max_characters
                     told = await values.of_tool_result(value, limit, self.context)
         except TimeoutError:
             message = (

@@ -73,6 +73,15 @@ def test_an_endless_generator_is_left_early_and_closed_on_its_thread(returned):
     assert closed_on == [threading.current_thread()]
 
 
+@pytest.mark.parametrize("item", [7, "a line of text"])
+def test_an_endless_async_generator_is_left_early(returned, item):
+    async def tool():
+        while True:
+            yield item
+
+    assert returned(tool).content == start_of([item] * 9000) + NOTE
+
+
 def test_a_cursor_is_not_read_to_its_end(returned):
     query = "with recursive t(n) as (select 0 union all select n + 1 from t) select n from t"
     cursor = sqlite3.connect(":memory:").execute(query)
