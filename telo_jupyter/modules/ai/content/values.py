@@ -40,7 +40,7 @@ def _read_length(limit: int) -> int:
     return 2 * limit
 
 
-async def first_items(source: AsyncGenerator[Any, None], limit: int) -> Iterable[Any]:
+async def first_items(source: AsyncGenerator[Any, Any], limit: int) -> Iterable[Any]:
     """All the items, or else an iterator over more of them than `of_tool_result` will read."""
     items, least_length = [], 0
     async with aclosing(source):
