@@ -11,7 +11,8 @@ from telo_jupyter.api.batch.results import NOT_RUN, BatchResults, Outcome
 from telo_jupyter.api.batch.rows import Rows
 from telo_jupyter.api.batch.tasks import COUNTS
 from telo_jupyter.errors import InvokeError, counted
-from telo_jupyter.modules.ai.chat.answer_type import AnswerType, json_in
+from telo_jupyter.modules.ai.chat.answer_type import AnswerType
+from telo_jupyter.modules.ai.json_reply import json_in
 from telo_jupyter.plugin import Json, compact_json, well_formed
 from telo_jupyter.plugin.usage import Usage
 

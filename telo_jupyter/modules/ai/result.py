@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from telo_jupyter.errors import TeloError
-from telo_jupyter.modules.ai.chat.answer_type import json_in
+from telo_jupyter.modules.ai.json_reply import json_in
 from telo_jupyter.plugin import Json
 from telo_jupyter.plugin.cost import Charges
 from telo_jupyter.plugin.usage import Usage

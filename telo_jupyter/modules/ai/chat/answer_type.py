@@ -3,21 +3,19 @@
 from __future__ import annotations
 
 import json
-import re
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Any, NoReturn
+from typing import Any
 
 from pydantic import BaseModel, PydanticUserError, RootModel, ValidationError
 
 from telo_jupyter.errors import InvokeError
+from telo_jupyter.modules.ai.json_reply import json_in
 from telo_jupyter.plugin import Json, compact_json
 from telo_jupyter.plugin.schemas import Schema, Violation, schema_fault, summary
 
 #: How often an answer that does not fit is sent back.
 MAX_CORRECTIONS = 2
-
-_FENCED = re.compile(r"^[ \t]*```[\w-]*[ \t]*\r?\n(.*?)```[ \t]*\r?$", re.DOTALL | re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -107,23 +105,3 @@ def _of_json(text: str) -> AnswerType:
 
 
 _COMBINERS = ("anyOf", "oneOf", "allOf")
-
-
-def json_in(reply: str) -> tuple[str, Any]:
-    """A reply's JSON, without a code fence, and its value. Raises `ValueError` if it has none."""
-    try:
-        return reply, _json(reply)
-    except ValueError:
-        blocks = _FENCED.findall(reply) if reply.count("```") == 2 else []
-        text = blocks[0] if blocks else re.sub(r"^\s*```(?:json)?|```\s*$", "", reply)
-        return text, _json(text)
-
-
-def _json(text: str) -> Any:
-    def refuse(word: str) -> NoReturn:
-        raise ValueError(f"{word} is not a JSON value")
-
-    try:
-        return json.loads(text, parse_constant=refuse)
-    except (ValueError, RecursionError) as error:
-        raise ValueError(f"it is not JSON ({error})") from None
