@@ -15,7 +15,7 @@ from telo_jupyter.notebook.ast_transformers import CaptureEnclosingVariables, Sh
 from telo_jupyter.notebook.editor.completion.matcher import matcher_for
 from telo_jupyter.notebook.input_transformers import kept_as_typed
 from telo_jupyter.runtime.execute import progress
-from telo_jupyter.runtime.execute.interrupts import Interruptible
+from telo_jupyter.runtime.execute.interrupts import Interruptible, watch_an_async_cell
 
 #: Each is a file in magics/, which is imported when the magic is first used.
 MAGICS = ("telo", "ai_text", "ai_stream", "ai_agent", "ai_map")
@@ -92,6 +92,7 @@ def load(shell: Any) -> None:
 
 
 def _start_a_cell(*_: Any) -> None:
+    watch_an_async_cell()
     if application := sys.modules.get("telo_jupyter.api.application"):
         application.start_a_cell()
 

@@ -97,3 +97,25 @@ def test_a_slow_tool_after_many_quick_ones_is_shown_and_can_be_interrupted(lab, 
     expect(saved.locator("summary").last).to_contain_text("recount() · interrupted")
     expect(saved.get_by_text("Counting heads")).to_be_visible()
     notebook.close()
+
+
+def test_a_box_left_by_an_interrupted_run_approves_nothing(lab, server):
+    server.reply(tool_calls=[("delete", {"path": "draft"})])
+    server.reply(tool_calls=[("delete", {"path": "census"})])
+    server.reply("Left alone.")
+    ask = "%ai_agent Analyst Go"
+    notebook = lab.open("stale", [TOOLS, AGENT.replace("URL", server.url), ask, ask, "deleted"])
+    notebook.run(0, 1)
+    notebook.start(2)
+    expect(notebook.output(2).locator(".jp-Stdin-prompt")).to_contain_text("draft")
+    notebook.interrupt()
+    notebook.wait()
+
+    notebook.start(3)
+    expect(notebook.output(3).locator(".jp-Stdin-prompt")).to_contain_text("census")
+    notebook.answer(2, "y")
+    notebook.answer(3, "n")
+    notebook.wait()
+    notebook.run(4)
+    expect(notebook.output(4)).to_contain_text("[]")
+    notebook.close()

@@ -85,8 +85,10 @@ def nested(prompt: str) -> str:
 def holdings():
     from ipywidgets import Widget
     from telo_jupyter.notebook.views import live
-    from telo_jupyter.runtime.execute import bridge
+    from telo_jupyter.runtime.execute import bridge, user_threads
 
+    # The loop of async tools starts with the first of them, and stays.
+    bridge.run(lambda: user_threads.run_async(lambda: asyncio.sleep(0)))
     # The views of the last few long calls stay open on purpose.
     while live._kept:
         live._kept.pop().close()

@@ -16,9 +16,9 @@ T = TypeVar("T")
 
 
 class _AsyncCellHandler:
-    """Stands in for the kernel's handler from an awaiting cell's first call until the cell ends.
+    """Stands in for the kernel's handler in a cell that uses `await`, until the cell ends.
 
-    It knows of an interrupt that came between two calls, while the loop had no turn to act on it.
+    It knows of an interrupt that came before a call, while the loop had no turn to act on it.
     """
 
     def __init__(self, kernels_own: Callable[[int, FrameType | None], object]) -> None:
@@ -32,6 +32,14 @@ class _AsyncCellHandler:
         self.is_pending = True
         self._loop.call_soon_threadsafe(setattr, self, "is_pending", False)
         self._kernels_own(number, frame)
+
+
+def watch_an_async_cell() -> None:
+    """Does nothing in any other cell. The kernel puts its earlier handler back afterwards."""
+    usual = signal.getsignal(signal.SIGINT)
+    is_kernels = getattr(usual, "__module__", None) == "ipykernel.ipkernel"
+    if is_kernels and callable(usual) and _is_main_thread():
+        signal.signal(signal.SIGINT, _AsyncCellHandler(usual))
 
 
 class Interruptible:
@@ -52,10 +60,11 @@ class Interruptible:
         self.noted: KeyboardInterrupt | None = None
 
     def __enter__(self) -> None:
-        is_first = _is_main_thread() and Interruptible.outermost is None
-        if is_first and callable(usual := signal.getsignal(signal.SIGINT)):
-            is_kernels = str(getattr(usual, "__module__", "")).startswith("ipykernel.ipkernel")
-            self._usual = usual = _AsyncCellHandler(usual) if is_kernels else usual
+        if not _is_main_thread() or Interruptible.outermost is not None:
+            return
+        watch_an_async_cell()
+        if callable(usual := signal.getsignal(signal.SIGINT)):
+            self._usual = usual
             signal.signal(signal.SIGINT, self._note)
             Interruptible.outermost = self
             if isinstance(usual, _AsyncCellHandler) and usual.is_pending:

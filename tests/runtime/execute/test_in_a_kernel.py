@@ -91,11 +91,10 @@ def test_stop_works_in_a_cell_that_awaits(kernel, call):
     assert kernel.value("finished") == []
 
 
-def test_a_stop_between_two_calls_of_a_cell_that_awaits_prevents_the_second(kernel):
+def test_a_stop_before_a_call_in_a_cell_that_awaits_prevents_it(kernel):
     kernel.ok("asked.clear()")
     cell = kernel.run(
-        "await asyncio.sleep(0)\ntelo['M'].snapshot()\n"
-        "signal.raise_signal(signal.SIGINT)\ntelo['M'].invoke(prompt='x')"
+        "await asyncio.sleep(0)\nsignal.raise_signal(signal.SIGINT)\ntelo['M'].invoke(prompt='x')"
     )
     assert "KeyboardInterrupt" in cell.error
     assert kernel.value("len(asked)") == 0
