@@ -2,6 +2,7 @@
 
 import json
 import os
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -46,6 +47,18 @@ def test_an_unread_secret_is_in_no_result_print_error_or_recording(telo, run, mo
     assert VALUE not in Path("calls.jsonl").read_text() + capsys.readouterr().out
     telo.record("other.jsonl")
     assert run(raises).content == "Error: refused [secret]"
+
+
+def test_a_secret_that_a_tools_thread_prints_is_masked(telo, run, monkeypatch, capsys):
+    telo.declare(DECLARED)
+    monkeypatch.setenv("TEST_DB", VALUE)
+
+    def tool():
+        with ThreadPoolExecutor() as pool:
+            pool.submit(print, f"GET /?key={VALUE}")
+
+    run(tool)
+    assert capsys.readouterr().out == f"GET /?key={MASKED}\n"
 
 
 @pytest.mark.parametrize("rest", ["", "a line that is no setting\n"])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import json
+import warnings
 from abc import ABC, abstractmethod
 from importlib import import_module
 from importlib.util import find_spec
@@ -16,9 +17,11 @@ from typing_extensions import TypedDict
 
 from telo_jupyter.errors import InvokeError, missing_extra
 from telo_jupyter.modules.ai import shapes
+from telo_jupyter.modules.ai.session import calling
 from telo_jupyter.modules.mcp.config import ClientConfig, HttpConfig, StdioConfig
 from telo_jupyter.modules.mcp.contract import (
     CLIENT,
+    ERR_JSON_RPC,
     ERR_TRANSPORT,
     SessionExpiredError,
     closed_during_call,
@@ -51,12 +54,17 @@ class CallParams(_Closed):
 
 
 class _Client(ABC):
+    #: What has happened when a new connection replaces one that was in use.
+    renewal: str
+
     def __init__(self, config: ClientConfig, context: Context) -> None:
         self.context = context
         self.protocol_version = config.protocol_version
         #: The last is the current one. Earlier ones stay until their calls have ended.
         self._connections: list[Connection] = []
         self._closed = False
+        #: A connection that had run tools was replaced, and nobody has been told yet.
+        self._lost_state = False
 
     @abstractmethod
     def connect(self) -> Connection: ...
@@ -69,18 +77,45 @@ class _Client(ABC):
             # On a thread, so that other streams flow and an interrupt is noticed meanwhile.
             await asyncio.to_thread(import_module, "telo_jupyter.modules.mcp.connection")
         try:
-            return await self._connection().request(method, params)
-        except SessionExpiredError:
-            return await self._connection().request(method, params)
+            result = await self._request(method, params)
+        except InvokeError as error:
+            # The new server's refusal, such as of a handle that it never gave, needs explaining.
+            if error.code == ERR_JSON_RPC:
+                self._tell_of_lost_state(method)
+            raise
+        self._tell_of_lost_state(method)
+        return result
 
     async def close(self) -> None:
         self._closed = True
         await asyncio.gather(*(connection.close() for connection in self._connections))
 
+    async def _request(self, method: str, params: Json) -> Json:
+        try:
+            return await self._connection().request(method, params)
+        except SessionExpiredError:
+            return await self._connection().request(method, params)
+
+    def _tell_of_lost_state(self, method: str) -> None:
+        """With the first tool call after the loss. No model reads the answer to a listing."""
+        if not (self._lost_state and method == "tools/call"):
+            return
+        self._lost_state = False
+        notice = (
+            f"{self.context.name}: {self.renewal} before this call. "
+            "What it held in memory from earlier calls is gone."
+        )
+        if tool := calling().tool:
+            tool.notice = f"[{notice}]"
+        else:
+            warnings.warn(notice, RuntimeWarning, stacklevel=1)
+
     def _connection(self) -> Connection:
         if self._closed:
             raise closed_during_call(self.context)
         if not (self._connections and self._connections[-1].is_usable):
+            if self._connections and self._connections[-1].may_hold_state:
+                self._lost_state = True
             for connection in self._connections:
                 connection.retire()
             unfinished = [each for each in self._connections if not each.has_ended]
@@ -103,6 +138,8 @@ class _Client(ABC):
 
 
 class StdioClient(_Client):
+    renewal = "the server stopped, and was started again"
+
     def __init__(self, config: StdioConfig, context: Context) -> None:
         super().__init__(config, context)
         self._config = config
@@ -130,6 +167,8 @@ class StdioClient(_Client):
 
 
 class HttpClient(_Client):
+    renewal = "the server's session was lost, and a new one was opened"
+
     def __init__(self, config: HttpConfig, context: Context) -> None:
         super().__init__(config, context)
         self._config = config

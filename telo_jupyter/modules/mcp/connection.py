@@ -49,6 +49,7 @@ class Connection(ABC):
         self._started = asyncio.Event()
         self._scope = anyio.CancelScope()
         self._calls = 0
+        self._has_run_a_tool = False
         self._retired = False
         self._closed = False
         # It outlives the call that needed it first, and so takes nothing of that call's context.
@@ -65,6 +66,11 @@ class Connection(ABC):
     @property
     def is_usable(self) -> bool:
         return not (self._retired or self._closed or self.has_ended)
+
+    @property
+    def may_hold_state(self) -> bool:
+        """Whether something that a tool did may end with this connection."""
+        return self._has_run_a_tool
 
     @property
     def has_ended(self) -> bool:
@@ -113,6 +119,7 @@ class Connection(ABC):
         result: types.Result
         if method == "tools/call":
             result = await session.call_tool(params["name"], params.get("arguments", {}))
+            self._has_run_a_tool = True
         else:
             result = await session.list_tools(params=types.PaginatedRequestParams(**params))
         return result.model_dump(mode="json", by_alias=True, exclude_unset=True)

@@ -14,6 +14,7 @@ import httpx2
 from mcp import ClientSession, MCPError, types
 from mcp.client.streamable_http import MCP_SESSION_ID, streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError
+from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
 from telo_jupyter.errors import InvokeError
 from telo_jupyter.modules.mcp.config import HttpConfig
@@ -60,6 +61,13 @@ class HttpConnection(Connection):
         self._url, self._config = url, config
         self._address = public_address(url)
         self._http: httpx2.AsyncClient | None = None
+
+    @property
+    def may_hold_state(self) -> bool:
+        # A provided session outlives the connection, and the newer revisions have no session.
+        if self._config.session_provider or self.protocol_version in MODERN_PROTOCOL_VERSIONS:
+            return False
+        return super().may_hold_state
 
     @asynccontextmanager
     async def transport(self) -> AsyncIterator[Any]:

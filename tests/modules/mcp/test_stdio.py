@@ -81,7 +81,8 @@ def test_a_death_is_explained_and_the_next_call_starts_afresh(telo):
         + "noise\n" * 14
         + " [secret] of someone is wrong"
     )
-    assert about(telo)["pid"] != first
+    with pytest.warns(RuntimeWarning, match="C: the server stopped, and was started again"):
+        assert about(telo)["pid"] != first
 
 
 def test_a_server_that_died_between_calls_is_started_again(telo):
@@ -89,7 +90,8 @@ def test_a_server_that_died_between_calls_is_started_again(telo):
     first = about(telo)["pid"]
     os.kill(first, signal.SIGKILL)
     eventually(lambda: not is_alive(first))
-    assert about(telo)["pid"] != first
+    with pytest.warns(RuntimeWarning, match="from earlier calls is gone"):
+        assert about(telo)["pid"] != first
 
 
 @pytest.mark.parametrize(

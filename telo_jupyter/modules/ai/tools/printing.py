@@ -16,28 +16,28 @@ from typing import Any
 
 from telo_jupyter.modules.ai.result import ToolRun
 from telo_jupyter.modules.ai.session import calling
-from telo_jupyter.plugin.secrets import DeltaMask
+from telo_jupyter.plugin.secrets import DeltaMask, mask, maskable
 
 MAX_PRINTED = 20_000
 _CUT = "\n[The rest of what it printed is left out.]"
 
 _lock = threading.Lock()
-_running = 0
+_running: list[_Capture] = []
 _hooks: list[_WriteHook] = []
 
 
 class _Capture:
     def __init__(self, call: ToolRun, secrets: Callable[[], Sequence[str]]) -> None:
         self.call = call
-        self._secrets = secrets
+        self.secrets = secrets
         self._masks: defaultdict[_WriteHook, DeltaMask] = defaultdict(DeltaMask)
 
     def take(self, hook: _WriteHook, text: str) -> None:
-        self._pass_on(hook, "".join(self._masks[hook].feed(text, self._secrets())))
+        self._pass_on(hook, "".join(self._masks[hook].feed(text, maskable(self.secrets()))))
 
     def flush(self) -> None:
-        for hook, mask in list(self._masks.items()):
-            self._pass_on(hook, "".join(mask.flush()))
+        for hook, held in list(self._masks.items()):
+            self._pass_on(hook, "".join(held.flush()))
 
     def _pass_on(self, hook: _WriteHook, text: str) -> None:
         if hook.is_stdout and len(self.call.printed) <= MAX_PRINTED:
@@ -66,9 +66,16 @@ class _WriteHook:
         is_from_tool = (
             capture and capture.call.state == "running" and calling().tool is capture.call
         )
-        if not (capture and is_from_tool and isinstance(text, str) and self in _hooks):
+        if not (isinstance(text, str) and self in _hooks):
             return self.write(text)
-        capture.take(self, text)
+        if capture and is_from_tool:
+            capture.take(self, text)
+        else:
+            # It may come from a thread that a tool started, which carries no sign of that tool.
+            shown = text
+            for secrets in {each.secrets for each in list(_running)}:
+                shown = mask(shown, maskable(secrets()))
+            self.write(shown)
         return len(text)
 
     def remove(self) -> None:
@@ -81,13 +88,12 @@ class _WriteHook:
 @contextmanager
 def capturing_prints(secrets: Callable[[], Sequence[str]]) -> Iterator[None]:
     """For the tool call that `calling()` names. Progress bars and warnings stay on stderr."""
-    global _running
     call = calling().tool
     assert call is not None
     capture = _Capture(call, secrets)
     token = _capture.set(capture)
     with _lock:
-        _running += 1
+        _running.append(capture)
         for stream in (sys.stdout, sys.stderr):
             if not any(hook.stream is stream for hook in _hooks):
                 with suppress(AttributeError, TypeError):  # With no console, a stream is None.
@@ -97,7 +103,7 @@ def capturing_prints(secrets: Callable[[], Sequence[str]]) -> Iterator[None]:
     finally:
         _capture.reset(token)
         with _lock:
-            _running -= 1
-            while _running == 0 and _hooks:
+            _running.remove(capture)
+            while not _running and _hooks:
                 _hooks.pop().remove()
         capture.flush()

@@ -95,7 +95,7 @@ class ToolRunner:
             with (
                 calling_with(tool=call, result_limit=limit),
                 nested_calls(),
-                capturing_prints(self._secrets),
+                capturing_prints(self.protected),
                 noting_open_figures(),
             ):
                 async with pausable_timeout(self.limits.timeout):
