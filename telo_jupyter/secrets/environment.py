@@ -48,6 +48,7 @@ class Environment:
         self._ask = ask
         self._declared = DeclaredSecrets()
         self._last_seen: object = None
+        self._is_reading = False
         #: Each protected value, with the ways in which it may be written.
         self._spellings: dict[str, set[str]] = {}
         self._protected: list[str] = []
@@ -129,14 +130,18 @@ class Environment:
         with self._lock:
             own = {n: os.environ.get(n) for n in os.environ if n in names or is_key_variable(n)}
             files = [_bytes_of(folder / file) for folder in declared.directories for file in _FILES]
-            if (own, files) == self._last_seen:
+            if (own, files) == self._last_seen or self._is_reading:
                 return
-            self._last_seen = own, files
             for name, value in [*own.items(), *(pair for f in files for pair in _readable(f))]:
                 is_a_key = is_key_variable(name) and is_distinctive(value or "")
                 if value and (name in declared.secrets or is_a_key):
                     self.protect(value)
-            declared.read()
+            self._is_reading = True  # A fault in reading asks for `protected` too.
+            try:
+                declared.read()
+            finally:
+                self._is_reading = False
+            self._last_seen = own, files
 
     def _dotenv(self, path: Path) -> dict[str, str | None]:
         # `.env` is also a common name for a virtual environment's folder.
