@@ -18,6 +18,7 @@ from telo_jupyter.plugin import walk
 MISSING = "(missing)"
 
 _PRINTED = re.compile(r"(?<![a-z])(?:nan|none|nat)(?![a-z])|<na>", re.IGNORECASE)
+_IN_JSON = re.compile(r"\b(?:null|NaN)\b")
 
 
 def is_missing(value: Any) -> bool:
@@ -47,18 +48,28 @@ def fill(function: Callable[[Any], Any], row: Any) -> Filled:
     # The gap that was read last is the likeliest cause of an error.
     while attempt.error and (suspects := attempt.untouched(gaps)):
         attempt = _Attempt(function, row, [*attempt.replaced, suspects[-1]])
+    if attempt.error:
+        # `str.join` and `re` take nothing but a text.
+        attempt = _Attempt(function, row, attempt.replaced, MISSING)
     for name in attempt.untouched(gaps):
         if _PRINTED.search(attempt.text):
-            other = _Attempt(function, row, [*attempt.replaced, name])
+            other = _Attempt(function, row, [*attempt.replaced, name], attempt.stand_in)
             if other.mends(attempt, cells[name]):
                 attempt = other
     reads_only_gaps = bool(attempt.read) and set(attempt.read) <= set(gaps)
     is_unhandled = attempt.error or attempt.shows_a_gap or is_missing(attempt.value)
-    if reads_only_gaps and is_unhandled:
+    if reads_only_gaps and (is_unhandled or _writes_gaps_as_json(function, row, attempt)):
         return Filled(attempt.value, is_blank=True)
     if attempt.error:
         raise first.error or attempt.error
     return Filled(attempt.value, reads_row=bool(attempt.read))
+
+
+def _writes_gaps_as_json(function: Callable[[Any], Any], row: Any, attempt: _Attempt) -> bool:
+    if not (nulls := len(_IN_JSON.findall(attempt.text))):
+        return False
+    worded = _Attempt(function, row, attempt.read, MISSING).text
+    return f'"{MISSING}"' in worded and len(_IN_JSON.findall(worded)) < nulls
 
 
 def text_of(content: Any) -> str:
@@ -105,6 +116,9 @@ class _Gap(float):
         raise AttributeError(name)
 
 
+_GAP = _Gap()
+
+
 class _Watched(dict[Any, Any]):
     """Cells that note which of them are read."""
 
@@ -140,11 +154,14 @@ class _Watched(dict[Any, Any]):
 class _Attempt:
     """One call of the function, with a stand-in for each of the cells named in `replaced`."""
 
-    def __init__(self, function: Callable[[Any], Any], row: Any, replaced: list[Any]) -> None:
+    def __init__(
+        self, function: Callable[[Any], Any], row: Any, replaced: list[Any], stand_in: Any = _GAP
+    ) -> None:
+        self.stand_in = stand_in
         self.replaced = replaced
         self.value: Any = None
         self.error: Exception | None = None
-        cells = _Watched(_cells_of(row) | {name: _Gap() for name in replaced})
+        cells = _Watched(_cells_of(row) | dict.fromkeys(replaced, stand_in))
         try:
             self.value = function(_like(row, cells))
         except Exception as error:

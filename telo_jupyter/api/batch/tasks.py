@@ -1,5 +1,6 @@
 """What a batch does with one row, and which columns that gives."""
 
+from datetime import date
 from typing import Any, Protocol
 
 from telo_jupyter.api.batch.gaps import fill, is_missing
@@ -57,7 +58,8 @@ class InvokeTask:
         for name in (name for name in self._given if name not in constants):
             filled = fill(self._given[name], row)
             of_row[name] = None if filled.is_blank else filled.value
-        if lacking := [name for name in self._required if name not in of_row | constants]:
+        needed = self._required or ([] if of_row else list(self._declared))
+        if lacking := [name for name in needed if name not in of_row | constants]:
             raise InvokeError(
                 "ERR_INVALID_INPUT",
                 f"{self._resource.label} needs the input '{lacking[0]}', and no column has that "
@@ -69,7 +71,10 @@ class InvokeTask:
             raise missing_value()
         if self._declared:
             of_row = {name: value for name, value in of_row.items() if name not in unwanted}
-        return {name: None if name in gaps else value for name, value in of_row.items()} | constants
+        return constants | {
+            name: None if name in gaps else _as_input(value, self._declared.get(name))
+            for name, value in of_row.items()
+        }
 
     def _cells_by_input(self, row: Any) -> Json:
         """A declared input that is not given comes from the column of its name."""
@@ -135,6 +140,14 @@ def count_columns(outcomes: list[Outcome]) -> Columns:
 
 def field_columns(fields: list[str], values: list[Any]) -> Columns:
     return {name: [each.get(name) if each else None for each in values] for name in fields}
+
+
+def _as_input(cell: Any, schema: Any) -> Any:
+    """A table's own types are no JSON, which an input with a type asks for."""
+    is_typed = isinstance(schema, dict) and not schema.keys().isdisjoint({"type", "anyOf"})
+    if hasattr(cell, "tolist") and (is_typed or getattr(cell, "ndim", None) == 0):
+        return cell.tolist()
+    return cell.isoformat() if is_typed and isinstance(cell, date) else cell
 
 
 def _takes_null(schema: Any) -> bool:

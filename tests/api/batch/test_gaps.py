@@ -1,3 +1,4 @@
+import json
 import math
 
 import pandas as pd
@@ -26,6 +27,8 @@ def table(gap):
         (table(None), lambda row: f"Label {row.x}".upper()),
         (table(math.nan), lambda row: "Label " + row["x"][:10]),
         (pl.DataFrame({"x": [None], "y": [1]}), lambda row: f"Label {row.x}"),
+        (table(None), lambda row: json.dumps([row.x])),
+        (table(math.nan), lambda row: json.dumps([row.x])),
         (pl.Series([math.nan]), str),
         (pl.DataFrame({"x": [None]}), str),
         ([{"x": None, "y": 1}], lambda row: "Label {x}".format_map(row)),
@@ -46,6 +49,8 @@ def test_a_row_of_which_only_gaps_are_read_is_not_sent(telo, rows, prompt):
         (lambda row: f"{row.title}: {row.x}", "Nancy: (missing)"),
         (lambda row: f"{row.title}: {row.x:.2f}. None?", "Nancy: (missing). None?"),
         (lambda row: row.title + ": " + row.x[:9].strip(), "Nancy: (missing)"),
+        (lambda row: ": ".join([row.title, row.x]), "Nancy: (missing)"),
+        (lambda row: "Say null" if pd.isna(row.x) else f"null? {row.x}", "Say null"),
         (lambda row: "None known" if pd.isna(row.x) else row.x, "None known"),
         (lambda row: f"{row.title} nan", "Nancy nan"),
         (lambda row: "A joke, please", "A joke, please"),

@@ -84,3 +84,17 @@ def test_a_sequence_counts_the_tokens_of_its_calls(telo):
     with pytest.warns(UserWarning, match="1 ERR_MISSING_VALUE"):
         out = telo["S"].map(pd.DataFrame({"city": ["Faro", None]}, index=[5, 3]), verb="See")
     assert (out.said[5], out.total_tokens[5], len(model.requests)) == ("See Faro", 6, 1)
+
+
+def test_a_tables_own_types_fit_a_declared_input_type(telo):
+    telo.declare("""
+        kind: Run.Sequence
+        metadata: {name: S}
+        inputType: {type: object, properties: {day: {type: string}, n: {type: integer}}}
+        steps: [{name: both, value: "${{ inputs.day }} ${{ inputs.n }}"}]
+        outputs: {both: "${{ steps.both.result }}"}
+    """)
+    rows = pd.DataFrame({"day": pd.to_datetime(["2026-01-02"]), "n": pd.array([1], dtype="Int64")})
+    assert telo["S"].map(rows).both[0] == "2026-01-02T00:00:00 1"
+    with pytest.raises(InvokeError, match="needs the input 'day'"):
+        telo["S"].map(pd.DataFrame({"other": [1]}))
