@@ -214,6 +214,8 @@ class Runtime:
         self._stop(gone)
 
     def _declared_secrets(self) -> DeclaredSecrets:
+        if self.program.unit.header.get("kind", APPLICATION) != APPLICATION:
+            return DeclaredSecrets()  # A library that is checked alone has no values.
         secrets, variables = (
             self.program.unit.section(s).values() for s in ("secrets", "variables")
         )
