@@ -20,6 +20,8 @@ class TeloError(Exception):
     partial: Any = None
     #: How often the call was tried, once trying again has been given up.
     attempts = 0
+    #: The service has been refusing every call for longer than a batch waits.
+    is_outage = False
 
     def __init__(self, code: str, message: str, data: Any = None) -> None:
         super().__init__(code, message, data)

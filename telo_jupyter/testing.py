@@ -16,13 +16,16 @@ from functools import partial
 from typing import Any
 
 from telo_jupyter.api.handle import Handle, resource_of
+from telo_jupyter.calls import layers
+from telo_jupyter.calls.prices import Prices
 from telo_jupyter.errors import TeloError
 from telo_jupyter.modules.ai import shapes
+from telo_jupyter.modules.ai.chat.call import ChatCall
 from telo_jupyter.modules.ai.chat.parts import reply_of
-from telo_jupyter.modules.ai.chat.provider import provider_parts
 from telo_jupyter.modules.ai.chat.question import copy_of
 from telo_jupyter.modules.ai.tools.provider import ToolController
 from telo_jupyter.plugin import Controller, Instance, Json
+from telo_jupyter.plugin.calls import Parts
 from telo_jupyter.plugin.schemas import Schema, schema_fault, summary
 from telo_jupyter.runtime.execute import bridge
 from telo_jupyter.secrets.masking import mask, maskable
@@ -167,7 +170,7 @@ class _ModelChecks:
 
     async def ask(self, messages: list[Json], streaming: bool, **members: Any) -> Json:
         request = copy_of({"messages": messages, "options": self._options, **members})
-        async with aclosing(provider_parts(self._provider, request, streaming)) as parts:
+        async with aclosing(await self._send(request, streaming)) as parts:
             reply = reply_of([part async for part in parts])
         # Recordings store replies.
         _require_plain(reply, "the reply")
@@ -218,9 +221,14 @@ class _ModelChecks:
     async def early_close(self) -> None:
         """Leaving a stream must end quietly, and leave the model fit for the next call."""
         request = copy_of({"messages": _HELLO, "options": self._options})
-        async with aclosing(provider_parts(self._provider, request, streaming=True)) as parts:
+        async with aclosing(await self._send(request, streaming=True)) as parts:
             await anext(parts)
         await self.ask(_HELLO, streaming=True)
+
+    async def _send(self, request: Json, streaming: bool) -> Parts:
+        """Past the recording, since it is the provider that is checked."""
+        call = ChatCall(self._provider, await self._provider.settings(), request, streaming)
+        return layers.send(call, layers.LAYERS.index(Prices))
 
 
 class _ToolChecks:

@@ -15,6 +15,7 @@ from typing import Any, Self
 from telo_jupyter.api.handle import Handle
 from telo_jupyter.api.streams import outward
 from telo_jupyter.calls.recording.layer import Recording
+from telo_jupyter.calls.samples import Samples
 from telo_jupyter.calls.usage import ModelUsage, UsageCounter
 from telo_jupyter.errors import TeloError
 from telo_jupyter.manifest.parse import read_source
@@ -84,6 +85,7 @@ class Telo:
             recording.stop()
         else:
             recording.start(Path(path).expanduser().absolute(), mode)
+            self.runtime.shared(Samples).restart()
 
     def usage(self) -> list[ModelUsage]:
         """The calls, tokens and estimated cost so far, by model."""
@@ -132,7 +134,7 @@ def current() -> Telo:
 def start_a_cell() -> None:
     """Identical requests are numbered from the start of each cell run."""
     for telo in list(_all):
-        telo.runtime.shared(Recording).restart_numbering()
+        telo.runtime.shared(Samples).restart()
 
 
 def read_manifest(path: str | os.PathLike[str]) -> Source:

@@ -59,15 +59,17 @@ class Handle:
         concurrency: int = DEFAULT_CONCURRENCY,
         resume: Any = None,
         maxTotalTokens: int | None = None,
+        fresh: bool = False,
         **inputs: Any,
     ) -> Any:
         """One call for each row of a DataFrame or item of an iterable, as a DataFrame in order.
 
         An input may be a function of the row: `prompt=lambda row: f"Label {row.text}"`. `resume`
-        takes an earlier result, and only the rows that it has not answered are run. After an
-        interrupt or an error, the exception's `.partial` holds the rows that were finished.
+        takes an earlier result, and only the rows that it has not answered are run. `fresh`
+        asks again for rows that the cache has. After an interrupt or an error, the exception's
+        `.partial` holds the rows that were finished.
         """
-        options = BatchOptions(concurrency, maxTotalTokens, resume)
+        options = BatchOptions(concurrency, maxTotalTokens, resume, fresh)
         with Interruptible():
             batch = Batch(self._telo.runtime, self._name, rows, inputs, options)
         try:
@@ -75,9 +77,9 @@ class Handle:
         except BaseException as error:
             error.partial = batch.table() if batch.results.has_answers else None  # type: ignore[attr-defined]
             raise
-        if shortfall := batch.results.shortfall():
+        for warning in batch.results.warnings():
             # With no registry, a warning is shown each time, even for the same count.
-            warnings.warn_explicit(shortfall, UserWarning, f"<{self._name}.map>", 0)
+            warnings.warn_explicit(warning, UserWarning, f"<{self._name}.map>", 0)
         return batch.table()
 
     def snapshot(self) -> Json:

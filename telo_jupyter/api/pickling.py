@@ -12,6 +12,7 @@ from typing import Any, Protocol
 from telo_jupyter.api.export.manifest import manifest_text
 from telo_jupyter.api.export.portability import notebook_targets
 from telo_jupyter.calls.recording.layer import Recording
+from telo_jupyter.calls.samples import Samples
 from telo_jupyter.manifest.source import Source
 from telo_jupyter.modules.ai.session import Session
 from telo_jupyter.runtime.execute.runtime import Runtime
@@ -69,10 +70,11 @@ def reduce_handle(telo: Application, name: str) -> tuple[Any, ...]:
         waiting += runtime.program.needs[key].keys() - needed
     targets = (t for key in needed for t in notebook_targets(runtime.program.declarations[key]))
     names = sorted({target.partition(".")[0] for target in targets} & runtime.namespace.keys())
-    return _restore, (application, name, {name: runtime.namespace[name] for name in names})
+    objects = {name: runtime.namespace[name] for name in names}
+    return _restore, (application, name, objects, runtime.shared(Samples).run_id)
 
 
-def _restore(application: _Pickled, name: str, objects: dict[str, Any]) -> Any:
+def _restore(application: _Pickled, name: str, objects: dict[str, Any], run_id: str) -> Any:
     with _lock:
         if application not in _kept:
             _kept[application] = _rebuilt(application)
@@ -80,6 +82,7 @@ def _restore(application: _Pickled, name: str, objects: dict[str, Any]) -> Any:
                 _kept.popitem(last=False)
         telo = _kept[application]
         telo.runtime.namespace = {**telo.runtime.namespace, **objects}
+        telo.runtime.shared(Samples).run_id = run_id
     return telo[name]
 
 
@@ -87,9 +90,8 @@ def _rebuilt(application: _Pickled) -> Application:
     telo = application.make({})
     telo.runtime.declare(Source(application.manifest, application.directory))
     session = telo.runtime.shared(Session)
+    telo.runtime.shared(Samples).is_on_a_worker = True
     session.asks_by_default = application.asks_by_default
     if application.recording:
-        recording = telo.runtime.shared(Recording)
-        recording.start(*application.recording)
-        recording.numbers_each_batch = True
+        telo.runtime.shared(Recording).start(*application.recording)
     return telo

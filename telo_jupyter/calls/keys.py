@@ -8,7 +8,7 @@ from telo_jupyter.plugin import Json, compact_json
 from telo_jupyter.plugin.calls import Call
 
 # These say how a model is reached, not what it answers. A header may also be a credential.
-_NOT_IDENTITY = ("apiKey", "headers", "timeout", "maxRetries", "threads")
+_NOT_IDENTITY = ("apiKey", "headers", "timeout", "maxRetries", "rateLimit", "threads")
 
 
 def described(call: Call) -> Json:

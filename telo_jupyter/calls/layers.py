@@ -3,9 +3,12 @@
 from collections.abc import Callable, Sequence
 from typing import Protocol
 
+from telo_jupyter.calls.cache.layer import Cache
+from telo_jupyter.calls.limits.layer import RateLimits
 from telo_jupyter.calls.prices import Prices
 from telo_jupyter.calls.recording.layer import Recording
 from telo_jupyter.calls.retries import Retries
+from telo_jupyter.calls.samples import Samples
 from telo_jupyter.calls.usage import UsageCounter
 from telo_jupyter.plugin.calls import Call, Parts
 
@@ -18,10 +21,13 @@ class Layer(Protocol):
 
 
 LAYERS: Sequence[type[Layer]] = (
-    UsageCounter,  # Outermost, so that it counts replays too.
+    UsageCounter,  # Outermost, so that it counts reused answers too.
+    Samples,
     Recording,
-    Prices,  # From here on the call is paid for, and the controller is built.
+    Cache,
+    Prices,  # From here on the call is paid for.
     Retries,
+    RateLimits,  # Inside the retries, so that each attempt waits its turn.
 )
 
 

@@ -1,25 +1,64 @@
-"""The row of a batch that a call is made for."""
+"""The batch, and the row of it, that a call is made for."""
 
 from __future__ import annotations
 
+import asyncio
+from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 
+from telo_jupyter.calls.cache.store import CacheStore
 from telo_jupyter.calls.numbering import Numbering
-from telo_jupyter.plugin.calls import call_depth
+from telo_jupyter.errors import ERR_AUTHENTICATION, TeloError
+from telo_jupyter.plugin.calls import Call, call_depth
 from telo_jupyter.plugin.cost import Totals
 
 current_row: ContextVar[BatchRow | None] = ContextVar("telo_row", default=None)
+
+
+_HITS_EVERY_ROW = {
+    ERR_AUTHENTICATION,
+    "ERR_INVALID_ENVIRONMENT",
+    "ERR_INVOKE_CANCELLED",
+    "ERR_MANIFEST_VALIDATION_FAILED",
+    "ERR_MISSING_EXTRA",
+    "ERR_MODEL_NOT_FOUND",
+    "ERR_QUOTA_EXCEEDED",
+    "ERR_RECORDING_FILE",
+    "ERR_RECORDING_MISS",
+    "ERR_USAGE_UNKNOWN",
+}
+
+
+def stops_the_batch(error: TeloError) -> bool:
+    return error.code in _HITS_EVERY_ROW or error.is_outage
+
+
+class RowNotRun(asyncio.CancelledError):
+    """The batch was stopped while this row waited to be sent."""
+
+
+@dataclass(eq=False)
+class BatchState:
+    #: `None` where the cache is off.
+    cache: CacheStore | None
+    #: Whether to ask again for what the cache has.
+    fresh: bool
+    #: Shows why the rows are waiting. An empty text removes it.
+    show_notice: Callable[[str], None]
+    stopping: asyncio.Event = field(default_factory=asyncio.Event)
 
 
 @dataclass
 class BatchRow:
     """Its requests are numbered by its position, in whatever order the rows finish."""
 
+    batch: BatchState
     #: The key of the row's first request, and the row's number among those with that key.
     key: str
     number: int
     totals: Totals = field(default_factory=Totals)
+    calls: list[Call] = field(default_factory=list)
     #: A call that is deeper than this, such as a tool's, is not the row's own.
     depth: int = field(default_factory=call_depth.get)
     #: The row of another batch, whose tool runs this one.

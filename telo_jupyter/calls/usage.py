@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from telo_jupyter.calls.rows import current_row
 from telo_jupyter.errors import REQUEST_WAS_SENT, TeloError
 from telo_jupyter.plugin import Json
-from telo_jupyter.plugin.calls import Call, Parts
-from telo_jupyter.plugin.cost import Totals
+from telo_jupyter.plugin.calls import Call, Parts, current_call
+from telo_jupyter.plugin.cost import Pricing, Totals
 from telo_jupyter.plugin.usage import Usage
 
 
@@ -26,26 +26,33 @@ class UsageCounter:
         self.by_model: dict[tuple[str, str], ModelUsage] = {}
 
     async def handle(self, call: Call, send: Callable[[], Parts]) -> Parts:
-        row = current_row.get()
+        row, outer = current_row.get(), current_call.get()
+        if outer:
+            outer.has_inner_calls = True
         last: Json | None = None
-        broke_off = False
+        broke_off = has_failed = False
         try:
             async with aclosing(send()) as parts:
-                async for last in parts:
-                    yield last
+                while (part := await _next_part(call, parts)) is not None:
+                    last = part
+                    has_failed = call.is_failure(part)
+                    yield part
         except TeloError as error:
-            broke_off = error.code in ("ERR_STREAM_CUT", "ERR_TIMEOUT")
+            has_failed, broke_off = True, error.code in ("ERR_STREAM_CUT", "ERR_TIMEOUT")
             raise
         except asyncio.CancelledError as stop:
             broke_off = REQUEST_WAS_SENT in getattr(stop, "__notes__", ())
             raise
         finally:
             # An answer that was cut off is paid for too, though nobody says how much.
-            if last is not None or broke_off:
-                _count(call, Usage() if last is None else call.usage(last))
-                self._line_of(call).add(call.totals)
+            usage = call.usage(last) if last is not None else Usage() if broke_off else None
+            if totals := _totals(call, usage, has_failed):
+                call.totals.add(totals)
+                self._line_of(call).add(totals)
                 if row:
-                    row.count(call.totals)
+                    row.count(totals)
+            if outer:
+                outer.totals.add(call.totals)
 
     def _line_of(self, call: Call) -> ModelUsage:
         key = call.instance.name, call.model
@@ -54,11 +61,28 @@ class UsageCounter:
         return self.by_model[key]
 
 
-def _count(call: Call, usage: Usage) -> None:
-    totals = call.totals
-    if call.pricing is None:
-        totals.replayed_calls, totals.replayed_usage = 1, usage
-    else:
+async def _next_part(call: Call, parts: Parts) -> Json | None:
+    """The call is current only while its controller works, and not while its reader does."""
+    token = current_call.set(call)
+    try:
+        return await anext(parts, None)
+    finally:
+        current_call.reset(token)
+
+
+def _totals(call: Call, usage: Usage | None, has_failed: bool) -> Totals | None:
+    """`usage` is `None` if the service did no work for the call."""
+    if call.source == "recording":
+        return Totals(replayed_calls=1, replayed_usage=usage or Usage())
+    if call.source == "cache":
+        return Totals(cached_calls=1, cached_usage=usage or Usage())
+    if call.pricing is None or (usage is None and not has_failed):
+        return None
+    if call.has_inner_calls and call.pricing == Pricing(call.model):
+        return None  # With no price of its own, it only passes on calls that are counted already.
+    totals = Totals(failed_calls=1 if has_failed else 0)
+    if usage is not None:
         totals.calls, totals.usage = 1, usage
         totals.uncounted_calls = 1 if usage.total_tokens is None else 0
         totals.charges[call.pricing, usage] = 1
+    return totals

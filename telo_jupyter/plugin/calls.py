@@ -1,20 +1,27 @@
 """A paid call, as a module describes it to the layers of `calls/`."""
 
-from collections.abc import AsyncGenerator, Iterator
+from __future__ import annotations
+
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
 from contextlib import aclosing, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Literal, Protocol, TypeVar
 
 from telo_jupyter.plugin.cost import Pricing, Totals
 from telo_jupyter.plugin.resources import Controller, Instance, Resource
 from telo_jupyter.plugin.usage import Usage
 from telo_jupyter.plugin.values import Json
 
+T = TypeVar("T")
 #: An answer as it arrives. One that is not streamed is a single part.
 Parts = AsyncGenerator[Json, None]
 
 call_depth: ContextVar[int] = ContextVar("telo_call_depth", default=0)
+#: The call whose controller is at work.
+current_call: ContextVar[Call | None] = ContextVar("telo_paid_call", default=None)
+#: What a person reads before being asked for a key. With `None`, nobody is asked.
+key_prompt_preface: ContextVar[str | None] = ContextVar("telo_key_preface", default="")
 
 
 @contextmanager
@@ -31,6 +38,18 @@ def nested_calls() -> Iterator[None]:
 class Limits:
     #: Further attempts after a failure that may pass.
     max_retries: int = 2
+    requests_per_minute: float | None = None
+    tokens_per_minute: float | None = None
+
+
+@dataclass(frozen=True)
+class Quota:
+    """What a service says is left of a rate limit, in answer to one request."""
+
+    unit: Literal["requests", "tokens"]
+    remaining: float
+    #: Until the limit is whole again.
+    seconds: float
 
 
 class PaidController(Protocol):
@@ -39,7 +58,13 @@ class PaidController(Protocol):
     async def tariff(self) -> Json:
         """The members of a `Pricing`. Without it, the price is unknown."""
 
-    async def limits(self) -> Limits: ...
+    async def call_limits(self) -> Limits: ...
+
+    async def service_address(self) -> str:
+        """Where its requests go, the same on any machine. It fails if a key is missing."""
+
+    async def model_version(self) -> str:
+        """Changes when the answers may, though the fields stay the same."""
 
 
 class Call:
@@ -55,10 +80,23 @@ class Call:
         self.instance = instance
         self.settings = settings
         self.request = request
-        # The layers fill these in.
-        self.replayed = False
+        #: What the service said of its rate limits. The controller sets it.
+        self.quotas: list[Quota] = []
+        # The layers fill in the rest.
+        #: The request's digest, and which of the identical requests this is.
+        self.key, self.number = "", 0
+        self.source: Literal["service", "recording", "cache"] = "service"
+        #: Set once the call is on its way to the service.
         self.pricing: Pricing | None = None
         self.totals = Totals()
+        #: Whether its controller made paid calls of its own, as one that wraps a model does.
+        self.has_inner_calls = False
+        self.on_discard: list[Callable[[], None]] = []
+
+    def discard(self) -> None:
+        """The answer proved to be of no use, so the same request should be asked again."""
+        while self.on_discard:
+            self.on_discard.pop()()
 
     @property
     def model(self) -> str:
@@ -75,11 +113,15 @@ class Call:
     def is_last(self, part: Json) -> bool:
         return True
 
+    def is_failure(self, part: Json) -> bool:
+        """Whether this part ends the answer with an error, in place of raising one."""
+        return False
+
     def usage(self, last: Json) -> Usage:
         return Usage.from_dict(last.get("usage"))
 
-    def to_entry(self, parts: list[Json]) -> Json | None:
-        """The members that store a whole answer, or `None` if it is not worth storing."""
+    def to_entry(self, parts: list[Json]) -> Json:
+        """The members that store a whole answer."""
         return {"reply": parts[-1]}
 
     def from_entry(self, entry: Json) -> list[Json]:
@@ -89,12 +131,19 @@ class Call:
         return [entry["reply"]]
 
     async def tariff(self) -> Json:
-        has_one = await self.instance.has(PaidController.tariff)
-        return await self.instance.call(PaidController.tariff) if has_one else {}
+        return await self._optional(PaidController.tariff, {})
 
     async def limits(self) -> Limits:
-        has_some = await self.instance.has(PaidController.limits)
-        return await self.instance.call(PaidController.limits) if has_some else Limits()
+        return await self._optional(PaidController.call_limits, Limits())
+
+    async def address(self) -> str:
+        return await self._optional(PaidController.service_address, "")
+
+    async def version(self) -> str:
+        return await self._optional(PaidController.model_version, "")
+
+    async def _optional(self, method: Callable[[Any], Awaitable[T]], default: T) -> T:
+        return await self.instance.call(method) if await self.instance.has(method) else default
 
 
 class PaidResource(Resource):

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
-from telo_jupyter.plugin.usage import Usage
+from telo_jupyter.plugin.usage import NO_USAGE, Usage
 
 
 @dataclass(frozen=True)
@@ -41,10 +41,14 @@ class Totals:
     #: Calls that reached the service, and of those the ones whose tokens are not known.
     calls: int = 0
     uncounted_calls: int = 0
-    usage: Usage = field(default_factory=Usage)
+    usage: Usage = NO_USAGE
     charges: Charges = field(default_factory=Charges, repr=False)
+    #: Calls that ended in an error, whether or not they are in `calls` too.
+    failed_calls: int = 0
     replayed_calls: int = 0
-    replayed_usage: Usage = field(default_factory=Usage)
+    replayed_usage: Usage = NO_USAGE
+    cached_calls: int = 0
+    cached_usage: Usage = NO_USAGE
 
     def add(self, other: Totals) -> None:
         self.calls += other.calls
@@ -53,6 +57,9 @@ class Totals:
         self.charges.update(other.charges)
         self.replayed_calls += other.replayed_calls
         self.replayed_usage += other.replayed_usage
+        self.failed_calls += other.failed_calls
+        self.cached_calls += other.cached_calls
+        self.cached_usage += other.cached_usage
 
     @property
     def cost(self) -> float | None:

@@ -62,6 +62,10 @@ class Instance(Protocol):
     @property
     def is_recording(self) -> bool: ...
 
+    @property
+    def has_fixed_code(self) -> bool:
+        """False for a `python:` controller, whose code can change unseen."""
+
     def report(self, progress: Progress | None) -> None: ...
 
     def shared(self, factory: Callable[[], T]) -> T: ...

@@ -35,5 +35,10 @@ class Usage:
         return {key: count for key, count in counts.items() if count is not None}
 
     def __add__(self, other: Self) -> Self:
+        if other is NO_USAGE:
+            return self
         pairs = zip(vars(self).values(), vars(other).values(), strict=True)
         return type(self)(*[b if a is None else a + (b or 0) for a, b in pairs])
+
+
+NO_USAGE = Usage()

@@ -7,12 +7,13 @@ from email.utils import formatdate
 import httpx2
 import pytest
 
-from telo_jupyter.calls import retries
+from telo_jupyter.calls import waiting
 from telo_jupyter.errors import InvokeError
-from telo_jupyter.modules.hosted.transport.http import retry_after
+from telo_jupyter.modules.hosted.transport.rate_limits import retry_after
 from telo_jupyter.plugin import Progress
 from telo_jupyter.runtime.execute import bridge
 from tests.support.chat_server import SEVER, chunk
+from tests.support.clock import skip_waits
 from tests.support.scripted import scripted
 
 
@@ -37,14 +38,7 @@ def reports(monkeypatch):
 
 @pytest.fixture(autouse=True)
 def waits(monkeypatch):
-    waits = []
-
-    async def sleep(seconds):
-        waits.append(seconds)
-
-    monkeypatch.setattr(retries, "sleep", sleep)
-    monkeypatch.setattr(retries, "monotonic", lambda: sum(waits))
-    return waits
+    return skip_waits(monkeypatch)
 
 
 def test_retry_after_is_obeyed_and_shown(model, server, waits, reports):
@@ -52,7 +46,7 @@ def test_retry_after_is_obeyed_and_shown(model, server, waits, reports):
     server.raw(503, "", {"Retry-After-Ms": "250"})
     assert model(2).invoke(prompt="Hello")["text"] == "Hello"
     assert waits == [5, 0.25]
-    assert reports == [Progress("Rate limited; retrying in 5 s"), None]
+    assert reports == [Progress("Rate limited; waiting 5 s"), None]
 
 
 def test_waits_grow_and_attempts_end(model, server, waits):
@@ -132,10 +126,10 @@ def test_a_provider_that_wraps_a_model_does_not_multiply_its_attempts(telo, mode
 
 
 def test_a_cancelled_wait_removes_its_notice(model, server, reports, monkeypatch):
-    async def cancelled(seconds):
+    async def cancelled(seconds, unless):
         raise asyncio.CancelledError
 
-    monkeypatch.setattr(retries, "sleep", cancelled)
+    monkeypatch.setattr(waiting, "_sleep", cancelled)
     server.raw(429, [SEVER], {"Retry-After": "5"})
     with pytest.raises(asyncio.CancelledError):
         model(1).invoke(prompt="Hello")

@@ -4,7 +4,7 @@ import threading
 import pytest
 
 from telo_jupyter import InvokeError
-from telo_jupyter.calls import retries
+from telo_jupyter.calls import waiting
 from telo_jupyter.notebook.views import answer
 from telo_jupyter.notebook.views.usage import usage_table
 from telo_jupyter.plugin.cost import Charges, Pricing
@@ -82,8 +82,8 @@ def test_the_usage_table_keeps_replays_and_unknowns_apart(telo, hosted, server):
     with pytest.raises(InvokeError):
         list(own.stream(prompt="y"))
     assert [row[2:] for row in usage_table(telo.usage())[1]] == [
-        ["1", "1,000,000", "0", "about $0.15", "1", "1,000,000"],
-        ["2", "at least 6", "at least 3", "unknown", "0", "0"],
+        ["1", "1,000,000", "0", "about $0.15", "1", "1,000,000", "0"],
+        ["2", "at least 6", "at least 3", "unknown", "0", "0", "1"],
         [
             "3",
             "at least 1,000,006",
@@ -91,11 +91,12 @@ def test_the_usage_table_keeps_replays_and_unknowns_apart(telo, hosted, server):
             "about $0.15, and 2 calls of unknown price",
             "1",
             "1,000,000",
+            "1",
         ],
     ]
 
 
-@pytest.mark.parametrize(("code", "counted"), [("ERR_TIMEOUT", [1]), ("ERR_AUTHENTICATION", [])])
+@pytest.mark.parametrize(("code", "counted"), [("ERR_TIMEOUT", [1]), ("ERR_AUTHENTICATION", [0])])
 def test_a_call_that_broke_off_before_any_text_is_counted_and_a_refused_one_is_not(
     telo, code, counted
 ):
@@ -103,6 +104,7 @@ def test_a_call_that_broke_off_before_any_text_is_counted_and_a_refused_one_is_n
     with pytest.raises(InvokeError):
         telo["M"].invoke(prompt="x")
     assert [line.uncounted_calls for line in telo.usage()] == counted
+    assert [(line.calls, line.failed_calls) for line in telo.usage()] == [(counted[0], 1)]
 
 
 def test_a_buffered_call_that_is_interrupted_is_counted_at_an_unknown_price(telo, hosted, server):
@@ -119,10 +121,10 @@ def test_a_buffered_call_that_is_interrupted_is_counted_at_an_unknown_price(telo
 
 
 def test_an_interrupted_wait_for_a_retry_is_no_call(telo, hosted, server, monkeypatch):
-    async def interrupted(seconds):
+    async def interrupted(seconds, unless):
         raise asyncio.CancelledError
 
-    monkeypatch.setattr(retries, "sleep", interrupted)
+    monkeypatch.setattr(waiting, "_sleep", interrupted)
     server.raw(429, {"error": {"message": "Slow down"}}, {"Retry-After": "60"})
     with pytest.raises(asyncio.CancelledError):
         hosted("Gpt", "gpt-4o-mini").invoke(prompt="x")

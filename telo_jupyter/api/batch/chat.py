@@ -9,12 +9,15 @@ from telo_jupyter.api.batch.resume import Originals, Resumption, cells_of, field
 from telo_jupyter.api.batch.rows import Columns, Rows
 from telo_jupyter.api.batch.tasks import count_columns, field_columns, missing_value
 from telo_jupyter.api.chat import chat_inputs
-from telo_jupyter.calls.keys import described, key_of
+from telo_jupyter.calls.recording.layer import Recording
 from telo_jupyter.calls.rows import BatchRow
 from telo_jupyter.errors import InvokeError, TeloError
+from telo_jupyter.modules.ai import shapes
+from telo_jupyter.modules.ai.chat.parts import parts_of
 from telo_jupyter.modules.ai.chat.resource import ChatResource, drain
 from telo_jupyter.modules.ai.result import Result
 from telo_jupyter.plugin import Json
+from telo_jupyter.plugin.calls import Call
 
 _NOT_WHOLE = {
     "length": ("ERR_TRUNCATED", "The answer was cut by the token limit."),
@@ -52,8 +55,15 @@ class ChatTask:
         return Blank(chat_inputs(given)) if isinstance(given, Blank) else chat_inputs(given)
 
     def key(self, inputs: Json) -> str:
-        question = self._chat.question(inputs)
-        return key_of(described(self._chat.call(question, question.messages)))
+        return self._resource.instance.shared(Recording).key_of(self._first_call(inputs))
+
+    def answer_of(self, inputs: Json, outcome: Outcome) -> tuple[Call, list[Json]] | None:
+        usage = outcome.usage.to_dict()
+        reply: Json = {"text": outcome.text, "finishReason": outcome.finish_reason}
+        reply |= {"usage": usage} if usage else {}
+        if shapes.fault_in(shapes.Reply, reply):
+            return None
+        return self._first_call(inputs), list(parts_of(reply))
 
     def reuse(self, earlier: Any, results: BatchResults) -> set[str | None]:
         resumption = Resumption(earlier, self._rows, self._answer_type, self._originals.all())
@@ -86,6 +96,10 @@ class ChatTask:
             columns[name] = [getattr(each, name) for each in outcomes]
         keys = [each.request_key for each in outcomes]
         return columns | count_columns(outcomes) | {"request_key": keys} | self._added_columns
+
+    def _first_call(self, inputs: Json) -> Call:
+        question = self._chat.question(inputs)
+        return self._chat.call(question, question.messages)
 
 
 def _require_an_answer(result: Result) -> None:

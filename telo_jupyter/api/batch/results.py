@@ -40,7 +40,9 @@ class BatchResults:
         self.totals = Totals()
         #: Kept up as rows finish: pricing `totals` again for each would take ever longer.
         self.estimate = Estimate()
-        self.reused = 0
+        #: Rows taken from an earlier table, and answered rows that the cache supplied.
+        self.reused = self.cached = 0
+        self.cache_fault: str | None = None
         #: Rows of the table to resume that a person edited, and that match no row of this batch.
         self.lost_edits = 0
         self.stopped_by: str | None = None
@@ -55,12 +57,15 @@ class BatchResults:
 
     @property
     def tokens(self) -> int:
-        totals = self.totals
-        return (totals.usage.total_tokens or 0) + (totals.replayed_usage.total_tokens or 0)
+        """Those that this run spent."""
+        return self.totals.usage.total_tokens or 0
 
     def tokens_used(self) -> str:
         tokens = f"{self.tokens:,} tokens"
         return f"at least {tokens}" if self.totals.uncounted_calls else tokens
+
+    def warnings(self) -> list[str]:
+        return [warning for warning in (self.cache_fault, self.shortfall()) if warning]
 
     def shortfall(self) -> str | None:
         """A sentence that counts the rows without an answer, if there are any."""

@@ -1,6 +1,7 @@
 """Running the rows of a batch: a few at a time, and stopping when going on is pointless."""
 
 import asyncio
+import threading
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterable
@@ -14,9 +15,12 @@ from telo_jupyter.api.batch.results import NOT_RUN, BatchResults
 from telo_jupyter.api.batch.resume import Originals
 from telo_jupyter.api.batch.rows import read_rows
 from telo_jupyter.api.batch.tasks import COUNTS, InvokeTask, Task
+from telo_jupyter.calls.cache.store import CacheStore, is_cache_on
+from telo_jupyter.calls.keys import key_of
 from telo_jupyter.calls.recording.layer import Recording
-from telo_jupyter.calls.rows import BatchRow, current_row
-from telo_jupyter.errors import ERR_AUTHENTICATION, InvokeError, TeloError
+from telo_jupyter.calls.rows import BatchRow, BatchState, current_row, stops_the_batch
+from telo_jupyter.calls.samples import Sample, Samples
+from telo_jupyter.errors import InvokeError, TeloError
 from telo_jupyter.modules.ai.chat.resource import ChatResource
 from telo_jupyter.plugin import Json, Progress, map_leaves, well_formed
 from telo_jupyter.plugin.tasks import run_together
@@ -27,22 +31,9 @@ from telo_jupyter.runtime.execute.runtime import Runtime
 
 DEFAULT_CONCURRENCY = 8
 
-_HITS_EVERY_ROW = {
-    ERR_AUTHENTICATION,
-    "ERR_INVALID_ENVIRONMENT",
-    "ERR_INVOKE_CANCELLED",
-    "ERR_MANIFEST_VALIDATION_FAILED",
-    "ERR_MISSING_EXTRA",
-    "ERR_MODEL_NOT_FOUND",
-    "ERR_QUOTA_EXCEEDED",
-    "ERR_RECORDING_FILE",
-    "ERR_RECORDING_MISS",
-    "ERR_USAGE_UNKNOWN",
-}
 _ROWS_OWN = {"ERR_CONTEXT_LENGTH", "ERR_SCHEMA_MISMATCH", "ERR_AGENT_MAX_STEPS"}
 _ROWS_OWN |= {"ERR_TRUNCATED", "ERR_CONTENT_FILTER", "ERR_NO_ANSWER", "ERR_MISSING_VALUE"}
-_OUTAGES = {"ERR_NETWORK_UNREACHABLE", "ERR_RATE_LIMITED", "ERR_TIMEOUT"}
-#: So many failures in a row with one code, before any answer or in an outage, stop the batch.
+#: So many failures in a row with one code, before any answer or as timeouts, stop the batch.
 _HOPELESS_STREAK = 8
 _COLUMN_TYPES: dict[str, type] = dict.fromkeys(COUNTS, int)
 _COLUMN_TYPES |= dict.fromkeys(["text", "finish_reason", "error", "request_key"], str)
@@ -54,6 +45,8 @@ class BatchOptions:
     max_total_tokens: int | None = None
     #: An earlier result, whose good rows are reused.
     resume: Any = None
+    #: Ask again for rows that the cache has.
+    fresh: bool = False
 
     def __post_init__(self) -> None:
         _require_a_count("concurrency", self.concurrency)
@@ -76,11 +69,15 @@ class Batch:
             else InvokeTask(resource, inputs)
         )
         self._options = options
-        self._recording = runtime.shared(Recording)
+        self._recording, self._samples = runtime.shared(Recording), runtime.shared(Samples)
+        is_refreshing = self._recording.file is not None and self._recording.mode == "refresh"
+        cache = CacheStore() if is_cache_on() else None
+        self._state = BatchState(cache, options.fresh or is_refreshing, self._show_notice)
+        self._notice = ""
         self.results = BatchResults(len(self._rows.items))
         #: By position, for the rows that can be sent.
         self._inputs: dict[int, Json] = {}
-        self._places: dict[int, tuple[str, int]] = {}
+        self._places: dict[int, Sample] = {}
         self._waiting: deque[int] = deque()
         self._setting_off = asyncio.Lock()
         self._streak: list[str] = []
@@ -89,7 +86,12 @@ class Batch:
     def run(self) -> None:
         with Interruptible():
             bridge.run(self._task.prepare)
-            bridge.run(partial(self._run, self._plan()))
+            try:
+                bridge.run(partial(self._run, self._plan()), wind_down=self._state.stopping.set)
+            except BaseException:
+                if current_row.get() is None:
+                    self._samples.give_back(self._places.values())
+                raise
 
     def table(self) -> Any:
         columns = self._task.columns(self.results.outcomes)
@@ -118,7 +120,7 @@ class Batch:
             keys.append(key)
         if first_error and not keys:
             raise first_error
-        self._places = dict(zip(self._inputs, self._recording.row_places(keys), strict=True))
+        self._places = dict(zip(self._inputs, self._number(keys), strict=True))
         failed_before: set[str | None] = set()
         if self._options.resume is not None and outcomes:
             failed_before = self._task.reuse(self._options.resume, results)
@@ -127,17 +129,46 @@ class Batch:
         waiting = [n for n, outcome in enumerate(outcomes) if outcome.code == NOT_RUN]
         return sorted(waiting, key=lambda n: outcomes[n].request_key in failed_before)
 
+    def _number(self, keys: list[str]) -> list[Sample]:
+        is_main = threading.current_thread() is threading.main_thread()
+        if current_row.get() or (is_main and not self._samples.is_on_a_worker):
+            return self._samples.for_rows(keys)
+        index = self._rows.index
+        labels = (position if index is None else index[position] for position in self._inputs)
+        return self._samples.for_partition(keys, labels, self._recording)
+
     async def _run(self, waiting: list[int]) -> None:
-        results = self.results
+        results, cache = self.results, self._state.cache
         self._report()
         try:
+            if self._recording.file:
+                await self._record_resumed_rows()
+            elif cache and waiting and self._samples.is_on_a_worker:
+                # A loop's second batch may go to another worker, and is still a second sample.
+                cache.count_repeat(key_of([self._samples.run_id, list(self._places.values())]))
             # Which rows were under way at the limit was chance, so all that are recorded count.
             has_limit = self._options.max_total_tokens is not None
             recorded = dict.fromkeys(filter(self._is_recorded, waiting) if has_limit else ())
-            await self._run_rows(recorded, lambda: results.totals.usage.total_tokens or 0)
-            await self._run_rows((n for n in waiting if n not in recorded), lambda: results.tokens)
+            await self._run_rows(recorded, lambda: results.tokens)
+            await self._run_rows(
+                (n for n in waiting if n not in recorded),
+                lambda: results.tokens + (results.totals.replayed_usage.total_tokens or 0),
+            )
         finally:
             bridge.report(None)
+            if cache:
+                cache.close()
+                results.cache_fault = cache.fault
+
+    async def _record_resumed_rows(self) -> None:
+        for position, outcome in enumerate(self.results.outcomes):
+            if outcome.code is None and (
+                answer := self._task.answer_of(self._inputs[position], outcome)
+            ):
+                call, parts = answer
+                call.key, call.number = self._places[position]
+                self._recording.add_reused(call, parts)
+                await asyncio.sleep(0)
 
     def _is_recorded(self, position: int) -> bool:
         return self._recording.find(*self._places[position]) is not None
@@ -159,21 +190,29 @@ class Batch:
         """Rows set off one by one. Side by side, none is sent until all are ready, in each wave."""
         async with self._setting_off:
             await asyncio.sleep(0)
-        return bool(self._waiting)
+        return bool(self._waiting) and not self._state.stopping.is_set()
 
     async def _run_row(self, position: int) -> None:
         results, outcome = self.results, self.results.outcomes[position]
-        row = BatchRow(*self._places[position])
+        row = BatchRow(self._state, *self._places[position])
         token = current_row.set(row)
         try:
             await self._task.run(self._inputs.pop(position), outcome, row)
+        except asyncio.CancelledError:
+            # A Stop that ends one row must not end the others, which have seconds to finish.
+            if not self._state.stopping.is_set():
+                raise
         except Exception as cause:
             outcome.fail(error := self._as_error(cause, self._resource.label))
             results.failed += 1
+            for call in () if stops_the_batch(error) else row.calls:
+                call.discard()
             self._stop_if_hopeless(error)
         else:
             outcome.succeed()
             results.answered += 1
+            if row.totals.cached_calls and not row.totals.calls:
+                results.cached += 1
             self._streak.clear()
             if self._options.max_total_tokens is not None and row.totals.uncounted_calls:
                 message = (
@@ -191,14 +230,17 @@ class Batch:
             return
         self._streak = [*self._streak, error.code] if error.code in self._streak else [error.code]
         is_endless = len(self._streak) >= _HOPELESS_STREAK
-        if error.code in _HITS_EVERY_ROW or (
-            is_endless and (error.code in _OUTAGES or not self.results.has_answers)
-        ):
+        is_hopeless = is_endless and (error.code == "ERR_TIMEOUT" or not self.results.has_answers)
+        if stops_the_batch(error) or is_hopeless:
             message = f"{error}\nThe batch stopped, since this would hit every row."
             raise InvokeError(error.code, message, error.data) from None
 
     def _as_error(self, cause: Exception, where: str) -> TeloError:
         return as_telo_error(cause, where, self._runtime.environment)
+
+    def _show_notice(self, notice: str) -> None:
+        self._notice = notice
+        self._report()
 
     def _report(self) -> None:
         results = self.results
@@ -208,6 +250,8 @@ class Batch:
             f"{results.failed:,} failed",
             results.tokens_used(),
             str(results.estimate),
+            "not cached" if self._state.cache and self._state.cache.fault else "",
+            self._notice,
         ]
         note = " · ".join(filter(None, facts))
         total = len(results.outcomes)

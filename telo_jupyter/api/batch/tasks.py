@@ -10,7 +10,7 @@ from telo_jupyter.calls.keys import key_of
 from telo_jupyter.calls.rows import BatchRow
 from telo_jupyter.errors import InvokeError
 from telo_jupyter.plugin import Controller, Json, Resource, Stream, map_leaves, walk
-from telo_jupyter.plugin.calls import nested_calls
+from telo_jupyter.plugin.calls import Call, nested_calls
 
 COUNTS = ("prompt_tokens", "completion_tokens", "total_tokens")
 
@@ -26,6 +26,9 @@ class Task(Protocol):
 
     def reuse(self, earlier: Any, results: BatchResults) -> set[str | None]:
         """Take over the good rows of an earlier table. Gives the keys of its failed ones."""
+
+    def answer_of(self, inputs: Json, outcome: Outcome) -> tuple[Call, list[Json]] | None:
+        """A reused row as a call and its parts, for a recording."""
 
     async def run(self, inputs: Json, outcome: Outcome, row: BatchRow) -> None:
         """Fill in `outcome`, and raise if it is no answer."""
@@ -108,12 +111,15 @@ class InvokeTask:
         )
         raise InvokeError("ERR_INVALID_INPUT", message)
 
+    def answer_of(self, inputs: Json, outcome: Outcome) -> None:
+        return None
+
     async def run(self, inputs: Json, outcome: Outcome, row: BatchRow) -> None:
         try:
             with nested_calls():
                 outcome.value = await self._resource.invoke(inputs)
         finally:
-            outcome.usage = row.totals.usage + row.totals.replayed_usage
+            outcome.usage = row.totals.usage + row.totals.replayed_usage + row.totals.cached_usage
         if any(isinstance(node, Stream) for _, node in walk(outcome.value)):
             message = f"{self._resource.label} gives a stream, which a table cannot hold."
             raise InvokeError("ERR_INVALID_REFERENCE", message)

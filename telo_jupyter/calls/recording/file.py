@@ -27,19 +27,39 @@ class RecordingFile:
         self.path = path
         #: For each key and number, where lines that claim it start. The last whole one counts.
         self._index: dict[tuple[str, int], list[int]] = {}
+        self._keys: set[str] = set()
+        self._models: list[Json] | None = None
         self._indexed_to = self._lines = 0
         self._tail = b""
         self._seen: tuple[int, int, int] | None = None
 
+    @property
+    def has_entries(self) -> bool:
+        return bool(self._index)
+
+    def has_key(self, key: str) -> bool:
+        return key in self._keys
+
     def find(self, key: str, number: int) -> Json | None:
+        return next(self.find_all(key, number), None)
+
+    def find_all(self, key: str, number: int) -> Iterator[Json]:
+        """The latest first."""
         self.refresh()
         for offset in reversed(self._index.get((key, number), ())):
             with self._opened() as file:
                 file.seek(offset)
                 entry = _parsed(file.readline())
             if entry and (entry.get("key"), entry.get("n")) == (key, number):
-                return entry
-        return None
+                yield entry
+
+    def models(self) -> list[Json]:
+        """The different settings that were recorded, the latest first."""
+        self.refresh()
+        if self._models is None:
+            models = {compact_json(each.get("model")): each.get("model") for each in self.entries()}
+            self._models = [each for each in reversed(models.values()) if isinstance(each, dict)]
+        return self._models
 
     def entries(self) -> Iterator[Json]:
         self.refresh()
@@ -82,14 +102,15 @@ class RecordingFile:
             has_grown = self._seen and self._seen[0] == seen[0] and self._seen[1] < seen[1]
             if not has_grown or file.read(min(self._indexed_to, _TAIL_BYTES)) != self._tail:
                 self._index, self._indexed_to, self._lines = {}, 0, 0
-            self._seen = None
+            self._seen = self._models = None
             file.seek(self._indexed_to)
             for line in file:
                 self._index_line(line)
-                # A last line without its end may still be growing, and is read again next time.
-                if line.endswith(b"\n"):
-                    self._indexed_to += len(line)
-                    self._lines += 1
+                if not line.endswith(b"\n"):
+                    # Someone is writing it. Reading on would take its rest for a line of its own.
+                    break
+                self._indexed_to += len(line)
+                self._lines += 1
             file.seek(max(0, self._indexed_to - _TAIL_BYTES))
             self._tail = file.read(min(self._indexed_to, _TAIL_BYTES))
         self._seen = seen
@@ -112,6 +133,7 @@ class RecordingFile:
                 raise self._fault(f"line {self._lines + 1} needs a newer telo-jupyter.")
             offsets = self._index.setdefault((key.decode(), int(number)), [])
             offsets.append(self._indexed_to + start)
+            self._keys.add(key.decode())
 
     @contextmanager
     def _opened(self, mode: str = "rb") -> Iterator[BinaryIO]:

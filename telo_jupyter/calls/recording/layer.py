@@ -4,16 +4,16 @@ import asyncio
 import os
 from collections.abc import Callable
 from contextlib import aclosing
+from functools import partial
 from pathlib import Path
 
 from telo_jupyter.calls.keys import described, key_of
-from telo_jupyter.calls.numbering import Numbering
 from telo_jupyter.calls.recording.file import RecordingFile
-from telo_jupyter.calls.recording.nearest import how_it_differs
-from telo_jupyter.calls.rows import current_row
+from telo_jupyter.calls.recording.nearest import fills_the_gaps, has_gaps, how_it_differs
+from telo_jupyter.calls.rows import current_row, stops_the_batch
 from telo_jupyter.errors import InvokeError, TeloError, did_you_mean
 from telo_jupyter.plugin import Json
-from telo_jupyter.plugin.calls import Call, Parts, call_depth
+from telo_jupyter.plugin.calls import Call, Parts, key_prompt_preface
 from telo_jupyter.plugin.secrets import mask_values, maskable
 
 MODES = ("auto", "replay", "refresh")
@@ -30,9 +30,6 @@ class Recording:
         self.mode = "auto"
         #: Tells one `start` from the next.
         self.identity = ""
-        #: On a worker, which batches ran before this one is a matter of chance.
-        self.numbers_each_batch = False
-        self._numbering = Numbering()
         self._refreshed: set[tuple[str, int]] = set()
 
     def start(self, path: Path, mode: str) -> None:
@@ -46,72 +43,135 @@ class Recording:
         file.refresh()
         self.file, self.mode, self.identity = file, mode, os.urandom(8).hex()
         self._refreshed = set()
-        self.restart_numbering()
 
     def stop(self) -> None:
         self.file = None
 
-    def restart_numbering(self) -> None:
-        self._numbering = Numbering()
-
     def handle(self, call: Call, send: Callable[[], Parts]) -> Parts:
         return send() if self.file is None else self._answer(self.file, call, send)
 
-    async def _answer(self, file: RecordingFile, call: Call, send: Callable[[], Parts]) -> Parts:
+    def key_of(self, call: Call) -> str:
         asked = described(call)
-        key, number, numbering = self._place(key_of(asked))
-        is_stored = False
-        seen: list[Json] = []
-        try:
-            if entry := self.find(key, number):
-                is_stored = call.replayed = True
-                source = _replay(file, call, entry)
-            elif self.mode == "replay":
-                raise await _miss(file, call, asked)
-            else:
-                # Found out before the answer is paid for.
-                file.check_writable()
-                source = send()
-            async with aclosing(source) as parts:
-                async for part in parts:
-                    seen.append(part)
-                    if not is_stored and call.is_last(part) and (answer := call.to_entry(seen)):
-                        # Masked only now: the model has read its key, and so that is known.
-                        file.append(key, number, _masked(call, asked) | answer)
-                        self._refreshed.add((key, number))
-                        is_stored = True
-                    yield part
-        finally:
-            if not is_stored and numbering:
-                numbering.give_back(key, number)
+        if self.file and has_gaps(asked["model"]):
+            # A variable is not set here. It takes the value that it was recorded with.
+            for model in self.file.models():
+                if fills_the_gaps(model, asked["model"]):
+                    key = key_of({**asked, "model": model})
+                    if self.file.has_key(key):
+                        return key
+        return key_of(asked)
 
     def find(self, key: str, number: int) -> Json | None:
         if self.file is None or (self.mode == "refresh" and (key, number) not in self._refreshed):
             return None
         return self.file.find(key, number)
 
-    def row_places(self, keys: list[str]) -> list[tuple[str, int]]:
-        """For the rows of a batch, by position, and before any of them runs."""
-        if self.file is None or (self.numbers_each_batch and current_row.get() is None):
-            numbering = Numbering()
-            return [(key, numbering.take(key)) for key in keys]
-        return [self._place(key)[:2] for key in keys]
+    def add_reused(self, call: Call, parts: list[Json]) -> None:
+        """Record an answer that came from an earlier table, unless a good one is there."""
+        if self.file and self.mode != "replay" and not _is_answer(self.find(call.key, call.number)):
+            self._store(self.file, call, call.to_entry(parts))
 
-    def _place(self, key: str) -> tuple[str, int, Numbering | None]:
-        row = current_row.get()
-        if row is None:
-            return key, self._numbering.take(key), self._numbering
-        if call_depth.get() == row.depth and key not in row.asked:
-            row.asked.add(key)
-            self._numbering.skip_past(key, row.number)
-            return key, row.number, None
-        key = key_of([row.key, row.number, key])
-        return key, row.numbering.take(key), row.numbering
+    async def _answer(self, file: RecordingFile, call: Call, send: Callable[[], Parts]) -> Parts:
+        entry = await self._entry_to_replay(file, call)
+        if entry is None and self.mode == "replay":
+            message = f"{await _miss(file, call)}\nTo record it, run with the mode 'auto'."
+            raise InvokeError("ERR_RECORDING_MISS", message)
+        if entry is None:
+            source = self._record(file, call, send)
+        else:
+            call.source, source = "recording", _replay(file, call, entry)
+            if self.mode != "replay" and _is_answer(entry):
+                call.on_discard.append(lambda: self._store(file, call, entry | {"failed": True}))
+        async with aclosing(source) as parts:
+            async for part in parts:
+                yield part
+
+    async def _entry_to_replay(self, file: RecordingFile, call: Call) -> Json | None:
+        latest = self.find(call.key, call.number)
+        if latest is None or self.mode == "replay":
+            return latest
+        if _is_answer(latest) and "address" not in latest:
+            return latest
+        address = await _address_if_reachable(call)
+        if address is None:
+            return latest  # Nothing better can be had, as for a colleague with no key.
+        # In `refresh`, the lines before the latest are the ones being replaced.
+        entries = [latest] if self.mode == "refresh" else file.find_all(call.key, call.number)
+        own = next((each for each in entries if each.get("address", address) == address), None)
+        return own if _is_answer(own) else None
+
+    async def _record(self, file: RecordingFile, call: Call, send: Callable[[], Parts]) -> Parts:
+        # Found out before the answer is paid for.
+        file.check_writable()
+        address = await _address_if_reachable(call)
+        if address is None:
+            address = await _address_after_asking(file, call)
+        origin = {"address": address} if address else {}
+        seen: list[Json] = []
+        try:
+            async with aclosing(send()) as parts:
+                async for part in parts:
+                    seen.append(part)
+                    if call.is_failure(part):
+                        self._store_failure(file, call, origin | {"received": seen})
+                    elif call.is_last(part):
+                        self._store(file, call, answer := origin | call.to_entry(seen))
+                        failed = answer | {"failed": True}
+                        call.on_discard.append(partial(self._store, file, call, failed))
+                    yield part
+        except TeloError as error:
+            if not stops_the_batch(error):
+                failure = {"code": error.code, "message": error.message}
+                self._store_failure(file, call, origin | {"received": seen, "error": failure})
+            raise
+
+    def _store_failure(self, file: RecordingFile, call: Call, members: Json) -> None:
+        """A batch goes on after a failed row, so its replay must too. No good answer gives way."""
+        if current_row.get() and not _is_answer(file.find(call.key, call.number)):
+            self._store(file, call, members | {"failed": True})
+
+    def _store(self, file: RecordingFile, call: Call, members: Json) -> None:
+        # Masked only now: the model has read its key, and so that is known.
+        file.append(call.key, call.number, _masked(call) | members)
+        if self.mode == "refresh":
+            self._refreshed.add((call.key, call.number))
+
+
+def _is_answer(entry: Json | None) -> bool:
+    return entry is not None and not entry.get("failed")
+
+
+async def _address(call: Call, preface: str | None) -> str:
+    """As a digest, since a recording is shared and a server's name may be private."""
+    token = key_prompt_preface.set(preface)
+    try:
+        address = await call.address()
+    finally:
+        key_prompt_preface.reset(token)
+    return address and key_of(address)[:16]
+
+
+async def _address_if_reachable(call: Call) -> str | None:
+    """`None` if a key or a variable is missing. Nobody is asked for one."""
+    try:
+        return await _address(call, None)
+    except TeloError:
+        return None
+
+
+async def _address_after_asking(file: RecordingFile, call: Call) -> str:
+    """Someone who expected a replay is told why a key is needed."""
+    why = f"{await _miss(file, call)}\n" if file.has_entries else ""
+    try:
+        return await _address(call, why)
+    except TeloError as error:
+        error.message = why + error.message
+        raise
 
 
 async def _replay(file: RecordingFile, call: Call, entry: Json) -> Parts:
     try:
-        parts = call.from_entry(entry)
+        parts = entry["received"] if "received" in entry else call.from_entry(entry)
     except ValueError as fault:
         message = f"The recording {file.path}: in the reply of {entry['key']}, {fault}."
         raise InvokeError("ERR_RECORDING_FILE", message) from None
@@ -120,21 +180,19 @@ async def _replay(file: RecordingFile, call: Call, entry: Json) -> Parts:
         yield part
         if call.streaming and count % stride == 0:
             await asyncio.sleep(_PAUSE_SECONDS)
+    if error := entry.get("error"):
+        raise InvokeError(error["code"], error["message"])
 
 
-async def _miss(file: RecordingFile, call: Call, asked: Json) -> InvokeError:
+async def _miss(file: RecordingFile, call: Call) -> str:
     # Its own reader, since the search runs beside the loop.
     entries = RecordingFile(file.path).entries()
-    difference = await asyncio.to_thread(how_it_differs, _masked(call, asked), entries)
-    return InvokeError(
-        "ERR_RECORDING_MISS",
-        f"{file.path.name} has no answer to this request to {call.instance.label}.\n{difference}\n"
-        "To record it, run with the mode 'auto'.",
-    )
+    difference = await asyncio.to_thread(how_it_differs, _masked(call), entries)
+    return f"{file.path.name} has no answer to this request to {call.instance.label}.\n{difference}"
 
 
-def _masked(call: Call, asked: Json) -> Json:
-    return dict(mask_values(asked, maskable(call.instance.protected())))
+def _masked(call: Call) -> Json:
+    return dict(mask_values(described(call), maskable(call.instance.protected())))
 
 
 def _checked(mode: str, what: str) -> str:

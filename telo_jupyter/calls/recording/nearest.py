@@ -1,7 +1,8 @@
-"""Saying how a request differs from the nearest recorded one."""
+"""Comparing a request with the recorded ones that it nearly matches."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from os.path import commonprefix
 from typing import Any
@@ -40,6 +41,22 @@ def how_it_differs(wanted: Json, entries: Iterable[Json]) -> str:
     if len(paths) > _MOST_DIFFERENCES:
         lines.append(f"  and {len(paths) - _MOST_DIFFERENCES} more")
     return "\n".join(lines)
+
+
+def has_gaps(settings: Json) -> bool:
+    return any(map(_is_gap, _leaves(settings).values()))
+
+
+def fills_the_gaps(recorded: Json, settings: Json) -> bool:
+    """Whether `recorded` differs from `settings` only where those read a variable that is unset."""
+    theirs, ours = _leaves(recorded), _leaves(settings)
+    return theirs.keys() == ours.keys() and all(
+        theirs[path] == value or _is_gap(value) for path, value in ours.items()
+    )
+
+
+def _is_gap(value: Any) -> bool:
+    return isinstance(value, str) and re.search(r"\$\{\{.*\bvariables\b", value) is not None
 
 
 def _leaves(value: Json) -> dict[str, Any]:

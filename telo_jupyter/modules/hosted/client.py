@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import json
 from collections.abc import AsyncGenerator, Callable
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from typing import Any, Protocol
 
 from telo_jupyter.errors import REQUEST_WAS_SENT
@@ -47,6 +47,15 @@ class Client:
         self._context = context
         self._connection: Connection | None = None
         self._connecting = asyncio.Lock()
+
+    @property
+    def address(self) -> str:
+        return self._endpoint.origin
+
+    async def connect(self) -> None:
+        # The call that follows meets the same failure, and reports it.
+        with suppress(Failure):
+            self._connection = self._connection or await self._open()
 
     async def invoke(self, request: Json) -> Json:
         return await collect(self._answer(request, stream=False))

@@ -24,6 +24,15 @@ def checked_address(url: str) -> str:
     return url
 
 
+class RateLimit(Config):
+    requests_per_minute: float | None = Field(
+        default=None, gt=0, allow_inf_nan=False, description="Requests are spaced evenly to fit it."
+    )
+    tokens_per_minute: float | None = Field(
+        default=None, gt=0, allow_inf_nan=False, description="Counts prompts and answers."
+    )
+
+
 class HostedConfig(Config):
     model_config = ConfigDict(hide_input_in_errors=True)
 
@@ -58,6 +67,9 @@ class HostedConfig(Config):
         ge=0,
         description="How often to try again after a rate limit, a server error or a lost "
         "connection.",
+    )
+    rate_limit: RateLimit | None = Field(
+        default=None, description="The account's limits. Without them, refusals set the pace."
     )
 
     def public(self) -> Json:

@@ -8,7 +8,7 @@ from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 
 from telo_jupyter.modules.hosted.client import Client
-from telo_jupyter.modules.hosted.config import HostedConfig
+from telo_jupyter.modules.hosted.config import HostedConfig, RateLimit
 from telo_jupyter.modules.hosted.credentials import Vendor, default_address, resolve_endpoint
 from telo_jupyter.modules.hosted.transport.endpoint import Endpoint
 from telo_jupyter.plugin import Context, Json
@@ -52,8 +52,14 @@ class HostedModel:
             "vendor": self._vendor.price_list if is_the_vendors else "",
         }
 
-    async def limits(self) -> Limits:
-        return Limits(self._config.max_retries)
+    async def call_limits(self) -> Limits:
+        # Connected first, or the paced requests would pile up behind the SDK's import.
+        await (self._client or await self._start()).connect()
+        rate = self._config.rate_limit or RateLimit.model_construct()
+        return Limits(self._config.max_retries, rate.requests_per_minute, rate.tokens_per_minute)
+
+    async def service_address(self) -> str:
+        return (self._client or await self._start()).address
 
     async def close(self) -> None:
         if self._client:

@@ -14,7 +14,7 @@ from telo_jupyter.modules.local.answering import answer
 from telo_jupyter.modules.local.config import LocalModelConfig
 from telo_jupyter.modules.local.prepare import prepare, require_extra
 from telo_jupyter.modules.local.server import Server
-from telo_jupyter.modules.local.sources import smollm_named
+from telo_jupyter.modules.local.sources import file_version, smollm_named
 from telo_jupyter.plugin import Context, Json, Progress
 from telo_jupyter.plugin.calls import Limits
 
@@ -34,8 +34,12 @@ class LocalModel:
     async def tariff(self) -> Json:
         return {"free": True}
 
-    async def limits(self) -> Limits:
+    async def call_limits(self) -> Limits:
         return Limits(max_retries=0)
+
+    async def model_version(self) -> str:
+        """A file of the same name may be another model, in another folder or on another day."""
+        return file_version(self._config.model, self._context.directory)
 
     def snapshot(self) -> Json:
         return self._config.model_dump(by_alias=True, exclude_none=True)

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from telo_jupyter.errors import InvokeError, did_you_mean
+from telo_jupyter.plugin.folders import cache_folder
 
 DEFAULT_MODEL = "SmolLM2-360M-Instruct"
 SMOLLM_MODELS = ("SmolLM2-135M-Instruct", DEFAULT_MODEL, "SmolLM2-1.7B-Instruct")
 DEFAULT_CONTEXT_SIZE = 8192
-CACHE_VARIABLE = "TELO_CACHE_DIR"
 
 _SMOLLM_OWNER = "HuggingFaceTB"
 _REPOSITORY = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?::([\w.-]+))?", re.ASCII)
@@ -44,10 +43,7 @@ class HubModel:
 
 
 def models_folder() -> Path:
-    from platformdirs import user_cache_path
-
-    cache = os.environ.get(CACHE_VARIABLE) or user_cache_path("telo-jupyter", appauthor=False)
-    return Path(cache).expanduser().absolute() / "models"
+    return cache_folder() / "models"
 
 
 def smollm_named(model: str) -> HubModel | None:
@@ -76,6 +72,15 @@ def locate(model: str, directory: Path) -> Path | HubModel:
         "Set 'model' to a .gguf file, a Hub repository of GGUF files (owner/name or "
         f"owner/name:Q4_K_M), or one of {', '.join(SMOLLM_MODELS)}.",
     )
+
+
+def file_version(model: str, directory: Path) -> str:
+    """Nothing, unless `model` names a file."""
+    try:
+        status = (directory / Path(model.strip()).expanduser()).stat()
+    except (OSError, ValueError):
+        return ""
+    return f"{status.st_size} {status.st_mtime_ns}"
 
 
 def check_gguf(path: Path) -> None:

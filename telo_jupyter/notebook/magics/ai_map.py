@@ -8,6 +8,7 @@ row), token counts, a column for each field of the schema, and request_key.
 
 --into VAR             also bind the table to VAR; after an interrupt, the finished rows
 --resume EXPR          reuse the good and the corrected rows of an earlier table
+--fresh                ask again for rows that the cache has
 --concurrency N        rows at a time (8)
 --max-total-tokens N   start no further row once this many tokens are used
 
@@ -48,6 +49,7 @@ SYNTAX = Syntax(
         **SHARED_OPTIONS,
         "--approve": "text",
         "--resume": "code",
+        "--fresh": "flag",
         "--concurrency": "text",
         "--max-total-tokens": "text",
     },
@@ -78,7 +80,9 @@ def run(text: str, cell: str | None, context: MagicContext) -> Any:
     rows, inputs = _evaluated(source, context), _inputs(line, cell, context)
     if "--dry-run" in line.options:
         return dry_run(resource, _first_request(rows, inputs, source))
-    options = BatchOptions(concurrency, limit, _earlier(line, into, context))
+    options = BatchOptions(
+        concurrency, limit, _earlier(line, into, context), "--fresh" in line.options
+    )
     batch = Batch(runtime, name, rows, inputs, options)
     results = batch.results
     try:
@@ -171,12 +175,12 @@ def _earlier(line: Line, into: str | None, context: MagicContext) -> Any:
 
 def _sum_up(results: BatchResults, is_recording: bool) -> None:
     facts = [f"{results.answered + results.reused:,} of {len(results.outcomes):,} rows answered"]
-    if results.reused:
-        facts.append(f"{results.reused:,} reused")
-    if results.tokens:
-        facts.append(results.tokens_used())
+    # A recorded notebook must save the same output when it is replayed, which spends nothing.
+    reused = results.reused if is_recording else results.reused + results.cached
+    if reused:
+        facts.append(f"{reused:,} reused")
     if not is_recording:
-        facts.append(str(results.estimate))
+        facts += [results.tokens_used() if results.tokens else "", str(results.estimate)]
     print(" · ".join(filter(None, facts)), flush=True)
-    if shortfall := results.shortfall():
-        warn(shortfall)
+    for warning in results.warnings():
+        warn(warning)

@@ -11,6 +11,7 @@
 %telo record FILE [--mode auto|replay|refresh]
                     keep answers in a file and answer from it; `%telo record off` ends it
 %telo usage         calls, tokens and estimated cost so far, by model
+%telo cache [clear] show or empty the cache of batches' answers
 """
 
 from __future__ import annotations
@@ -21,8 +22,9 @@ from pathlib import Path
 from typing import Any
 
 from telo_jupyter.api.application import read_manifest
+from telo_jupyter.calls.cache import store
 from telo_jupyter.calls.recording.layer import MODES
-from telo_jupyter.errors import TeloError, did_you_mean, printable
+from telo_jupyter.errors import TeloError, counted, did_you_mean, printable
 from telo_jupyter.manifest.source import Source
 from telo_jupyter.notebook.magics.context import MagicContext, Output, warn
 from telo_jupyter.notebook.syntax import Syntax, usage_error
@@ -197,6 +199,18 @@ def _usage(rest: str, context: MagicContext) -> Output:
     return _table(*usage_table(lines)) if lines else _message("No model has been called yet.")
 
 
+def _cache(rest: str, context: MagicContext) -> Output:
+    if rest not in ("", "clear"):
+        raise usage_error("Write %telo cache, or %telo cache clear. TELO_CACHE=off turns it off.")
+    if rest:
+        store.clear()
+        return _message("Emptied the cache. Downloaded models are kept.")
+    cache = store.summarise()
+    off = "" if store.is_cache_on() else " It is off, by TELO_CACHE."
+    held = f"{counted(cache.answers, 'answer')} in {cache.size / 1e6:,.1f} MB"
+    return _message(f"The cache holds {held}, at {cache.path}.{off}")
+
+
 def _without_option(text: str, pattern: str) -> tuple[str, str | None]:
     match = re.search(rf"(?:^|\s){pattern}(?=\s|$)", text)
     return (text.replace(match[0], "", 1).strip(), match[1]) if match else (text, None)
@@ -211,5 +225,6 @@ COMMANDS: dict[str, Callable[[str, MagicContext], Any]] = {
     "export": _export,
     "record": _record,
     "usage": _usage,
+    "cache": _cache,
 }
 SYNTAX = Syntax("telo", commands=tuple(COMMANDS))

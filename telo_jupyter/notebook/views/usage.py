@@ -4,16 +4,19 @@ from __future__ import annotations
 
 from telo_jupyter.calls.usage import ModelUsage
 
+_HEADERS = ["Name", "Model", "Calls", "Tokens in", "Tokens out", "Price"]
+#: Shown only where some call was of that sort.
+_OPTIONAL_HEADERS = ["Replayed calls", "Replayed tokens", "Cached calls", "Failed calls"]
+
 
 def usage_table(lines: list[ModelUsage]) -> tuple[list[str], list[list[str]]]:
-    headers = ["Name", "Model", "Calls", "Tokens in", "Tokens out", "Price"]
-    replays = any(line.replayed_calls for line in lines)
     rows = [_row(line) for line in lines]
     if len(lines) > 1:
         rows.append(_row(_total(lines)))
-    if replays:
-        return [*headers, "Replayed calls", "Replayed tokens"], rows
-    return headers, [row[: len(headers)] for row in rows]
+    columns = zip([*_HEADERS, *_OPTIONAL_HEADERS], *rows, strict=True)
+    shown = [column for column in columns if column[0] in _HEADERS or set(column[1:]) != {"0"}]
+    headers, *rows = map(list, zip(*shown, strict=True))
+    return headers, rows
 
 
 def _total(lines: list[ModelUsage]) -> ModelUsage:
@@ -38,4 +41,6 @@ def _row(line: ModelUsage) -> list[str]:
         str(line.charges.estimate()).removeprefix("price ") or "nothing",
         f"{line.replayed_calls:,}",
         count(line.replayed_usage.total_tokens, line.replayed_calls),
+        f"{line.cached_calls:,}",
+        f"{line.failed_calls:,}",
     ]

@@ -125,6 +125,10 @@ class Evaluation:
             return str(expression)
         try:
             return expression.evaluate(scope)
+        except TeloError:
+            if self.without_secrets:
+                return str(expression)  # A variable is not set, which a replay can do without.
+            raise
         except ExpressionError as error:
             place = Diagnostic(error.code, f"in {self.label}", expression.position)
             origin = Excerpts(self.runtime.environment.protected).show(place)

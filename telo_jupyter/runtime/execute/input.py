@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
+from telo_jupyter.plugin.calls import key_prompt_preface
 from telo_jupyter.runtime.execute import bridge
 
 
@@ -78,6 +79,7 @@ class HiddenPrompt:
 
     async def ask(self, question: str, is_answered: Callable[[], bool]) -> str | None:
         async with bridge.holding(self._turn):
-            if is_answered():
+            preface = key_prompt_preface.get()
+            if is_answered() or preface is None:
                 return None
-            return await bridge.on_caller(lambda: ask(question, hidden=True))
+            return await bridge.on_caller(lambda: ask(preface + question, hidden=True))

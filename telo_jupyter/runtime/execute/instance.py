@@ -81,6 +81,11 @@ class RuntimeInstance:
     def is_recording(self) -> bool:
         return self.shared(Recording).file is not None
 
+    @property
+    def has_fixed_code(self) -> bool:
+        lineage = kinds.lineage(self.declaration.kind)
+        return not any(isinstance(kind, DefinedKind) and kind.target for kind in lineage)
+
     def report(self, progress: Progress | None) -> None:
         bridge.report(progress)
 

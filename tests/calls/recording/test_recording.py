@@ -10,6 +10,7 @@ import pytest
 
 from telo_jupyter import InvokeError, Telo, TeloError
 from telo_jupyter.calls.recording.file import RecordingFile
+from tests.support.chat_server import ChatServer
 from tests.support.scripted import calls, scripted
 
 FILE = Path("answers.jsonl")
@@ -289,22 +290,134 @@ def test_a_secret_in_a_prompt_is_not_stored_and_does_not_decide_the_key(telo, se
 
 
 @pytest.mark.filterwarnings("ignore:.*rows failed")
-def test_a_batchs_failed_rows_are_not_stored_and_are_asked_again(telo):
+def test_a_batchs_failed_rows_replay_as_they_were_and_are_otherwise_asked_again(telo):
     cut = [{"type": "text-delta", "delta": "Half"}, InvokeError("ERR_STREAM_CUT", "Cut.")]
-    limited = [InvokeError("ERR_RATE_LIMITED", "Slow.", {"retryAfter": 0}) for _ in range(3)]
     reported = [{"type": "error", "error": {"message": "Odd."}}]
-    model = scripted(telo, "fine", cut, *limited, reported, {"text": "a", "finishReason": "error"})
+    endings = [{"text": "a", "finishReason": why} for why in ("error", "length", "content-filter")]
+    model = scripted(telo, "fine", cut, InvokeError("ERR_X", "No."), reported, " ", *endings)
+
+    def run(mode, **more):
+        telo.record(FILE, mode)
+        return telo["M"].map(list("abcdefghi"), prompt=str, concurrency=1, **more)
+
+    recorded = run("auto")
+    assert (recorded.error.count(), len(model.requests)) == (7, 9)
+    assert run("replay").equals(recorded)
+    assert list(run("auto", resume=recorded).text) == ["fine", *"bcdefghi"]
+    assert list(run("auto").text) == list(run("replay").text) == ["fine", *"bcdefghi"]
+    assert len(model.requests) == 16
+
+
+@pytest.mark.parametrize("replies", [[""], ["one", "two", "three"]], ids=["empty", "ill-fitting"])
+def test_a_useless_answer_to_a_single_call_is_replayed_only_in_replay(telo, replies):
+    model = scripted(telo, *replies, "7")
+    schema = {"type": "integer"} if replies[0] else None
 
     def run(mode):
         telo.record(FILE, mode)
-        return telo["M"].map(list("abcdef"), prompt=str, concurrency=1)
+        try:
+            return telo["M"].invoke(prompt="x", schema=schema).text
+        except InvokeError as error:
+            return error.partial.text
 
-    recorded = run("auto")
-    assert (recorded.error.count(), len(model.requests)) == (4, 8)
-    assert len(FILE.read_text().splitlines()) == 2
-    with pytest.raises(InvokeError, match="has no answer"):
-        run("replay")
-    assert list(run("auto").text) == list(run("replay").text) == ["fine", *"bcdef"]
+    assert [run(mode) for mode in ("auto", "replay", "auto", "auto")] == [
+        *replies[-1:] * 2,
+        "7",
+        "7",
+    ]
+    assert len(model.requests[-1]["messages"]) == 1
+
+
+def test_an_answer_that_was_corrected_is_replayed_with_its_correction(telo):
+    model = scripted(telo, "seven", "7")
+    for _ in range(2):
+        telo.record(FILE)
+        assert telo["M"].invoke(prompt="x", schema={"type": "integer"}).value == 7
+    assert len(model.requests) == 2
+
+
+@pytest.mark.filterwarnings("ignore:.*rows failed")
+def test_a_failed_refresh_does_not_cost_the_recorded_answer(telo):
+    scripted(telo, "good", InvokeError("ERR_X", "No."))
+    for mode in ("auto", "refresh", "replay"):
+        telo.record(FILE, mode)
+        table = telo["M"].map(["a"], prompt=str)
+    assert list(table.text) == ["good"]
+
+
+def test_rows_that_resume_supplies_are_recorded(telo):
+    counting(telo)
+    first = telo["M"].map(["a", "a", "b"], prompt=str, concurrency=1)
+    telo.record(FILE)
+    resumed = telo["M"].map(["a", "a", "b", "c"], prompt=str, resume=first)
+    telo.record(FILE, "replay")
+    assert telo["M"].map(["a", "a", "b", "c"], prompt=str).equals(resumed)
+
+
+def test_a_line_that_is_finished_while_it_is_read_is_no_fault(tmp_path, monkeypatch):
+    path, line = tmp_path / "shared.jsonl", b'{"teloRecording":1,"key":"a","n":0,"reply":"x"}\n'
+    path.write_bytes(line[:-8])
+    file, index_line = RecordingFile(path), RecordingFile._index_line
+
+    def finish_it_meanwhile(self, read):
+        monkeypatch.undo()
+        with path.open("ab") as writer:
+            writer.write(line[-8:])
+        index_line(self, read)
+
+    monkeypatch.setattr(RecordingFile, "_index_line", finish_it_meanwhile)
+    file.refresh()
+    assert file.find("a", 0)["reply"] == "x"
+
+
+HOSTED = "kind: AiOpenai.OpenaiModel\nmetadata: {name: M}\nmodel: m"
+
+
+def test_each_server_has_its_own_answers_and_someone_with_no_key_gets_the_latest(
+    telo, server, monkeypatch
+):
+    def answer(address, mode="auto"):
+        monkeypatch.setenv("OPENAI_BASE_URL", address)
+        telo.record(FILE, mode)
+        return ask(telo, "x")[0]
+
+    telo.declare(HOSTED)
+    with ChatServer() as other:
+        server.reply("first")
+        other.reply("second")
+        assert [answer(each.url) for each in (server, other) * 2] == ["first", "second"] * 2
+        assert len(server.requests) == len(other.requests) == 1
+    assert answer("") == answer(server.url, "replay") == "second"
+    assert "127.0.0.1" not in FILE.read_text()
+
+
+@pytest.mark.parametrize("mode", ["auto", "replay"])
+def test_an_address_from_a_variable_that_is_not_set_still_replays(telo, server, monkeypatch, mode):
+    telo.declare(
+        "kind: Telo.Application\nmetadata: {name: app}\n"
+        "variables: {url: {env: TEST_URL, type: string}}\n---\n"
+        f"{HOSTED}\nbaseUrl: !cel variables.url"
+    )
+    monkeypatch.setenv("TEST_URL", server.url)
+    telo.record(FILE)
+    recorded = ask(telo, "a"), list(telo["M"].map(["b"], prompt=str).text)
+    monkeypatch.delenv("TEST_URL")
+    telo.record(FILE, mode)
+    assert (ask(telo, "a"), list(telo["M"].map(["b"], prompt=str).text)) == recorded
+    telo.record(None)
+    with pytest.raises(TeloError, match="TEST_URL is not set"):
+        ask(telo, "a")
+
+
+def test_a_miss_with_no_key_says_how_the_request_differs(kernel, server):
+    kernel.ok(f"%%telo\n{HOSTED.replace('M}', 'Gpt}')}")
+    kernel.ok(f"%env OPENAI_BASE_URL={server.url}\n%telo record miss.jsonl\n%ai_text Gpt A river.")
+    kernel.ok("%env OPENAI_BASE_URL=")
+    unattended = kernel.run("%ai_text Gpt A lake.")
+    ((question, is_hidden),) = kernel.run("%ai_text Gpt A lake.", answers=[""]).questions
+    for text in (unattended.error, question):
+        assert text.index('was "A river.", is now "A lake."') < text.index("OPENAI_API_KEY")
+    assert is_hidden
 
 
 @pytest.mark.filterwarnings("ignore:.*rows failed")

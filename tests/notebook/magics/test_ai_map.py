@@ -1,3 +1,4 @@
+import re
 import threading
 
 import pytest
@@ -94,7 +95,7 @@ def test_under_recording_a_rerun_cell_is_free_and_saves_the_same_output(kernel, 
     assert all(word in first[0].text for word in ("Red", "Blue"))
     assert len(server.requests) == 4
     assert "Replayed calls" in usage
-    assert usage.splitlines()[-1].split()[-2:] == ["4", "36"]
+    assert re.search(r"\b4 +36\b", usage.splitlines()[-1])
 
 
 def test_a_resumed_table_follows_a_sort_even_if_its_failed_row_fails_again(kernel, server):

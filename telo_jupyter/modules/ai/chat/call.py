@@ -30,12 +30,13 @@ class ChatCall(Call):
         return sent | {"messages": [_without_images(each) for each in self.request["messages"]]}
 
     def is_last(self, part: Json) -> bool:
-        return bool(part["type"] == "finish")
+        return part["type"] in ("finish", "error")
 
-    def to_entry(self, parts: list[Json]) -> Json | None:
+    def is_failure(self, part: Json) -> bool:
+        return "error" in (part["type"], part.get("finishReason"))
+
+    def to_entry(self, parts: list[Json]) -> Json:
         """The reply, and how it was split, so that a replay encodes to the same bytes."""
-        if parts[-1]["finishReason"] == "error":
-            return None
         split = [
             f"{_LETTERS[p['type']]}{len(p['delta']) if 'delta' in p else ''}" for p in parts[:-1]
         ]

@@ -86,6 +86,8 @@ class Conversation:
     chat: Chat
     question: Question
     result: Result
+    #: The calls since tools last ran: the answer, and each correction of it.
+    _answers: list[ChatCall] = field(default_factory=list)
 
     async def parts(self, streaming: bool) -> Parts:
         result = self.result
@@ -98,6 +100,8 @@ class Conversation:
                 async for part in parts:
                     yield part
         except TeloError as error:
+            if error.code == "ERR_SCHEMA_MISMATCH":
+                self._discard_answers()
             result.state, result.error = "failed", error
             error.partial = None if result.is_empty else result
             raise
@@ -132,6 +136,8 @@ class Conversation:
                         yield part
             if agent and self._reached_a_limit(agent):
                 break
+        if step.finish_reason == "content-filter" or not (step.text.strip() or step.calls):
+            self._discard_answers()
         result.finish_reason = step.finish_reason
         ending = self._ending(turn)
         result.state = "finished"
@@ -144,7 +150,7 @@ class Conversation:
         try:
             async with aclosing(self.chat.model.send(call)) as parts:
                 async for part in parts:
-                    result.replayed = was_replayed and call.replayed
+                    result.replayed = was_replayed and call.source == "recording"
                     turn.take(part)
                     if part["type"] == "error":
                         result.error_part = part
@@ -153,6 +159,7 @@ class Conversation:
                         yield part
         finally:
             turn.end(call)
+        self._answers = [] if turn.step.calls else [*self._answers, call]
         asks_for_tools = turn.step.calls or turn.step.finish_reason == "tool-calls"
         if asks_for_tools and not (self.chat.agent or self.chat.is_model):
             raise shapes.violation(
@@ -174,6 +181,10 @@ class Conversation:
             self._ends_stream_with(code, error.message)
             raise
         self._settle_calls()
+
+    def _discard_answers(self) -> None:
+        for call in self._answers:
+            call.discard()
 
     def _settle_calls(self) -> None:
         """Give every call of the last turn a result, so that the conversation can be continued."""

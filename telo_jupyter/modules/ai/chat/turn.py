@@ -48,7 +48,7 @@ class Turn:
         """Whether it finished or not. What the model said joins the conversation."""
         self._flush()
         self.result.charges.update(call.totals.charges)
-        if (call.totals.calls or call.replayed) and self.step.usage.total_tokens is None:
+        if (call.totals.calls or self.ending) and self.step.usage.total_tokens is None:
             self.result.has_uncounted_turns = True
         message: Json = {"role": "assistant", "content": self.step.text}
         if self.ending and self._calls:

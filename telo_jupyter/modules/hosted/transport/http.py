@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import math
-import time
 from collections.abc import AsyncGenerator, Callable, Mapping
 from contextlib import aclosing, suppress
-from email.utils import parsedate_to_datetime
 from types import ModuleType
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
@@ -20,6 +17,8 @@ from telo_jupyter.modules.hosted.transport.failures import (
     ERR_STREAM_CUT,
     Failure,
 )
+from telo_jupyter.modules.hosted.transport.rate_limits import quotas, retry_after
+from telo_jupyter.plugin.calls import current_call
 from telo_jupyter.plugin.http import is_loopback, public_address, redacting_logs
 
 #: Only connecting is timed here. A read timeout would start again at every keep-alive.
@@ -100,7 +99,7 @@ def _http_client(endpoint: Endpoint) -> httpx2.AsyncClient:
             limits=_LIMITS,
             timeout=_TIMEOUT,
             follow_redirects=False,
-            event_hooks={"response": [_check_status, _drop_unused_headers]},
+            event_hooks={"response": [_note_quotas, _check_status, _drop_unused_headers]},
         )
     except (ImportError, OSError, ValueError, httpx2.InvalidURL) as error:
         cause = "the proxy or certificate settings for {server} cannot be used"
@@ -120,6 +119,11 @@ def _unanswered(error: BaseException, endpoint: Endpoint) -> Failure:
     return Failure(
         ERR_NETWORK_UNREACHABLE, "cannot reach {server}", str(reason), is_transient=is_transient
     )
+
+
+async def _note_quotas(response: httpx2.Response) -> None:
+    if call := current_call.get():
+        call.quotas = list(quotas(response.headers))
 
 
 async def _check_status(response: httpx2.Response) -> None:
@@ -155,14 +159,3 @@ def _redirected(response: httpx2.Response) -> Failure:
     cause = "{server} redirects the request, and prompts and keys do not follow redirects"
     fix = "If you trust the new address, set baseUrl to it."
     return Failure(ERR_NETWORK_UNREACHABLE, cause, target, fix, response.status_code)
-
-
-def retry_after(headers: httpx2.Headers) -> float | None:
-    """The seconds that a response asks us to wait, if it says."""
-    for name, per_second in (("retry-after-ms", 1000), ("retry-after", 1)):
-        with suppress(KeyError, ValueError):
-            if 0 <= (seconds := float(headers[name]) / per_second) < math.inf:
-                return seconds
-    with suppress(KeyError, ValueError, OverflowError):
-        return max(0.0, parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time())
-    return None

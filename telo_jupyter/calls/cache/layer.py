@@ -1,0 +1,62 @@
+"""The layer that answers a batch's calls from the cache, and stores each answer as it comes."""
+
+from collections.abc import Callable
+from contextlib import aclosing, suppress
+
+from telo_jupyter.calls.cache.store import CacheStore
+from telo_jupyter.calls.keys import key_of
+from telo_jupyter.calls.rows import BatchRow, current_row
+from telo_jupyter.calls.waiting import wait
+from telo_jupyter.plugin import Json
+from telo_jupyter.plugin.calls import Call, Parts
+
+_POLL_SECONDS = 0.05
+
+
+class Cache:
+    def handle(self, call: Call, send: Callable[[], Parts]) -> Parts:
+        row = current_row.get()
+        if row and row.batch.cache and call.instance.has_fixed_code:
+            return _answer(row.batch.cache, row, call, send)
+        return send()
+
+
+async def _answer(store: CacheStore, row: BatchRow, call: Call, send: Callable[[], Parts]) -> Parts:
+    digest = await _digest(store, row, call)
+    call.on_discard.append(lambda: store.forget(digest))
+    if not row.batch.fresh and (stored := await _stored_or_claimed(store, call, digest)):
+        call.source = "cache"
+        for part in stored:
+            yield part
+        return
+    seen: list[Json] = []
+    try:
+        async with aclosing(send()) as parts:
+            async for part in parts:
+                seen.append(part)
+                # Inner calls are cached one by one, each as far as it may be.
+                if call.is_last(part) and not (call.is_failure(part) or call.has_inner_calls):
+                    store.put(digest, call.to_entry(seen))
+                yield part
+    finally:
+        store.release(digest)
+
+
+async def _digest(store: CacheStore, row: BatchRow, call: Call) -> str:
+    """Stored in every cache of format 1, so it must never change."""
+    # Unlike a recording, the cache never leaves this machine, so it can be stricter. A header may
+    # send a request to another model.
+    route = [await call.address(), await call.version(), call.settings.get("headers")]
+    return key_of([row.key, call.key, call.number, store.repeat, route])
+
+
+async def _stored_or_claimed(store: CacheStore, call: Call, digest: str) -> list[Json] | None:
+    """The stored answer, or `None` once the request is ours. Another kernel may be asking it."""
+    while True:
+        if (entry := store.get(digest)) is not None:
+            with suppress(ValueError):
+                return call.from_entry(entry)
+            store.forget(digest)
+        if store.claim(digest):
+            return None
+        await wait(call, _POLL_SECONDS, "Another kernel is asking")

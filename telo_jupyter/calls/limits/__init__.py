@@ -1,0 +1,1 @@
+"""Sending no faster than a service allows."""

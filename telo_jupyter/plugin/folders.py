@@ -1,0 +1,13 @@
+"""Where this package keeps what it has downloaded or paid for."""
+
+import os
+from pathlib import Path
+
+CACHE_VARIABLE = "TELO_CACHE_DIR"
+
+
+def cache_folder() -> Path:
+    from platformdirs import user_cache_path
+
+    folder = os.environ.get(CACHE_VARIABLE) or user_cache_path("telo-jupyter", appauthor=False)
+    return Path(folder).expanduser().absolute()

@@ -1,0 +1,159 @@
+"""Batches against simulated services that limit their rate, or are down. No real time passes."""
+
+import asyncio
+import math
+from collections import deque
+from dataclasses import dataclass, field
+
+import pytest
+
+from telo_jupyter.calls.limits.layer import RateLimits
+from telo_jupyter.calls.retries import OUTAGE_SECONDS, Retries
+from telo_jupyter.calls.rows import BatchRow, BatchState, current_row
+from telo_jupyter.calls.waiting import now
+from telo_jupyter.errors import InvokeError, TeloError, TransientError
+from telo_jupyter.plugin.calls import Call, Limits, Quota
+from tests.support.clock import SimulatedLoop
+
+
+@dataclass(eq=False)
+class Service:
+    """Allows `allowed` requests in `period` seconds. It stands for the resource's instance too."""
+
+    allowed: int = 10**9
+    period: float = 1
+    counts: str = "sliding"
+    says: str = "whole seconds"
+    limits: Limits = field(default_factory=Limits)
+    #: From a row and the seconds since the start to an HTTP status, or nothing.
+    fails: object = lambda row, seconds: None
+    refused: int = 0
+
+    def __post_init__(self):
+        self.times, self.level, self.filled_at = deque(), self.allowed, 1000
+
+    def wait_needed(self):
+        if self.counts == "bucket":
+            rate = self.allowed / self.period
+            self.level = min(self.allowed, self.level + (now() - self.filled_at) * rate)
+            self.filled_at = now()
+            return max(0, 1 - self.level) / rate
+        start = (
+            now() - (now() - 0.3) % self.period if self.counts == "fixed" else now() - self.period
+        )
+        while self.times and self.times[0] <= start - 1e-9:
+            self.times.popleft()
+        if len(self.times) < self.allowed:
+            return 0
+        return max(1e-3, (start if self.counts == "fixed" else self.times[0]) + self.period - now())
+
+    async def answer(self, call):
+        await asyncio.sleep(0.002)
+        if status := self.fails(call.request["row"], now() - 1000):
+            self.refused += 1
+            raise TransientError("ERR_PROVIDER", "Down.", {"status": status})
+        if wait := self.wait_needed():
+            self.refused += 1
+            told = {"whole seconds": math.ceil(wait), "exactly": wait}.get(self.says)
+            raise InvokeError("ERR_RATE_LIMITED", "Slow down.", {"retryAfter": told})
+        self.times.append(now())
+        self.level -= 1
+        if self.says == "headers":
+            reset = self.period - (now() - 0.3) % self.period
+            call.quotas = [Quota("requests", self.allowed - len(self.times), reset)]
+        await asyncio.sleep(0.05)
+        yield {"usage": {"totalTokens": 100}}
+
+
+def run(service, rows, concurrency=32):
+    """The errors by row, and the seconds that the batch took."""
+    retries, rate_limits, errors = Retries(), RateLimits(), {}
+
+    class SimulatedCall(Call):
+        async def limits(self):
+            return service.limits
+
+    async def work(batch, waiting):
+        for number in waiting:
+            current_row.set(BatchRow(batch, "", number))
+            call = SimulatedCall(service, {}, {"row": number})
+
+            def attempt(call=call):
+                return rate_limits.handle(call, lambda: service.answer(call))
+
+            try:
+                [part async for part in retries.handle(call, attempt)]
+            except TeloError as error:
+                errors[number] = error
+                if error.is_outage:
+                    return
+
+    async def main():
+        batch, waiting = BatchState(None, False, lambda notice: None), iter(range(rows))
+        await asyncio.gather(*(work(batch, waiting) for _ in range(concurrency)))
+        return errors, now() - 1000
+
+    with asyncio.Runner(loop_factory=SimulatedLoop) as runner:
+        return runner.run(main())
+
+
+@pytest.mark.parametrize("rows", [100, 1000])
+@pytest.mark.parametrize("says", ["whole seconds", "exactly", "nothing"])
+@pytest.mark.parametrize("counts", ["sliding", "fixed", "bucket"])
+def test_an_undeclared_limit_is_found_with_few_refusals(counts, says, rows):
+    service = Service(10, 1, counts, says)
+    errors, seconds = run(service, rows)
+    assert not errors
+    assert service.refused <= 0.15 * rows
+    assert rows / seconds >= 9
+
+
+@pytest.mark.parametrize("counts", ["sliding", "fixed", "bucket"])
+def test_an_undeclared_limit_by_the_minute_is_found_too(counts):
+    service = Service(60, 60, counts)
+    errors, seconds = run(service, 600)
+    assert (errors, service.refused <= 90, 600 / seconds >= 0.9) == ({}, True, True)
+
+
+@pytest.mark.parametrize(
+    "limits", [Limits(requests_per_minute=600), Limits(tokens_per_minute=60_000)]
+)
+def test_a_declared_limit_is_kept_and_nearly_reached(limits):
+    service = Service(10, 1, limits=limits)
+    errors, seconds = run(service, 300)
+    assert (errors, service.refused <= 3, 300 / seconds >= 9) == ({}, True, True)
+
+
+def test_headers_are_obeyed_before_any_refusal():
+    service = Service(50, 10, "fixed", "headers")
+    errors, seconds = run(service, 300, concurrency=8)
+    assert (errors, service.refused, 300 / seconds >= 4.5) == ({}, 0, True)
+
+
+def test_a_service_with_no_limit_is_not_held_back():
+    assert run(Service(), 1000, concurrency=64)[1] < 1000 / 64 * 0.052 + 0.25
+
+
+@pytest.mark.parametrize("concurrency", [1, 8])
+@pytest.mark.parametrize("retries", [0, 2])
+def test_a_bad_minute_is_waited_out_with_few_requests(concurrency, retries):
+    service = Service(limits=Limits(retries), fails=lambda row, seconds: 0.3 < seconds < 60 and 503)
+    errors, seconds = run(service, 200, concurrency)
+    assert (errors, service.refused < 30, seconds < 80) == ({}, True, True)
+
+
+def test_a_run_of_500s_in_mid_batch_is_an_outage_too():
+    service = Service(fails=lambda row, seconds: 0.3 < seconds < 60 and 500)
+    assert run(service, 200, 8)[0] == {}
+
+
+def test_an_outage_that_lasts_ends_the_wait():
+    errors, seconds = run(Service(fails=lambda row, seconds: seconds > 0.3 and 503), 200, 1)
+    assert [error.is_outage for error in errors.values()] == [True]
+    assert OUTAGE_SECONDS < seconds < OUTAGE_SECONDS + 20
+
+
+@pytest.mark.parametrize(("status", "concurrency"), [(500, 1), (500, 8), (503, 8)])
+def test_a_row_that_the_service_always_fails_on_fails_alone(status, concurrency):
+    errors, _ = run(Service(fails=lambda row, seconds: row == 20 and status), 2000, concurrency)
+    assert [(row, error.is_outage) for row, error in errors.items()] == [(20, False)]
