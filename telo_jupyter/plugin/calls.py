@@ -91,12 +91,12 @@ class Call:
         self.totals = Totals()
         #: Whether its controller made paid calls of its own, as one that wraps a model does.
         self.has_inner_calls = False
-        self.on_discard: list[Callable[[], None]] = []
+        self.on_discard: list[Callable[[str], None]] = []
 
-    def discard(self) -> None:
-        """The answer proved to be of no use, so the same request should be asked again."""
+    def discard(self, code: str) -> None:
+        """The answer proved to be of no use, with this error code, and is not to be reused."""
         while self.on_discard:
-            self.on_discard.pop()()
+            self.on_discard.pop()(code)
 
     @property
     def model(self) -> str:

@@ -206,7 +206,7 @@ class Batch:
             outcome.fail(error := self._as_error(cause, self._resource.label))
             results.failed += 1
             for call in () if stops_the_batch(error) else row.calls:
-                call.discard()
+                call.discard(error.code)
             self._stop_if_hopeless(error)
         else:
             outcome.succeed()

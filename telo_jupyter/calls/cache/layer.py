@@ -23,7 +23,7 @@ class Cache:
 
 async def _answer(store: CacheStore, row: BatchRow, call: Call, send: Callable[[], Parts]) -> Parts:
     digest = await _digest(store, row, call)
-    call.on_discard.append(lambda: store.forget(digest))
+    call.on_discard.append(lambda _: store.forget(digest))
     if not row.batch.fresh and (stored := await _stored_or_claimed(store, call, digest)):
         call.source = "cache"
         for part in stored:

@@ -81,7 +81,7 @@ class Recording:
         else:
             call.source, source = "recording", _replay(file, call, entry)
             if self.mode != "replay" and _is_answer(entry):
-                call.on_discard.append(lambda: self._store(file, call, entry | {"failed": True}))
+                call.on_discard.append(partial(self._mark_failed, file, call, entry))
         async with aclosing(source) as parts:
             async for part in parts:
                 yield part
@@ -116,14 +116,18 @@ class Recording:
                         self._store_failure(file, call, origin | {"received": seen})
                     elif call.is_last(part):
                         self._store(file, call, answer := origin | call.to_entry(seen))
-                        failed = answer | {"failed": True}
-                        call.on_discard.append(partial(self._store, file, call, failed))
+                        call.on_discard.append(partial(self._mark_failed, file, call, answer))
                     yield part
         except TeloError as error:
             if not stops_the_batch(error):
                 failure = {"code": error.code, "message": error.message}
                 self._store_failure(file, call, origin | {"received": seen, "error": failure})
             raise
+
+    def _mark_failed(self, file: RecordingFile, call: Call, answer: Json, code: str) -> None:
+        # The same limit would cut it again, and each Run All would pay for that.
+        if code != "ERR_TRUNCATED":
+            self._store(file, call, answer | {"failed": True})
 
     def _store_failure(self, file: RecordingFile, call: Call, members: Json) -> None:
         """A batch goes on after a failed row, so its replay must too. No good answer gives way."""

@@ -293,7 +293,9 @@ def test_a_secret_in_a_prompt_is_not_stored_and_does_not_decide_the_key(telo, se
 def test_a_batchs_failed_rows_replay_as_they_were_and_are_otherwise_asked_again(telo):
     cut = [{"type": "text-delta", "delta": "Half"}, InvokeError("ERR_STREAM_CUT", "Cut.")]
     reported = [{"type": "error", "error": {"message": "Odd."}}]
-    endings = [{"text": "a", "finishReason": why} for why in ("error", "length", "content-filter")]
+    endings = [
+        {"text": "a", "finishReason": why} for why in ("error", "tool-calls", "content-filter")
+    ]
     model = scripted(telo, "fine", cut, InvokeError("ERR_X", "No."), reported, " ", *endings)
 
     def run(mode, **more):
@@ -306,6 +308,15 @@ def test_a_batchs_failed_rows_replay_as_they_were_and_are_otherwise_asked_again(
     assert list(run("auto", resume=recorded).text) == ["fine", *"bcdefghi"]
     assert list(run("auto").text) == list(run("replay").text) == ["fine", *"bcdefghi"]
     assert len(model.requests) == 16
+
+
+@pytest.mark.filterwarnings("ignore:.*rows failed")
+def test_a_row_that_its_token_limit_cut_is_not_paid_for_again(telo):
+    model = scripted(telo, {"text": "Half", "finishReason": "length"})
+    for _ in range(3):
+        telo.record(FILE)
+        assert telo["M"].map(["a"], prompt=str).error[0].startswith("ERR_TRUNCATED")
+    assert len(model.requests) == 1
 
 
 @pytest.mark.parametrize("replies", [[""], ["one", "two", "three"]], ids=["empty", "ill-fitting"])

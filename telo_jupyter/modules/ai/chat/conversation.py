@@ -101,7 +101,7 @@ class Conversation:
                     yield part
         except TeloError as error:
             if error.code == "ERR_SCHEMA_MISMATCH":
-                self._discard_answers()
+                self._discard_answers(error.code)
             result.state, result.error = "failed", error
             error.partial = None if result.is_empty else result
             raise
@@ -137,7 +137,7 @@ class Conversation:
             if agent and self._reached_a_limit(agent):
                 break
         if step.finish_reason == "content-filter" or not (step.text.strip() or step.calls):
-            self._discard_answers()
+            self._discard_answers("ERR_NO_ANSWER")
         result.finish_reason = step.finish_reason
         ending = self._ending(turn)
         result.state = "finished"
@@ -182,9 +182,9 @@ class Conversation:
             raise
         self._settle_calls()
 
-    def _discard_answers(self) -> None:
+    def _discard_answers(self, code: str) -> None:
         for call in self._answers:
-            call.discard()
+            call.discard(code)
 
     def _settle_calls(self) -> None:
         """Give every call of the last turn a result, so that the conversation can be continued."""
