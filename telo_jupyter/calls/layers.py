@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Protocol
 
-from telo_jupyter.calls.cache.layer import Cache
+from telo_jupyter.calls.cache import Cache
 from telo_jupyter.calls.limits.layer import RateLimits
 from telo_jupyter.calls.prices import Prices
 from telo_jupyter.calls.recording.layer import Recording

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 
-from telo_jupyter.calls.cache.store import CacheStore
+from telo_jupyter.calls.cache_store import CacheStore
 from telo_jupyter.calls.numbering import Numbering
 from telo_jupyter.errors import ERR_AUTHENTICATION, TeloError
 from telo_jupyter.plugin.calls import Call, call_depth

@@ -15,7 +15,7 @@ from telo_jupyter.api.batch.results import NOT_RUN, BatchResults
 from telo_jupyter.api.batch.resume import Originals
 from telo_jupyter.api.batch.rows import read_rows
 from telo_jupyter.api.batch.tasks import COUNTS, InvokeTask, Task
-from telo_jupyter.calls.cache.store import CacheStore, is_cache_on
+from telo_jupyter.calls.cache_store import CacheStore, is_cache_on
 from telo_jupyter.calls.keys import key_of
 from telo_jupyter.calls.recording.layer import Recording
 from telo_jupyter.calls.rows import BatchRow, BatchState, current_row, stops_the_batch

@@ -22,7 +22,7 @@ from pathlib import Path
 from typing import Any
 
 from telo_jupyter.api.application import read_manifest
-from telo_jupyter.calls.cache import store
+from telo_jupyter.calls import cache_store
 from telo_jupyter.calls.recording.layer import MODES
 from telo_jupyter.errors import TeloError, counted, did_you_mean, printable
 from telo_jupyter.manifest.source import Source
@@ -203,10 +203,10 @@ def _cache(rest: str, context: MagicContext) -> Output:
     if rest not in ("", "clear"):
         raise usage_error("Write %telo cache, or %telo cache clear. TELO_CACHE=off turns it off.")
     if rest:
-        store.clear()
+        cache_store.clear()
         return _message("Emptied the cache. Downloaded models are kept.")
-    cache = store.summarise()
-    off = "" if store.is_cache_on() else " It is off, by TELO_CACHE."
+    cache = cache_store.summarise()
+    off = "" if cache_store.is_cache_on() else " It is off, by TELO_CACHE."
     held = f"{counted(cache.answers, 'answer')} in {cache.size / 1e6:,.1f} MB"
     return _message(f"The cache holds {held}, at {cache.path}.{off}")
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import aclosing, suppress
 
-from telo_jupyter.calls.cache.store import CacheStore
+from telo_jupyter.calls.cache_store import CacheStore
 from telo_jupyter.calls.keys import key_of
 from telo_jupyter.calls.rows import BatchRow, current_row
 from telo_jupyter.calls.waiting import wait

@@ -14,7 +14,7 @@ import pytest
 
 from telo_jupyter import InvokeError, Telo
 from telo_jupyter.api.application import start_a_cell
-from telo_jupyter.calls.cache import store
+from telo_jupyter.calls import cache_store
 from tests.support.chat_server import ChatServer
 from tests.support.scripted import scripted
 
@@ -26,7 +26,7 @@ ROWS = ["first prompt", "second prompt", "second prompt"]
 def cache(tmp_path, monkeypatch):
     monkeypatch.delenv("TELO_CACHE")
     monkeypatch.setenv("TELO_CACHE_DIR", str(tmp_path / "cache"))
-    return store.cache_file()
+    return cache_store.cache_file()
 
 
 @pytest.fixture
@@ -193,10 +193,10 @@ def test_identical_rows_in_the_parts_of_a_table_keep_their_own_answers(model):
 
 def test_the_claim_of_a_dead_process_lapses(monkeypatch):
     async def claims():
-        dead, living = store.CacheStore(), store.CacheStore()
+        dead, living = cache_store.CacheStore(), cache_store.CacheStore()
         results = [dead.claim("a"), living.claim("a")]
         dead.close()
-        later = time.time() + store.CLAIM_SECONDS + 1
+        later = time.time() + cache_store.CLAIM_SECONDS + 1
         monkeypatch.setattr(time, "time", lambda: later)
         results.append(living.claim("a"))
         living.close()
@@ -234,7 +234,7 @@ def test_a_damaged_entry_is_asked_again_and_a_damaged_file_can_be_cleared(model,
         database.execute("UPDATE answers SET answer = iif(rowid = 1, '{', '{}') WHERE rowid < 3")
     assert rerun(model) == ["answer 3", "answer 4", "answer 2"]
     cache.write_bytes(b"not a database" * 100)
-    store.clear()
+    cache_store.clear()
     assert rerun(model) == rerun(model)
 
 
@@ -242,10 +242,10 @@ def test_the_oldest_answers_go_when_it_is_too_old_or_too_large(declared, cache, 
     model, rows = declared(), [f"{n} {'x' * 4000}" for n in range(50)]
     monkeypatch.setattr(store, "MAX_BYTES", 150_000)
     texts(model, rows)
-    assert 10 < store.summarise().answers < 40
-    assert store.summarise().size <= 150_000
+    assert 10 < cache_store.summarise().answers < 40
+    assert cache_store.summarise().size <= 150_000
     monkeypatch.setattr(store, "MAX_DAYS", 0)
-    assert store.summarise().answers == 0
+    assert cache_store.summarise().answers == 0
 
 
 def test_an_outage_stops_the_batch_with_its_rows_kept(declared, server, monkeypatch):

@@ -1,1 +1,0 @@
-"""The answers that batches have paid for, kept so that none is paid for again."""
