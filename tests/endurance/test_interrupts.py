@@ -57,7 +57,7 @@ def test_interrupts_at_random_moments_leave_nothing_behind(tmp_path):
             kernel.ok("r = None")
             _, seconds = interrupted(kernel, code, chance.uniform(0, 0.3))
             took.append((round(seconds, 3), code))
-            kernel.ok("check(r)")
+            kernel.ok("check(globals().get('r'))")
             eventually(lambda: not server.unending)
             assert_holds_no_more(kernel, before, spare_connections=10)
         assert kernel.ok('%ai_agent Agent call add {"a": 40, "b": 2}').text.count("42")
