@@ -240,11 +240,11 @@ def test_a_damaged_entry_is_asked_again_and_a_damaged_file_can_be_cleared(model,
 
 def test_the_oldest_answers_go_when_it_is_too_old_or_too_large(declared, cache, monkeypatch):
     model, rows = declared(), [f"{n} {'x' * 4000}" for n in range(50)]
-    monkeypatch.setattr(store, "MAX_BYTES", 150_000)
+    monkeypatch.setattr(cache_store, "MAX_BYTES", 150_000)
     texts(model, rows)
     assert 10 < cache_store.summarise().answers < 40
     assert cache_store.summarise().size <= 150_000
-    monkeypatch.setattr(store, "MAX_DAYS", 0)
+    monkeypatch.setattr(cache_store, "MAX_DAYS", 0)
     assert cache_store.summarise().answers == 0
 
 
@@ -263,7 +263,7 @@ def test_a_cache_of_format_1_is_read(telo, cache, monkeypatch):
     cache.parent.mkdir(parents=True)
     with closing(sqlite3.connect(cache)) as database:
         database.executescript(Path(__file__).with_name("cache-format-1.sql").read_text())
-    monkeypatch.setattr(store, "MAX_DAYS", 10**6)
+    monkeypatch.setattr(cache_store, "MAX_DAYS", 10**6)
     monkeypatch.setattr("telo_jupyter.modules.hosted.model.HostedModel.invoke", None)  # No request.
     monkeypatch.setattr("telo_jupyter.modules.hosted.model.HostedModel.stream", None)
     telo.declare(
