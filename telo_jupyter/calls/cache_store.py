@@ -13,7 +13,7 @@ from pathlib import Path
 
 from telo_jupyter.errors import TeloError
 from telo_jupyter.plugin import Json, compact_json
-from telo_jupyter.plugin.folders import CACHE_VARIABLE, cache_folder
+from telo_jupyter.plugin.system.folders import CACHE_VARIABLE, cache_folder
 
 VERSION = 1
 SWITCH_VARIABLE = "TELO_CACHE"

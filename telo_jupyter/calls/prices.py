@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import aclosing
 
 from telo_jupyter.plugin.calls import Call, Parts
-from telo_jupyter.plugin.cost import Pricing
+from telo_jupyter.plugin.calls.cost import Pricing
 
 
 class Prices:

@@ -11,7 +11,7 @@ from telo_jupyter.calls.cache_store import CacheStore
 from telo_jupyter.calls.numbering import Numbering
 from telo_jupyter.errors import ERR_AUTHENTICATION, TeloError
 from telo_jupyter.plugin.calls import Call, call_depth
-from telo_jupyter.plugin.cost import Totals
+from telo_jupyter.plugin.calls.cost import Totals
 
 current_row: ContextVar[BatchRow | None] = ContextVar("telo_row", default=None)
 

@@ -9,8 +9,8 @@ from telo_jupyter.calls.rows import current_row
 from telo_jupyter.errors import REQUEST_WAS_SENT, TeloError
 from telo_jupyter.plugin import Json
 from telo_jupyter.plugin.calls import Call, Parts, current_call
-from telo_jupyter.plugin.cost import Pricing, Totals
-from telo_jupyter.plugin.usage import Usage
+from telo_jupyter.plugin.calls.cost import Pricing, Totals
+from telo_jupyter.plugin.calls.usage import Usage
 
 
 @dataclass(kw_only=True)

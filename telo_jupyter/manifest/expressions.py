@@ -15,9 +15,9 @@ from telo_jupyter.manifest.cel.data import (
     no_such_key,
     plain,
 )
+from telo_jupyter.manifest.json_text import as_text
 from telo_jupyter.manifest.markers import Code, split_markers
 from telo_jupyter.manifest.source import Position
-from telo_jupyter.manifest.wire import as_text
 
 __all__ = ["Expression", "ExpressionError", "Read"]
 

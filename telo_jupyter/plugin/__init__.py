@@ -6,8 +6,8 @@ A package publishes a `Module` under the entry-point group `telo_jupyter.modules
 from telo_jupyter.manifest.diagnostics import Mistakes
 from telo_jupyter.manifest.expressions import Expression
 from telo_jupyter.manifest.identifiers import name_fault
+from telo_jupyter.manifest.json_text import as_text, compact_json, well_formed
 from telo_jupyter.manifest.nodes import FieldPath, Map, Ref, Seq, dotted, locate, map_leaves, walk
-from telo_jupyter.manifest.wire import as_text, compact_json, well_formed
 from telo_jupyter.plugin.calls import PaidResource
 from telo_jupyter.plugin.context import Context, Progress
 from telo_jupyter.plugin.kinds import Config, Kind, Module, PerCall, RefersTo, TypedConfig

@@ -7,8 +7,8 @@ from telo_jupyter import InvokeError
 from telo_jupyter.calls import waiting
 from telo_jupyter.notebook.views import answer
 from telo_jupyter.notebook.views.usage import usage_table
-from telo_jupyter.plugin.cost import Charges, Pricing
-from telo_jupyter.plugin.usage import Usage
+from telo_jupyter.plugin.calls.cost import Charges, Pricing
+from telo_jupyter.plugin.calls.usage import Usage
 from tests.support.chat_server import SEVER
 from tests.support.scripted import scripted
 

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from telo_jupyter.manifest.wire import as_text, compact_json
+from telo_jupyter.manifest.json_text import as_text, compact_json
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from telo_jupyter.errors import TeloError
-from telo_jupyter.plugin.cost import Estimate, Totals
-from telo_jupyter.plugin.usage import Usage
+from telo_jupyter.plugin.calls.cost import Estimate, Totals
+from telo_jupyter.plugin.calls.usage import Usage
 
 NOT_RUN = "ERR_NOT_RUN"
 

@@ -14,7 +14,7 @@ from telo_jupyter.errors import InvokeError, counted
 from telo_jupyter.modules.ai.chat.answer_type import AnswerType
 from telo_jupyter.modules.ai.json_reply import json_in
 from telo_jupyter.plugin import Json, compact_json, well_formed
-from telo_jupyter.plugin.usage import Usage
+from telo_jupyter.plugin.calls.usage import Usage
 
 _NOT_READ_AS_TEXT = (
     "In the table to resume, a row with no error has a number, a boolean or a null as its 'text'. "

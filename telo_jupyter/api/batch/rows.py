@@ -12,7 +12,7 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from telo_jupyter.errors import InvokeError, did_you_mean, missing_extra
-from telo_jupyter.manifest.wire import compact_json
+from telo_jupyter.manifest.json_text import compact_json
 from telo_jupyter.modules.ai.content.frames import eager, is_frame, is_pandas
 
 MAX_ROWS = 1_000_000

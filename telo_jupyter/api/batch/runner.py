@@ -23,7 +23,7 @@ from telo_jupyter.calls.samples import Sample, Samples
 from telo_jupyter.errors import InvokeError, TeloError
 from telo_jupyter.modules.ai.chat.resource import ChatResource
 from telo_jupyter.plugin import Json, Progress, map_leaves, well_formed
-from telo_jupyter.plugin.tasks import run_together
+from telo_jupyter.plugin.system.tasks import run_together
 from telo_jupyter.runtime.execute import bridge
 from telo_jupyter.runtime.execute.controllers import as_telo_error
 from telo_jupyter.runtime.execute.interrupts import Interruptible

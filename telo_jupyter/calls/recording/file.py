@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from telo_jupyter.errors import InvokeError
-from telo_jupyter.manifest.wire import compact_json
+from telo_jupyter.manifest.json_text import compact_json
 from telo_jupyter.plugin import Json
 
 VERSION = 1

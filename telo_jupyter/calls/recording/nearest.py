@@ -8,8 +8,8 @@ from os.path import commonprefix
 from typing import Any
 
 from telo_jupyter.errors import counted
+from telo_jupyter.manifest.json_text import compact_json
 from telo_jupyter.manifest.nodes import dotted, walk
-from telo_jupyter.manifest.wire import compact_json
 from telo_jupyter.plugin import Json
 
 _MOST_DIFFERENCES = 3

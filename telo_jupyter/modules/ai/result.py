@@ -8,8 +8,8 @@ from typing import Any, Literal
 from telo_jupyter.errors import TeloError
 from telo_jupyter.modules.ai.json_reply import json_in
 from telo_jupyter.plugin import Json
-from telo_jupyter.plugin.cost import Charges
-from telo_jupyter.plugin.usage import Usage
+from telo_jupyter.plugin.calls.cost import Charges
+from telo_jupyter.plugin.calls.usage import Usage
 
 State = Literal["running", "finished", "interrupted", "failed"]
 ToolState = Literal["queued", "waiting", "running", "done", "failed", "denied", "interrupted"]

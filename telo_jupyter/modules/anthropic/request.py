@@ -12,7 +12,7 @@ from telo_jupyter.modules.hosted.schemas import Subset, fitted
 from telo_jupyter.modules.hosted.tolerant import as_count, as_maps
 from telo_jupyter.modules.hosted.transport.endpoint import Endpoint
 from telo_jupyter.plugin import Json
-from telo_jupyter.plugin.http import public_address
+from telo_jupyter.plugin.system.http import public_address
 
 _SCHEMAS = Subset(
     constraints=frozenset(),

@@ -10,8 +10,8 @@ from pydantic import AfterValidator, ConfigDict, Field
 from telo_jupyter.modules.hosted.transport.endpoint import DEFAULT_TIMEOUT
 from telo_jupyter.plugin import Config, Json
 from telo_jupyter.plugin.calls import Limits
-from telo_jupyter.plugin.http import checked_headers, is_http_address, public_address
 from telo_jupyter.plugin.secrets import is_secret_name
+from telo_jupyter.plugin.system.http import checked_headers, is_http_address, public_address
 
 
 def checked_address(url: str) -> str:

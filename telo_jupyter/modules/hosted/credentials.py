@@ -14,8 +14,8 @@ from telo_jupyter.errors import ERR_AUTHENTICATION, InvokeError
 from telo_jupyter.modules.hosted.config import HostedConfig, checked_address
 from telo_jupyter.modules.hosted.transport.endpoint import Endpoint
 from telo_jupyter.plugin import Context
-from telo_jupyter.plugin.http import checked_headers, public_address
 from telo_jupyter.plugin.secrets import protect_settings
+from telo_jupyter.plugin.system.http import checked_headers, public_address
 
 T = TypeVar("T")
 _KEY_HEADERS = {"authorization", "api-key", "x-api-key"}

@@ -11,7 +11,7 @@ from telo_jupyter.errors import InvokeError, missing_extra
 from telo_jupyter.modules.local.sources import HubModel, check_gguf, locate
 from telo_jupyter.modules.local.worker import receive, start_worker
 from telo_jupyter.plugin import Progress
-from telo_jupyter.plugin.processes import inherited
+from telo_jupyter.plugin.system.processes import inherited
 
 Report = Callable[[Progress | None], None]
 

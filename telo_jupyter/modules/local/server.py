@@ -19,7 +19,7 @@ from telo_jupyter.modules.local.worker import receive, start_worker
 from telo_jupyter.modules.openai.chat_request import ChatRequest
 from telo_jupyter.modules.openai.sdk import connect
 from telo_jupyter.plugin import Context, Json
-from telo_jupyter.plugin.processes import ChildProcess, inherited
+from telo_jupyter.plugin.system.processes import ChildProcess, inherited
 
 _ENGINE_SETTINGS = ("GGML_*", "OMP_*", "GOMP_*", "*_VISIBLE_DEVICES")
 #: By default a thread that waits for another spins so long that, beside any other busy process,

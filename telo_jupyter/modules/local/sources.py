@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from telo_jupyter.errors import InvokeError, did_you_mean
-from telo_jupyter.plugin.folders import cache_folder
+from telo_jupyter.plugin.system.folders import cache_folder
 
 DEFAULT_MODEL = "SmolLM2-360M-Instruct"
 SMOLLM_MODELS = ("SmolLM2-135M-Instruct", DEFAULT_MODEL, "SmolLM2-1.7B-Instruct")

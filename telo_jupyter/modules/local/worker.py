@@ -7,7 +7,7 @@ import sys
 
 from telo_jupyter.errors import InvokeError
 from telo_jupyter.plugin import Json
-from telo_jupyter.plugin.processes import PYTHON_VARIABLES, ChildProcess, inherited
+from telo_jupyter.plugin.system.processes import PYTHON_VARIABLES, ChildProcess, inherited
 
 
 async def start_worker(name: str, job: Json, env: dict[str, str]) -> ChildProcess:

@@ -27,8 +27,8 @@ from telo_jupyter.modules.mcp.contract import (
     closed_during_call,
 )
 from telo_jupyter.plugin import Context, Json, Kind
-from telo_jupyter.plugin.http import is_http_address
 from telo_jupyter.plugin.secrets import protect_settings, secrets_in_arguments
+from telo_jupyter.plugin.system.http import is_http_address
 
 if TYPE_CHECKING:
     from telo_jupyter.modules.mcp.connection import Connection

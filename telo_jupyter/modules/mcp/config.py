@@ -8,7 +8,7 @@ from pydantic import AfterValidator, ConfigDict, Field
 
 from telo_jupyter.modules.mcp.contract import SessionProvider
 from telo_jupyter.plugin import Config, RefersTo
-from telo_jupyter.plugin.http import checked_headers
+from telo_jupyter.plugin.system.http import checked_headers
 
 ProtocolVersion = Literal["2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25", "2026-07-28"]
 

@@ -26,7 +26,7 @@ from telo_jupyter.modules.mcp.contract import (
     SessionExpiredError,
 )
 from telo_jupyter.plugin import Context, Json
-from telo_jupyter.plugin.http import is_loopback, public_address, redacting_logs
+from telo_jupyter.plugin.system.http import is_loopback, public_address, redacting_logs
 
 _MAX_EVENT_BYTES = 256 << 20
 _SESSION_CODES = (-32001, -32002)

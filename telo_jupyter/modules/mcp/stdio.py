@@ -28,8 +28,8 @@ from telo_jupyter.modules.mcp.config import StdioConfig
 from telo_jupyter.modules.mcp.connection import HANDSHAKE, UNREADABLE, Connection, may_have_run
 from telo_jupyter.modules.mcp.contract import ERR_TRANSPORT
 from telo_jupyter.plugin import Context, map_leaves, well_formed
-from telo_jupyter.plugin.processes import MAX_LINE_BYTES, ChildProcess, inherited
 from telo_jupyter.plugin.secrets import protect_settings
+from telo_jupyter.plugin.system.processes import MAX_LINE_BYTES, ChildProcess, inherited
 
 _INHERITED = (
     *("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"),

@@ -21,7 +21,7 @@ from telo_jupyter.plugin import (
     Seq,
     TypedConfig,
 )
-from telo_jupyter.plugin.tasks import run_together
+from telo_jupyter.plugin.system.tasks import run_together
 
 
 class SequenceConfig(TypedConfig):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from telo_jupyter.modules.ai.result import Result, Step
 from telo_jupyter.notebook.views.html.markup import counted, one_line
 from telo_jupyter.plugin import Progress
-from telo_jupyter.plugin.usage import Usage
+from telo_jupyter.plugin.calls.usage import Usage
 
 _CUT_SHORT = {
     "length": "This answer was cut off by the token limit.",

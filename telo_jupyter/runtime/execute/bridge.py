@@ -21,7 +21,7 @@ from typing import Any, TypeVar
 
 from telo_jupyter.errors import TeloError
 from telo_jupyter.plugin import Progress
-from telo_jupyter.plugin.timeouts import timeouts_paused
+from telo_jupyter.plugin.system.timeouts import timeouts_paused
 from telo_jupyter.runtime.execute import user_threads
 from telo_jupyter.runtime.execute.interrupts import Interruptible, raise_if_interrupted
 from telo_jupyter.runtime.execute.progress import ProgressDisplay, current_display

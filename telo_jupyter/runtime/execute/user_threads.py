@@ -17,7 +17,7 @@ from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any, TypeVar
 
-from telo_jupyter.plugin.timeouts import timeouts_paused
+from telo_jupyter.plugin.system.timeouts import timeouts_paused
 
 T = TypeVar("T")
 #: A value, or what was raised. A future's own exception would put asyncio in the traceback.

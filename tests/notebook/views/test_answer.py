@@ -4,8 +4,8 @@ from telo_jupyter.modules.ai.result import Result
 from telo_jupyter.notebook.views import answer
 from telo_jupyter.notebook.views.html import tables
 from telo_jupyter.notebook.views.request import request_html, request_plain
-from telo_jupyter.plugin.cost import Charges, Pricing
-from telo_jupyter.plugin.usage import Usage
+from telo_jupyter.plugin.calls.cost import Charges, Pricing
+from telo_jupyter.plugin.calls.usage import Usage
 
 CHARGES = Charges({(Pricing("gpt-4o", vendor="openai"), Usage(480, 0)): 1})
 

@@ -12,7 +12,7 @@ from telo_jupyter.plugin import Progress
 
 PRELUDE = """
 import types, ipywidgets
-from telo_jupyter.plugin.usage import Usage
+from telo_jupyter.plugin.calls.usage import Usage
 from telo_jupyter.modules.ai.result import Result, Step, ToolRun
 from telo_jupyter.notebook.views import live
 from telo_jupyter.plugin import Progress

@@ -7,8 +7,8 @@ import pytest
 from telo_jupyter.modules.ai.result import Result, Step, Table, ToolRun
 from telo_jupyter.notebook.views import answer, live
 from telo_jupyter.notebook.views.trace import LiveTrace
-from telo_jupyter.plugin.cost import Charges, Pricing
-from telo_jupyter.plugin.usage import Usage
+from telo_jupyter.plugin.calls.cost import Charges, Pricing
+from telo_jupyter.plugin.calls.usage import Usage
 
 CHARGES = Charges({(Pricing("gpt-4o", vendor="openai"), Usage(480, 0)): 1})
 PIXEL = {"type": "image", "mediaType": "image/png", "data": "iVBORw0KGgo="}
@@ -175,7 +175,7 @@ def test_a_terminal_follows_the_run_and_ends_with_the_plain_form(capsys):
 
 STEPS = """
 import threading, types
-from telo_jupyter.plugin.usage import Usage
+from telo_jupyter.plugin.calls.usage import Usage
 from telo_jupyter.modules.ai.result import Result, Step, ToolRun
 from telo_jupyter.notebook.views import live
 

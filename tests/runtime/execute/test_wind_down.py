@@ -6,7 +6,7 @@ import signal
 import pytest
 
 from telo_jupyter.plugin import Progress
-from telo_jupyter.plugin.tasks import run_together
+from telo_jupyter.plugin.system.tasks import run_together
 from telo_jupyter.runtime.execute import bridge
 from telo_jupyter.runtime.execute.progress import run_with_view
 

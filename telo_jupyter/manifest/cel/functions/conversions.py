@@ -8,7 +8,7 @@ from typing import Any
 
 from telo_jupyter.manifest.cel.functions.signature import Table
 from telo_jupyter.manifest.cel.values import Failure, Int, Timestamp, Uint, as_result, type_of
-from telo_jupyter.manifest.wire import as_text
+from telo_jupyter.manifest.json_text import as_text
 
 _DOUBLE = re.compile(r"[-+]?((\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?|inf|infinity|nan)", re.I | re.ASCII)
 _TRUTHS = {"true": True, "t": True, "1": True, "false": False, "f": False, "0": False}

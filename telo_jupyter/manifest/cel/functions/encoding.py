@@ -17,7 +17,7 @@ from urllib.parse import quote, unquote
 from telo_jupyter.manifest.cel import budget
 from telo_jupyter.manifest.cel.functions.signature import Table
 from telo_jupyter.manifest.cel.values import Failure, Int, as_result
-from telo_jupyter.manifest.wire import compact_json
+from telo_jupyter.manifest.json_text import compact_json
 
 _DIGESTS = ("md5", "sha1", "sha256", "sha384", "sha512")
 _UUID = re.compile(

@@ -12,7 +12,7 @@ import re2
 from telo_jupyter.manifest.cel import budget
 from telo_jupyter.manifest.cel.functions.signature import Table
 from telo_jupyter.manifest.cel.values import Failure, Int, as_result
-from telo_jupyter.manifest.wire import as_text
+from telo_jupyter.manifest.json_text import as_text
 
 _TO_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 _TO_UPPER = str.maketrans(string.ascii_lowercase, string.ascii_uppercase)

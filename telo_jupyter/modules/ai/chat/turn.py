@@ -9,7 +9,7 @@ from telo_jupyter.modules.ai.chat.parts import DELTA_MEMBERS
 from telo_jupyter.modules.ai.result import Result, Step, ToolRun
 from telo_jupyter.plugin import Json
 from telo_jupyter.plugin.calls import Call
-from telo_jupyter.plugin.usage import Usage
+from telo_jupyter.plugin.calls.usage import Usage
 
 # Appending copies the whole text, so past this length the deltas are added a batch at a time.
 _LONG_TEXT = 50_000

@@ -22,8 +22,8 @@ from telo_jupyter.plugin import Context, Json
 from telo_jupyter.plugin.calls import nested_calls
 from telo_jupyter.plugin.schemas import summary
 from telo_jupyter.plugin.secrets import mask_values, maskable
-from telo_jupyter.plugin.tasks import run_together
-from telo_jupyter.plugin.timeouts import pausable_timeout
+from telo_jupyter.plugin.system.tasks import run_together
+from telo_jupyter.plugin.system.timeouts import pausable_timeout
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any
 from urllib.parse import urlsplit
 
-from telo_jupyter.plugin.http import public_address
+from telo_jupyter.plugin.system.http import public_address
 
 DEFAULT_TIMEOUT = 600.0
 

@@ -19,7 +19,7 @@ from telo_jupyter.modules.hosted.transport.failures import (
 )
 from telo_jupyter.modules.hosted.transport.rate_limits import quotas, retry_after
 from telo_jupyter.plugin.calls import current_call
-from telo_jupyter.plugin.http import is_loopback, public_address, redacting_logs
+from telo_jupyter.plugin.system.http import is_loopback, public_address, redacting_logs
 
 #: Only connecting is timed here. A read timeout would start again at every keep-alive.
 _TIMEOUT = httpx2.Timeout(None, connect=5)

@@ -20,7 +20,7 @@ from telo_jupyter.errors import InvokeError
 from telo_jupyter.modules.local.sources import HubModel
 from telo_jupyter.modules.local.workers.convert import CHECKPOINT_FILES, WEIGHTS, convert
 from telo_jupyter.modules.local.workers.job import Json, Send, run_job
-from telo_jupyter.plugin.folders import CACHE_VARIABLE
+from telo_jupyter.plugin.system.folders import CACHE_VARIABLE
 
 _PREFERRED_QUANTS = ("Q4_K_M", "Q4_0", "Q8_0")
 _PART_NUMBER = re.compile(r"(-\d{5}-of-\d{5})?\.gguf$")

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import psutil
 
-from telo_jupyter.plugin import guard
+from telo_jupyter.plugin.system import guard
 
 MAX_LINE_BYTES = 256 << 20
 #: The variables that Python may need in order to start. Keys are not among them.

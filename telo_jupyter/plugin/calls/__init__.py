@@ -8,9 +8,9 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol, TypeVar
 
-from telo_jupyter.plugin.cost import Pricing, Totals
+from telo_jupyter.plugin.calls.cost import Pricing, Totals
+from telo_jupyter.plugin.calls.usage import Usage
 from telo_jupyter.plugin.resources import Controller, Instance, Resource
-from telo_jupyter.plugin.usage import Usage
 from telo_jupyter.plugin.values import Json
 
 T = TypeVar("T")

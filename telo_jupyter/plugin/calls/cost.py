@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
-from telo_jupyter.plugin.usage import NO_USAGE, Usage
+from telo_jupyter.plugin.calls.usage import NO_USAGE, Usage
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""Processes, tasks, timeouts, folders and addresses, as modules need them."""
