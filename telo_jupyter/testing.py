@@ -6,8 +6,6 @@
 They need no test framework. They make real calls, so a hosted model charges for them.
 """
 
-from __future__ import annotations
-
 import asyncio
 import json
 from collections.abc import Awaitable, Callable, Iterable, Sequence

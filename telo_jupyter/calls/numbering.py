@@ -1,7 +1,5 @@
 """Which of several identical requests this one is."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 
 

@@ -1,7 +1,5 @@
 """The command line: `jupyter telo` and `python -m telo_jupyter`."""
 
-from __future__ import annotations
-
 import argparse
 import os
 import sys

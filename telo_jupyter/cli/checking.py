@@ -1,7 +1,5 @@
 """Declaring what a manifest or a notebook holds, and keeping every mistake. Nothing runs."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """One function for each command. Each gives the exit status."""
 
-from __future__ import annotations
-
 import json
 import sys
 from contextlib import nullcontext

@@ -1,7 +1,5 @@
 """What `run` prints: each target's result, and every stream that nothing has read."""
 
-from __future__ import annotations
-
 import json
 import sys
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """The names that an expression can read."""
 
-from __future__ import annotations
-
 import re
 from typing import Any
 

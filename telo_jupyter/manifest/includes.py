@@ -1,7 +1,5 @@
 """Files that a manifest brings in: `include`, `!include-text` and `!include-bytes`."""
 
-from __future__ import annotations
-
 import re
 from pathlib import Path
 from typing import Any

@@ -1,7 +1,5 @@
 """Values as Telo writes them: compact JSON, and text for interpolation."""
 
-from __future__ import annotations
-
 import base64
 import json
 import math

@@ -1,7 +1,5 @@
 """Manifest text that is valid, but hardly means what its author did."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 

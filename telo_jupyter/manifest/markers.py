@@ -1,7 +1,5 @@
 """Finding `${{ }}` in a text. Manifests put CEL there, and prompts Python."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass
 

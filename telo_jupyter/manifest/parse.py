@@ -1,7 +1,5 @@
 """Manifest text to documents, within limits that keep a hostile or runaway file cheap."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass
 from pathlib import Path

@@ -1,7 +1,5 @@
 """What one YAML scalar means: the 1.2 core schema, and Telo's tags."""
 
-from __future__ import annotations
-
 import re
 from typing import Any
 

@@ -1,7 +1,5 @@
 """YAML text to events, and syntax errors in words that name the usual cause."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterator
 from typing import Any

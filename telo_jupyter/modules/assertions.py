@@ -1,7 +1,5 @@
 """Telo's `assert` module. Each kind gives `true`, or fails and says what differed."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterator, Mapping
 from itertools import islice

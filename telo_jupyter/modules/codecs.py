@@ -1,7 +1,5 @@
 """Telo's codec modules: from a stream of items to a stream of bytes, and back."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import AsyncGenerator, Callable, Mapping
 from contextlib import aclosing

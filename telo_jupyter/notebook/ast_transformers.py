@@ -1,7 +1,5 @@
 """Rewriting the statements of a cell that call one of our magics."""
 
-from __future__ import annotations
-
 import ast
 import keyword
 import re

@@ -1,7 +1,5 @@
 """`%load_ext` and `%unload_ext`. Loading imports nothing heavy and starts nothing."""
 
-from __future__ import annotations
-
 import sys
 from contextlib import ExitStack
 from functools import partial

@@ -1,7 +1,5 @@
 """Keeping IPython from editing prompts and manifests before a magic sees them."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager

@@ -1,7 +1,5 @@
 """A magic's line: a name, then options, then a prompt that no quoting rule touches."""
 
-from __future__ import annotations
-
 import ast
 import json
 import keyword

@@ -1,7 +1,5 @@
 """JSON Schemas that users bring: checking them, and checking values against them."""
 
-from __future__ import annotations
-
 import copy
 import re
 from collections.abc import Iterator

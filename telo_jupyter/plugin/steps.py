@@ -1,7 +1,5 @@
 """Telo's invoke step, which both a sequence's steps and an application's targets are."""
 
-from __future__ import annotations
-
 import asyncio
 import random
 import re

@@ -1,7 +1,5 @@
 """Targets: how a manifest names a Python object."""
 
-from __future__ import annotations
-
 import hashlib
 import importlib
 import re

@@ -1,7 +1,5 @@
 """`jsonschema_rs`, taught Telo's keywords and the values that are not JSON. See `schemas`."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Callable

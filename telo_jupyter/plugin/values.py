@@ -1,7 +1,5 @@
 """The values that pass between resources."""
 
-from __future__ import annotations
-
 from collections.abc import AsyncGenerator
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Where variables and secrets come from, and keeping the secrets out of what is shown."""
 
-from __future__ import annotations
-
 import io
 import json
 import os

@@ -1,7 +1,5 @@
 """Manifest text as it may be shown: a mistake with its line and a caret, or a whole document."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Keeping known secrets out of errors and answers, even where one arrives in several deltas."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Sequence
 from typing import Any

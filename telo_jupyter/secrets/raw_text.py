@@ -1,7 +1,5 @@
 """Hiding secrets in text that has no fields to go by: broken YAML, comments, a tool's defaults."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 

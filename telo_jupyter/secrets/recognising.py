@@ -4,8 +4,6 @@ A recording's keys leave out what is recognised here. Taking ordinary text for a
 to recognise something, would change them.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """A variable's name where its value belongs, as in `apiKey: $OPENAI_API_KEY`. It is no secret."""
 
-from __future__ import annotations
-
 import re
 
 _SLIP = re.compile(

@@ -1,7 +1,5 @@
 """Finding the keys that were typed into a manifest in place of a secret."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """Tables and iterables as rows, and columns of answers as a table of the same library."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime

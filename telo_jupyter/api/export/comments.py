@@ -1,7 +1,5 @@
 """What a manifest's tree forgets: where its documents lie in the text, and their comments."""
 
-from __future__ import annotations
-
 import re
 from bisect import bisect_right
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """An application as one manifest, which loads back to the same application."""
 
-from __future__ import annotations
-
 import re
 import shutil
 import uuid

@@ -1,7 +1,5 @@
 """Keeping relative paths right when the manifest is written to another folder."""
 
-from __future__ import annotations
-
 import base64
 import os
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """What in an application works only in a notebook, or only here and not in Telo's own runtime."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

@@ -1,7 +1,5 @@
 """JSON Schemas of the kinds, for editors, completion and the reference."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 from typing import Any
 

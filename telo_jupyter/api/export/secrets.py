@@ -1,7 +1,5 @@
 """Taking every secret's value out of the documents, and putting a reference in its place."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from contextlib import suppress

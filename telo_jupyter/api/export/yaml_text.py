@@ -1,7 +1,5 @@
 """Documents as text: as they were typed where nothing has changed, and else written afresh."""
 
-from __future__ import annotations
-
 import json
 import re
 from bisect import bisect_left

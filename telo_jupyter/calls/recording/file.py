@@ -1,7 +1,5 @@
 """The recording on disk: JSON Lines, only ever appended to, and indexed by key."""
 
-from __future__ import annotations
-
 import codecs
 import json
 import os

@@ -1,7 +1,5 @@
 """Comparing a request with the recorded ones that it nearly matches."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 from os.path import commonprefix

@@ -1,7 +1,5 @@
 """The limit on the work of one evaluation, which bounds its time and its memory."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar

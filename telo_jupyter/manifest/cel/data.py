@@ -1,7 +1,5 @@
 """What evaluation needs with or without the parser: its error, and reading plain data."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 

@@ -4,8 +4,6 @@ cel-python's own evaluator is not used: its errors quote the whole scope, secret
 neither reads a scope lazily nor mixes the types of numbers.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The names that an expression takes from its scope, found without running it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from telo_jupyter.manifest.cel.data import Read

@@ -1,7 +1,5 @@
 """`Ai.Agent` and `Ai.AgentStream`: a model that may call tools before it answers."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Literal
 

@@ -1,7 +1,5 @@
 """What the AI resources of one runtime share, and what a caller sets for the calls it makes."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar

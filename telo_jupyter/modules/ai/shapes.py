@@ -1,7 +1,5 @@
 """Telo's AI shapes, and the checks on what goes into a provider and what comes out of one."""
 
-from __future__ import annotations
-
 from functools import cache
 from typing import Annotated, Any, Literal, NotRequired
 

@@ -1,7 +1,5 @@
 """The fields and the controller of `AiAnthropic.AnthropicModel`."""
 
-from __future__ import annotations
-
 import re
 from functools import partial
 from importlib.util import find_spec

@@ -1,7 +1,5 @@
 """Options as all protocols take them, under the names of the Messages API."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from telo_jupyter.modules.hosted.request import CHAT_OPTIONS, Request

@@ -1,7 +1,5 @@
 """The events of the Messages API, buffered or streamed, as Telo's stream parts."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field

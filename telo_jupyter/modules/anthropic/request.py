@@ -1,7 +1,5 @@
 """A request in Telo's shapes, as the body of a call to the Messages API."""
 
-from __future__ import annotations
-
 import hashlib
 from itertools import groupby
 

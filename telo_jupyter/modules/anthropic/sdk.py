@@ -1,7 +1,5 @@
 """The `anthropic` SDK. Importing it is slow, so that waits for the first call."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 

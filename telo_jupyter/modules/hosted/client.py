@@ -1,7 +1,5 @@
 """Calling a model over HTTP, in whichever protocol."""
 
-from __future__ import annotations
-
 import asyncio
 import json
 from collections.abc import AsyncGenerator, Callable

@@ -1,7 +1,5 @@
 """The fields of a model that is served over HTTP."""
 
-from __future__ import annotations
-
 from typing import Annotated, Any
 from urllib.parse import parse_qsl, urlsplit
 

@@ -1,7 +1,5 @@
 """Deciding which address gets which credentials."""
 
-from __future__ import annotations
-
 import base64
 import re
 from collections.abc import Callable, Mapping

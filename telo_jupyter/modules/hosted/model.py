@@ -1,7 +1,5 @@
 """The controller of a model that is served over HTTP."""
 
-from __future__ import annotations
-
 import asyncio
 import re
 from collections.abc import AsyncGenerator, Callable

@@ -1,7 +1,5 @@
 """What the protocols share in turning a response's events into Telo's stream parts."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import Any

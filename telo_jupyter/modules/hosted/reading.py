@@ -1,7 +1,5 @@
 """Reading one response into stream parts, within limits of time and size."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress

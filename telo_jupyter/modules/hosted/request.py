@@ -1,7 +1,5 @@
 """What the protocols share in turning a request in Telo's shapes into a body."""
 
-from __future__ import annotations
-
 import base64
 import hashlib
 import json

@@ -4,8 +4,6 @@ A fitted schema may allow answers that the original does not, since the answer i
 the original afterwards. It never rules out something that the original asks for.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Reading JSON from a server, in which any member may be missing, null or of another type."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from telo_jupyter.plugin import Json

@@ -1,7 +1,5 @@
 """Tool names, call ids and arguments, as servers accept and send them."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import math

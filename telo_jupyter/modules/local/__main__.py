@@ -1,7 +1,5 @@
 """Fetch a model ahead of its first use: `python -m telo_jupyter.modules.local [MODEL]`."""
 
-from __future__ import annotations
-
 import argparse
 import asyncio
 import os

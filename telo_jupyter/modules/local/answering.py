@@ -1,7 +1,5 @@
 """One request, answered with as many requests to the server as its tools and schema take."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import AsyncGenerator
 from contextlib import aclosing

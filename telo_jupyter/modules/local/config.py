@@ -1,7 +1,5 @@
 """The fields of `Local.Model`."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from pydantic import Field

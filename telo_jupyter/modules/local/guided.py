@@ -4,8 +4,6 @@ The request is split into steps, each step gets the tool that fits it best or no
 makes the arguments fit that tool. All of it follows from the messages, so any history will do.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Awaitable, Callable
 from typing import Any

@@ -1,7 +1,5 @@
 """The controller of `Local.Model`."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import aclosing

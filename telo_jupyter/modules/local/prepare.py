@@ -1,7 +1,5 @@
 """From the `model` field to a GGUF file on this machine."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Callable
 from importlib.util import find_spec

@@ -3,8 +3,6 @@
 Small models follow examples far better than instructions, so each prompt is mostly examples.
 """
 
-from __future__ import annotations
-
 import json
 import re
 import textwrap

@@ -1,7 +1,5 @@
 """What the `model` field can name, and where its file is kept."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass
 from pathlib import Path

@@ -1,7 +1,5 @@
 """A conversation as rounds: a request, the tool calls made for it, and its answer."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from itertools import zip_longest
 

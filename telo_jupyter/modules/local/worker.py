@@ -1,7 +1,5 @@
 """The parent's side of a worker process."""
 
-from __future__ import annotations
-
 import json
 import sys
 

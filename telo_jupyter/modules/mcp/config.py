@@ -1,7 +1,5 @@
 """The fields of the two clients."""
 
-from __future__ import annotations
-
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, ConfigDict, Field

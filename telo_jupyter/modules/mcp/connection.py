@@ -1,7 +1,5 @@
 """One session with a server. Importing the SDK is slow, so do it on the first call."""
 
-from __future__ import annotations
-
 import asyncio
 import contextvars
 from abc import ABC, abstractmethod

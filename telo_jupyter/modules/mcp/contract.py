@@ -1,7 +1,5 @@
 """`Mcp.Client` and `Mcp.SessionProvider`: what any of them, ours or a user's, must give."""
 
-from __future__ import annotations
-
 from collections.abc import Awaitable, Callable
 from typing import Annotated, Any, NotRequired, Protocol
 

@@ -1,7 +1,5 @@
 """A connection over Streamable HTTP."""
 
-from __future__ import annotations
-
 import base64
 import logging
 from collections.abc import AsyncIterator

@@ -1,7 +1,5 @@
 """`AiMcp.ToolProvider`: the tools of an MCP server, for agents."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from telo_jupyter.modules.ai.tools.provider import TOOL_PROVIDER

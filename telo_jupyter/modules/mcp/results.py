@@ -1,7 +1,5 @@
 """A tool's result as a model reads it."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from telo_jupyter.errors import InvokeError

@@ -4,8 +4,6 @@ The SDK's own transport tells neither the server's pid nor its exit status, has 
 period, and prints a traceback for each line that a server prints by mistake.
 """
 
-from __future__ import annotations
-
 import json
 import os
 import shutil

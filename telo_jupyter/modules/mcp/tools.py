@@ -1,7 +1,5 @@
 """`Mcp.ToolsCall` and `Mcp.ToolsList`: a server's tools without a model."""
 
-from __future__ import annotations
-
 from typing import Annotated
 
 from pydantic import Field

@@ -1,7 +1,5 @@
 """Putting tool calls together from the fragments that servers send."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 

@@ -1,7 +1,5 @@
 """The events of a chat completion, buffered or streamed, as Telo's stream parts."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from typing import Any

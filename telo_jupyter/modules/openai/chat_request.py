@@ -1,7 +1,5 @@
 """A request in Telo's shapes, as the body of a chat completion."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from itertools import groupby
 from typing import Any

@@ -1,7 +1,5 @@
 """The fields and the controller of `AiOpenai.OpenaiModel`."""
 
-from __future__ import annotations
-
 from typing import Literal
 
 from pydantic import Field

@@ -1,7 +1,5 @@
 """The events of the Responses API, buffered or streamed, as Telo's stream parts."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

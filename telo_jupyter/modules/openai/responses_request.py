@@ -1,7 +1,5 @@
 """A request in Telo's shapes, as the body of a call to the Responses API."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The `openai` SDK. Importing it is slow, so that waits for the first call."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from telo_jupyter.modules.hosted.client import Connection

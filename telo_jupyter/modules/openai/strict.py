@@ -1,7 +1,5 @@
 """The schema of an answer as OpenAI takes it. Its strict mode refuses any outside a subset."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from telo_jupyter.modules.hosted.schemas import Subset, fitted, wrapped

@@ -1,7 +1,5 @@
 """Python functions as resources and as tools."""
 
-from __future__ import annotations
-
 import asyncio
 import dataclasses
 import inspect

@@ -1,7 +1,5 @@
 """A function's type hints and docstring as a tool's schema, and JSON as its arguments."""
 
-from __future__ import annotations
-
 import functools
 import inspect
 import json

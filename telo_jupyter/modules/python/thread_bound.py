@@ -1,7 +1,5 @@
 """Telling whether a function uses what only works on the cell's thread: sqlite3 and pyplot."""
 
-from __future__ import annotations
-
 import inspect
 from collections.abc import Iterator
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """`Run.Iteration`: the same steps for each item of a list or a stream."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import aclosing

@@ -1,7 +1,5 @@
 """`Run.Sequence`: steps, one after another."""
 
-from __future__ import annotations
-
 from typing import Annotated, Any
 
 from pydantic import Field

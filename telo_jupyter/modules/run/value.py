@@ -1,7 +1,5 @@
 """`Run.Value`: a value computed from the inputs."""
 
-from __future__ import annotations
-
 from difflib import get_close_matches
 from graphlib import CycleError, TopologicalSorter
 from typing import Any

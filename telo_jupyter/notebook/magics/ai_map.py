@@ -16,8 +16,6 @@ row), token counts, a column for each field of the schema, and request_key.
 is as in %ai_agent.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from functools import partial

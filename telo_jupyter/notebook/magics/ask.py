@@ -1,7 +1,5 @@
 """One question and its answer: what `%ai_text`, `%ai_stream` and `%ai_agent` share."""
 
-from __future__ import annotations
-
 import re
 from functools import partial
 from typing import Any

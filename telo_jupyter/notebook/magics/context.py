@@ -1,7 +1,5 @@
 """Where a magic was called: its shell, its variables and its application."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass

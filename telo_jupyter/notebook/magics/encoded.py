@@ -1,7 +1,5 @@
 """`--encode`: an answer as the bytes that would go over the wire."""
 
-from __future__ import annotations
-
 import codecs
 import re
 import sys

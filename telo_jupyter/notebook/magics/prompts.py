@@ -1,7 +1,5 @@
 """From what was typed to a call's inputs. Only `${{ python }}` is replaced, and only once."""
 
-from __future__ import annotations
-
 import re
 from typing import Any
 

@@ -14,8 +14,6 @@
 %telo cache [clear] show or empty the cache of batches' answers
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
 from pathlib import Path

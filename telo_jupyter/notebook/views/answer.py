@@ -1,7 +1,5 @@
 """The saved form of a result: static HTML, and plain text. The same result gives the same bytes."""
 
-from __future__ import annotations
-
 from telo_jupyter.modules.ai.result import Result
 from telo_jupyter.notebook.views import reply, transcript
 from telo_jupyter.notebook.views.html.style import standalone

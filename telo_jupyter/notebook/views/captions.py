@@ -1,7 +1,5 @@
 """The words around an answer, the same in HTML and in plain text."""
 
-from __future__ import annotations
-
 from telo_jupyter.modules.ai.result import Result, Step
 from telo_jupyter.notebook.views.html.markup import counted, one_line
 from telo_jupyter.plugin import Progress

@@ -1,7 +1,5 @@
 """One answer of a model: its reasoning, its text and what is said about it."""
 
-from __future__ import annotations
-
 import json
 
 from telo_jupyter.modules.ai.result import Result

@@ -1,7 +1,5 @@
 """What a call would send, for `--dry-run`."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterator, Mapping
 from typing import Any

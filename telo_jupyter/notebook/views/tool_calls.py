@@ -1,7 +1,5 @@
 """A tool call: its arguments, its state, what it printed and what it gave."""
 
-from __future__ import annotations
-
 import json
 import re
 

@@ -1,7 +1,5 @@
 """An agent's run: a header, a card for each step, and the answer."""
 
-from __future__ import annotations
-
 from telo_jupyter.modules.ai.result import Result, Step, ToolRun
 from telo_jupyter.notebook.views import captions, reply, tool_calls
 from telo_jupyter.notebook.views.html import markup

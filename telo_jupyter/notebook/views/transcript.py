@@ -1,7 +1,5 @@
 """A result as plain text, in pieces that only grow while it runs, so a terminal can follow it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from textwrap import indent
 

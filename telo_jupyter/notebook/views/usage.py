@@ -1,7 +1,5 @@
 """The table of `%telo usage`."""
 
-from __future__ import annotations
-
 from telo_jupyter.calls.usage import ModelUsage
 
 _HEADERS = ["Name", "Model", "Calls", "Tokens in", "Tokens out", "Price"]

@@ -1,7 +1,5 @@
 """A column of HTML blocks in one cell output. Only a block that changed is sent again."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from itertools import zip_longest
 from typing import Any

@@ -1,7 +1,5 @@
 """What any module that speaks HTTP needs for its addresses, its headers and its logs."""
 
-from __future__ import annotations
-
 import ipaddress
 import logging
 import re

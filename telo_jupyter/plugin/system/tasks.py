@@ -1,7 +1,5 @@
 """Running several things at once, of which none outlives the wait."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Coroutine, Iterable
 from typing import Any

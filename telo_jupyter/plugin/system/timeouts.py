@@ -1,7 +1,5 @@
 """A timeout that stands still while the caller's thread is at work or a person is being asked."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress

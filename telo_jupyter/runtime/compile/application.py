@@ -1,7 +1,5 @@
 """An application's `targets`, as a resource that runs them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from contextvars import ContextVar
 from functools import partial

@@ -1,7 +1,5 @@
 """Checking one resource on its own. `linking` checks it against the others."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from telo_jupyter.manifest.diagnostics import Mistakes

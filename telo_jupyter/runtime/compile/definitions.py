@@ -1,7 +1,5 @@
 """`Telo.Definition` and `Telo.Abstract`: from documents to kinds."""
 
-from __future__ import annotations
-
 from typing import Annotated, Any, Literal
 
 from pydantic import Field

@@ -1,7 +1,5 @@
 """Kinds that manifests define, and what every kind inherits."""
 
-from __future__ import annotations
-
 from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path

@@ -1,7 +1,5 @@
 """The installed modules, and the import sources that name them. A module loads when it is named."""
 
-from __future__ import annotations
-
 import re
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points

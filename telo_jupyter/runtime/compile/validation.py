@@ -1,7 +1,5 @@
 """Checking fields against a kind's pydantic model or JSON Schema, in words for their author."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any

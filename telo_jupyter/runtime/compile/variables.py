@@ -1,7 +1,5 @@
 """Entries of `variables` and `secrets`: what they may say, and what a text from outside means."""
 
-from __future__ import annotations
-
 import json
 import re
 from typing import Any

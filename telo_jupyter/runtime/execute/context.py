@@ -1,7 +1,5 @@
 """The runtime as one controller sees it: `plugin.Context`."""
 
-from __future__ import annotations
-
 from collections import ChainMap
 from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
 from contextlib import AbstractAsyncContextManager, aclosing

@@ -1,7 +1,5 @@
 """Calling a controller's methods, sync or async, and turning what they raise into our errors."""
 
-from __future__ import annotations
-
 import inspect
 import traceback
 from collections.abc import AsyncGenerator, Awaitable, Callable

@@ -1,7 +1,5 @@
 """Evaluating a declaration's expressions. A secret or a snapshot is fetched only if it is read."""
 
-from __future__ import annotations
-
 from collections import ChainMap
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from contextlib import suppress

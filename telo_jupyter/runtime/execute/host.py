@@ -1,7 +1,5 @@
 """What instances and evaluations need of the `Runtime` that holds them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Protocol, TypeVar

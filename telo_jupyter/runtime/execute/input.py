@@ -1,7 +1,5 @@
 """Asking a person, where there is one."""
 
-from __future__ import annotations
-
 import asyncio
 import builtins
 import getpass

@@ -1,7 +1,5 @@
 """What a resource is, in a form that is the same on every machine and holds no credential."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from telo_jupyter.plugin import Json, Kind, Resource

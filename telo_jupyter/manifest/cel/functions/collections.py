@@ -1,7 +1,5 @@
 """Lists, maps, numbers and absent values."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from functools import partial, reduce

@@ -1,7 +1,5 @@
 """From one type to another."""
 
-from __future__ import annotations
-
 import math
 import re
 from typing import Any

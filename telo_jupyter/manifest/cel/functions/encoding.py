@@ -1,7 +1,5 @@
 """JSON, base64, URLs, digests and ids."""
 
-from __future__ import annotations
-
 import base64
 import hashlib
 import hmac

@@ -1,7 +1,5 @@
 """Checking a call against a signature such as `split(string, string, whole?)`."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Texts and patterns. Patterns are RE2, whose searches take linear time."""
 
-from __future__ import annotations
-
 import re
 import string
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """Timestamps, durations and the clock."""
 
-from __future__ import annotations
-
 import re
 import time
 from datetime import UTC, datetime, timedelta

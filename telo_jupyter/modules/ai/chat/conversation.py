@@ -1,7 +1,5 @@
 """The one loop behind models, text kinds and agents. It fills a `Result` and yields parts."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Iterator
 from contextlib import aclosing

@@ -1,7 +1,5 @@
 """A reply and its stream parts are two forms of one answer."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 
 from telo_jupyter.errors import InvokeError, TeloError, UncodedError

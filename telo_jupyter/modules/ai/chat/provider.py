@@ -1,7 +1,5 @@
 """A provider's answer as checked stream parts, whichever of `invoke` and `stream` it has."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import aclosing

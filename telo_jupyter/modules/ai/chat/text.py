@@ -1,7 +1,5 @@
 """`Ai.Text` and `Ai.TextStream`: a model with a system text and options."""
 
-from __future__ import annotations
-
 from typing import Annotated
 
 from pydantic import Field, field_validator

@@ -1,7 +1,5 @@
 """One turn of a model: its parts, gathered into a `Step` as they arrive."""
 
-from __future__ import annotations
-
 import asyncio
 import time
 

@@ -1,7 +1,5 @@
 """A tool's result within its limit, with no secret in it, and a note on what was left out."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from telo_jupyter.modules.ai.content.values import Content, converted_length, joined, text_part

@@ -3,8 +3,6 @@
 pyplot and pandas draw on the current figure, and a notebook shows each open one when a cell ends.
 """
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager

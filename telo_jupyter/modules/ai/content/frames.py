@@ -1,7 +1,5 @@
 """A DataFrame as a bounded description, which says what it left out."""
 
-from __future__ import annotations
-
 import csv
 import io
 from typing import Any

@@ -1,7 +1,5 @@
 """Figures and pictures as image parts. No library is imported for it."""
 
-from __future__ import annotations
-
 import base64
 import io
 from typing import Any

@@ -1,7 +1,5 @@
 """Any Python value as compact JSON, written piece by piece so that it can stop early."""
 
-from __future__ import annotations
-
 import heapq
 import math
 import uuid

@@ -1,7 +1,5 @@
 """Python values as a model reads them: text, or text and image parts."""
 
-from __future__ import annotations
-
 import base64
 from collections.abc import AsyncGenerator, Iterable, Iterator
 from contextlib import aclosing

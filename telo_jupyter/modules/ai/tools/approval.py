@@ -1,7 +1,5 @@
 """Asking a person before a tool runs."""
 
-from __future__ import annotations
-
 import json
 
 from telo_jupyter.modules.ai.result import ToolRun

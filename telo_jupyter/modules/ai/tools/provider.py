@@ -1,7 +1,5 @@
 """`Ai.ToolProvider`, and `Ai.Tools`, which offers any invocable resources as tools."""
 
-from __future__ import annotations
-
 from typing import Annotated, Any, Protocol
 
 from pydantic import Field

@@ -1,7 +1,5 @@
 """Running the tool calls of a turn: checked, approved, timed and capped."""
 
-from __future__ import annotations
-
 import json
 import time
 from collections.abc import Callable, Iterator, Sequence

@@ -1,7 +1,5 @@
 """From an agent's `toolProviders` to the tools that its model is offered."""
 
-from __future__ import annotations
-
 import json
 from dataclasses import dataclass
 from functools import lru_cache

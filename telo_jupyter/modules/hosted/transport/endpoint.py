@@ -1,7 +1,5 @@
 """Where a model is served, and how to call it."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property

@@ -1,7 +1,5 @@
 """The JSON documents in a response body, be it server-sent events or one document."""
 
-from __future__ import annotations
-
 import codecs
 import io
 import json

@@ -1,7 +1,5 @@
 """Raw bytes through a vendor's SDK. Importing this is slow, so do it on the first call."""
 
-from __future__ import annotations
-
 from collections.abc import AsyncGenerator, Callable, Mapping
 from contextlib import aclosing, suppress
 from types import ModuleType

@@ -1,7 +1,5 @@
 """Write a SmolLM2 checkpoint as an 8-bit GGUF file, holding one tensor in memory at a time."""
 
-from __future__ import annotations
-
 import json
 import math
 from collections.abc import Callable

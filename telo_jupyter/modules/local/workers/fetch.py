@@ -1,7 +1,5 @@
 """Put a Hub model into the cache: under a lock, beside its place, and then with one rename."""
 
-from __future__ import annotations
-
 import math
 import os
 import re

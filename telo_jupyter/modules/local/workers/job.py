@@ -1,7 +1,5 @@
 """A worker reads its job as one line of JSON, and writes lines of JSON back."""
 
-from __future__ import annotations
-
 import json
 import os
 import sys

@@ -1,7 +1,5 @@
 """Serve one GGUF file with llama.cpp, on loopback and behind a key."""
 
-from __future__ import annotations
-
 import json
 import os
 import sys

@@ -1,7 +1,5 @@
 """Completion on a magic's line, and in a prompt."""
 
-from __future__ import annotations
-
 import re
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Completion inside `%%telo`."""
 
-from __future__ import annotations
-
 import inspect
 import re
 from collections.abc import Callable, Iterator, Mapping

@@ -1,7 +1,5 @@
 """What Tab offers, and the choices that manifests and magics have in common."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """The kinds and resources that can be named, and the schemas of their fields."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """The shortest useful document of a kind."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from telo_jupyter.notebook.editor.reference import catalog

@@ -1,7 +1,5 @@
 """Help on a kind, as a notebook and a terminal show it."""
 
-from __future__ import annotations
-
 import re
 import textwrap
 

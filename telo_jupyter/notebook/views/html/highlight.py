@@ -1,7 +1,5 @@
 """Code, highlighted with the Pygments classes that JupyterLab and nbconvert colour by theme."""
 
-from __future__ import annotations
-
 from functools import cache
 from itertools import groupby
 from typing import Any

@@ -1,7 +1,5 @@
 """Small pieces of HTML. Text from a user, a model or a tool goes through `text` or `literal`."""
 
-from __future__ import annotations
-
 import html
 import re
 

@@ -5,8 +5,6 @@ A saved output carries it inline, since an untrusted notebook drops stylesheets 
 For the same reason colours are translucent or mid-toned, so that they suit any theme.
 """
 
-from __future__ import annotations
-
 import re
 
 _LINE = "1px solid rgba(128,128,128,.3)"

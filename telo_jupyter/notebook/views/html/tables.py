@@ -1,7 +1,5 @@
 """Short tables of text."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Sequence
 
