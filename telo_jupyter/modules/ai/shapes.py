@@ -28,13 +28,20 @@ class ImagePart(_Closed):
     mediaType: str
 
 
+class FilePart(_Closed):
+    type: Literal["file"]
+    data: bytes | str
+    mediaType: Literal["application/pdf"]
+    name: str
+
+
 def _form_of(content: Any) -> str | None:
     return (
         "<text>" if isinstance(content, str) else "<parts>" if isinstance(content, list) else None
     )
 
 
-ContentPart = Annotated[TextPart | ImagePart, Discriminator("type")]
+ContentPart = Annotated[TextPart | ImagePart | FilePart, Discriminator("type")]
 Parts = Annotated[list[ContentPart], Field(min_length=1)]
 Content = Annotated[
     Annotated[str, Tag("<text>")] | Annotated[Parts, Tag("<parts>")],
@@ -155,7 +162,16 @@ ToolList = list[ToolDefinition]
 
 
 _UNION_TAGS = {"<text>", "<parts>", "bytes", "str"}
-_PART_TYPES = {"text", "image", "text-delta", "reasoning-delta", "tool-call", "finish", "error"}
+_PART_TYPES = {
+    "text",
+    "image",
+    "file",
+    "text-delta",
+    "reasoning-delta",
+    "tool-call",
+    "finish",
+    "error",
+}
 _MEMBERS = {
     member
     for shape in (ModelInputs, Reply, Message, Usage, ToolCall, ToolDefinition, ImagePart, Delta)

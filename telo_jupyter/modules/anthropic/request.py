@@ -116,9 +116,12 @@ def _blocks(content: str | list[Json]) -> list[Json]:
     """The API refuses a block of only white space, so that joins the text before it."""
     blocks: list[Json] = []
     for part in parts_in(content):
-        if part["type"] == "image":
+        if part["type"] != "text":
             source = {"type": "base64", "media_type": part["mediaType"], "data": base64_of(part)}
-            blocks.append({"type": "image", "source": source})
+            if part["type"] == "file":
+                blocks.append({"type": "document", "title": part["name"], "source": source})
+            else:
+                blocks.append({"type": "image", "source": source})
         elif blocks and blocks[-1]["type"] == "text":
             blocks[-1]["text"] += part["text"]
         else:

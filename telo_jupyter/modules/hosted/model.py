@@ -4,7 +4,9 @@ import asyncio
 import re
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
+from urllib.parse import urlsplit
 
+from telo_jupyter.modules.ai.content.pdf import with_files_as_text
 from telo_jupyter.modules.hosted.client import Client
 from telo_jupyter.modules.hosted.config import HostedConfig, RateLimit
 from telo_jupyter.modules.hosted.credentials import Vendor, default_address, resolve_endpoint
@@ -26,15 +28,16 @@ class HostedModel:
         self._vendor = vendor
         self._client_for = client_for
         self._client: Client | None = None
+        self._takes_files = False
         self._starting = asyncio.Lock()
 
     async def invoke(self, request: Json) -> Json:
         client = self._client or await self._start()
-        return await client.invoke(request)
+        return await client.invoke(await self._readable(request))
 
     async def stream(self, request: Json) -> AsyncGenerator[Json, None]:
         client = self._client or await self._start()
-        async with aclosing(client.stream(request)) as parts:
+        async with aclosing(client.stream(await self._readable(request))) as parts:
             async for part in parts:
                 yield part
 
@@ -63,9 +66,15 @@ class HostedModel:
         if self._client:
             await self._client.close()
 
+    async def _readable(self, request: Json) -> Json:
+        return request if self._takes_files else await with_files_as_text(request, self._context)
+
     async def _start(self) -> Client:
         async with self._starting:
             if self._client is None:
                 endpoint = await resolve_endpoint(self._config, self._vendor, self._context)
+                # Another server may take a file part and drop it without a word.
+                vendor_host = urlsplit(self._vendor.address).hostname
+                self._takes_files = f".{endpoint.host}".endswith(f".{vendor_host}")
                 self._client = self._client_for(endpoint, self._context)
             return self._client

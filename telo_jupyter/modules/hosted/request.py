@@ -139,9 +139,11 @@ class Request(ABC):
             yield {**message, "toolCalls": calls, "toolCallId": latest.get(answered, answered)}
 
     def only_text(self, message: Json) -> str:
-        if images_in(message["content"]):
+        if media_in(message["content"]):
             article = "an" if message["role"] == "assistant" else "a"
-            raise self.invalid(f"{article} {message['role']} message cannot hold an image.")
+            raise self.invalid(
+                f"{article} {message['role']} message cannot hold an image or a file."
+            )
         return text_in(message["content"])
 
     def encode(self, body: Any, sort_keys: bool = False) -> bytes:
@@ -171,8 +173,9 @@ def text_in(content: str | list[Json]) -> str:
     return "".join(part["text"] for part in parts_in(content) if part["type"] == "text")
 
 
-def images_in(content: str | list[Json]) -> list[Json]:
-    return [part for part in parts_in(content) if part["type"] == "image"]
+def media_in(content: str | list[Json]) -> list[Json]:
+    """The images and files."""
+    return [part for part in parts_in(content) if part["type"] != "text"]
 
 
 def base64_of(image: Json) -> str:

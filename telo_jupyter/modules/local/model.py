@@ -7,7 +7,8 @@ from contextlib import aclosing
 from pydantic.alias_generators import to_snake
 
 from telo_jupyter.errors import InvokeError
-from telo_jupyter.modules.hosted.request import images_in
+from telo_jupyter.modules.ai.content.pdf import with_files_as_text
+from telo_jupyter.modules.hosted.request import media_in
 from telo_jupyter.modules.local.answering import answer
 from telo_jupyter.modules.local.config import LocalModelConfig
 from telo_jupyter.modules.local.prepare import prepare, require_extra
@@ -43,6 +44,7 @@ class LocalModel:
         return self._config.model_dump(by_alias=True, exclude_none=True)
 
     async def stream(self, request: Json) -> AsyncGenerator[Json, None]:
+        request = await with_files_as_text(request, self._context)
         self._refuse_images(request["messages"])
         # A task of its own takes the turn, so that a reader who pauses holds up no other call.
         parts: asyncio.Queue[Json | None] = asyncio.Queue()
@@ -103,7 +105,7 @@ class LocalModel:
 
     def _refuse_images(self, messages: list[Json]) -> None:
         for message in messages:
-            if images_in(message.get("content") or ""):
+            if media_in(message.get("content") or ""):
                 holder = "a tool's result" if message["role"] == "tool" else "the prompt"
                 raise InvokeError(
                     "ERR_INVALID_INPUT",

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from itertools import groupby
 from typing import Any
 
-from telo_jupyter.modules.hosted.request import Request, data_url, images_in, schema_rule, text_in
+from telo_jupyter.modules.hosted.request import Request, data_url, media_in, schema_rule, text_in
 from telo_jupyter.modules.hosted.tools import SHORT_ID, USUAL_ID, short_id
 from telo_jupyter.modules.hosted.transport.endpoint import Endpoint
 from telo_jupyter.modules.hosted.transport.failures import Failure
@@ -92,7 +92,7 @@ class ChatRequest(Request):
                 if role == "system":
                     yield {"role": role, "content": self.only_text(message)}
                 elif role == "tool":
-                    if images := images_in(content):
+                    if images := media_in(content):
                         pictures.append({"role": "user", "content": _content(images)})
                     text = text_in(content) or (_IMAGES_FOLLOW if images else "")
                     answered = call_id(message.get("toolCallId") or "")
@@ -126,4 +126,6 @@ def _content(content: str | list[Json]) -> Any:
 def _part(part: Json) -> Json:
     if part["type"] == "text":
         return {"type": "text", "text": part["text"]}
+    if part["type"] == "file":
+        return {"type": "file", "file": {"filename": part["name"], "file_data": data_url(part)}}
     return {"type": "image_url", "image_url": {"url": data_url(part)}}

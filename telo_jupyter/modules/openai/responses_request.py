@@ -7,7 +7,7 @@ from telo_jupyter.modules.hosted.request import (
     CHAT_OPTIONS,
     Request,
     data_url,
-    images_in,
+    media_in,
     parts_in,
     schema_rule,
     text_in,
@@ -106,11 +106,14 @@ def _call(call: Json) -> Json:
 
 
 def _content(content: str | list[Json]) -> Any:
-    if not images_in(content):
+    if not media_in(content):
         return text_in(content)
-    return [
-        {"type": "input_text", "text": part["text"]}
-        if part["type"] == "text"
-        else {"type": "input_image", "image_url": data_url(part), "detail": "auto"}
-        for part in parts_in(content)
-    ]
+    return [_part(part) for part in parts_in(content)]
+
+
+def _part(part: Json) -> Json:
+    if part["type"] == "text":
+        return {"type": "input_text", "text": part["text"]}
+    if part["type"] == "file":
+        return {"type": "input_file", "filename": part["name"], "file_data": data_url(part)}
+    return {"type": "input_image", "image_url": data_url(part), "detail": "auto"}

@@ -43,7 +43,7 @@ def _sections(request: Mapping[str, Any]) -> Iterator[tuple[str, str, str]]:
 def _part(part: Mapping[str, Any]) -> str:
     if part.get("type") == "text":
         return str(part["text"])
-    return f"<{part.get('mediaType') or part.get('type')}>"
+    return f"<{part.get('name') or part.get('mediaType') or part.get('type')}>"
 
 
 def _json(value: object) -> str:

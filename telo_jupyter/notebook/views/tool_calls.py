@@ -82,8 +82,8 @@ def split_content(call: ToolRun) -> tuple[str, list[Json]]:
     content = call.content
     if isinstance(content, str):
         return content, []
-    text = "\n".join(part["text"] for part in content if part["type"] == "text")
-    return text, [part for part in content if part["type"] != "text"]
+    texts = (p.get("text", f"<{p.get('name')}>") for p in content if p["type"] != "image")
+    return "\n".join(texts), [part for part in content if part["type"] == "image"]
 
 
 def heading(call: ToolRun, *, timed: bool) -> str:

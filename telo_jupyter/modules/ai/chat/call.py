@@ -27,7 +27,7 @@ class ChatCall(Call):
     def identity(self) -> Json:
         """Recordings store a digest of this, so it must never change."""
         sent = {key: value for key, value in self.request.items() if value or key == "schema"}
-        return sent | {"messages": [_without_images(each) for each in self.request["messages"]]}
+        return sent | {"messages": [_with_digests(each) for each in self.request["messages"]]}
 
     def is_last(self, part: Json) -> bool:
         return part["type"] in ("finish", "error")
@@ -53,7 +53,7 @@ class ChatCall(Call):
         return tariff
 
 
-def _without_images(message: Json) -> Json:
+def _with_digests(message: Json) -> Json:
     if isinstance(message["content"], str):
         return message
     parts = [{**p, "data": _digest(p["data"])} if "data" in p else p for p in message["content"]]
@@ -64,7 +64,8 @@ def _digest(data: str | bytes) -> str:
     try:
         raw = data if isinstance(data, bytes) else base64.b64decode(data)
     except (binascii.Error, ValueError):
-        raise InvokeError("ERR_INVALID_INPUT", "An image's data must be bytes or base64.") from None
+        message = "The data of an image or a file must be bytes or base64."
+        raise InvokeError("ERR_INVALID_INPUT", message) from None
     return f"sha256:{hashlib.sha256(raw).hexdigest()}"
 
 

@@ -7,6 +7,7 @@ from contextlib import aclosing
 from telo_jupyter.errors import InvokeError, TeloError
 from telo_jupyter.modules.ai import shapes
 from telo_jupyter.modules.ai.chat.parts import DELTA_MEMBERS, parts_of
+from telo_jupyter.modules.ai.content.pdf import has_files
 from telo_jupyter.plugin import Controller, Instance, Json
 from telo_jupyter.plugin.secrets import DeltaMask, is_distinctive, mask_values, maskable, tokens_in
 
@@ -82,6 +83,8 @@ def _secrets_seen(provider: Instance, request: Json) -> list[str]:
     known = maskable(provider.protected())
     if not known:
         return []
+    if any(map(has_files, request["messages"])):
+        return known  # A PDF's data does not show which of them it holds.
     given = provider.given()
     seen = set(provider.secrets_in([request, given]))
     # A choice that a schema offers must come back as it is written there.
