@@ -18,7 +18,9 @@ from telo_jupyter.runtime.execute.interrupts import Interruptible, watch_an_asyn
 #: Each is a file in magics/, which is imported when the magic is first used.
 MAGICS = ("telo", "ai_text", "ai_stream", "ai_agent", "ai_map")
 #: For a class, the file in views/ whose `html(value)` and `plain(value)` show its instances.
-VIEWS = {"telo_jupyter.modules.ai.result.Result": "answer"}
+VIEWS = {
+    "telo_jupyter.modules.ai.result.Result": "answer",
+}
 
 _undo: WeakKeyDictionary[Any, ExitStack] = WeakKeyDictionary()
 

@@ -56,7 +56,7 @@ class PaidController(Protocol):
     """What the controller of a paid kind may add to `invoke`."""
 
     async def tariff(self) -> Json:
-        """The members of a `Pricing`. Without it, the price is unknown."""
+        """Whose list prices apply, as the members of a `Pricing`. Without it, none is known."""
 
     async def call_limits(self) -> Limits: ...
 
