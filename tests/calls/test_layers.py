@@ -50,6 +50,16 @@ def test_a_paid_kind_is_retried_recorded_and_counted(telo, counter):
     assert (len(sent), line.calls, line.replayed_calls, line.usage.total_tokens) == (4, 3, 3, 6)
 
 
+def test_a_tariff_with_an_unknown_member_says_which_there_are(counter, monkeypatch):
+    async def tariff(self):
+        return {"price": 2}
+
+    monkeypatch.setattr(Counter, "tariff", tariff, raising=False)
+    with pytest.raises(InvokeError, match="model, address, vendor, free"):
+        counter.invoke(text="one")
+    assert not sent
+
+
 def test_a_layer_sees_each_call_once(telo, monkeypatch):
     seen = []
 
