@@ -1,5 +1,6 @@
 """One question to a model, a text kind or an agent."""
 
+import warnings
 from contextlib import aclosing
 from functools import partial
 
@@ -7,7 +8,7 @@ from telo_jupyter.api.streams import StreamIterator
 from telo_jupyter.errors import InvokeError, TeloError
 from telo_jupyter.modules.ai.chat.question import continuing
 from telo_jupyter.modules.ai.chat.resource import ChatResource, with_error_part
-from telo_jupyter.modules.ai.content.values import with_pictures
+from telo_jupyter.modules.ai.content.prompts import PromptReader
 from telo_jupyter.modules.ai.result import Result
 from telo_jupyter.plugin import Json, Resource, Stream
 from telo_jupyter.plugin.calls import Parts
@@ -20,7 +21,7 @@ class ChatRun:
 
     def __init__(self, resource: Resource, inputs: Json) -> None:
         self._resource = as_chat_resource(resource)
-        self._inputs = chat_inputs(inputs)
+        self._inputs = chat_inputs(inputs, prompt_reader(resource))
         #: `None` until the run has begun.
         self.result: Result | None = None
         #: Why `parts` ended early, for a reader that does not pass errors on.
@@ -75,9 +76,17 @@ def as_chat_resource(resource: Resource) -> ChatResource:
     return resource
 
 
-def chat_inputs(inputs: Json) -> Json:
+def prompt_reader(resource: Resource) -> PromptReader:
+    def warn(message: str) -> None:
+        # With no registry, a warning is shown again when its cell is run again.
+        warnings.warn_explicit(message, UserWarning, f"<{resource.name}>", 0)
+
+    return PromptReader(resource.instance.protected, warn)
+
+
+def chat_inputs(inputs: Json, reader: PromptReader) -> Json:
     """In Python, `None` is how an optional argument is left out."""
     given = {key: value for key, value in inputs.items() if value is not None}
-    if "prompt" in given:
-        given["prompt"] = with_pictures(given["prompt"])
+    for name in given.keys() & {"prompt", "system"}:
+        given[name] = reader.prompt(given[name])
     return continuing(given.pop("after"), given) if "after" in given else given

@@ -21,6 +21,12 @@ def target_fault(target: str) -> str | None:
     return "A target is 'name' (in the notebook), 'package.module:name' or './file.py:name'."
 
 
+def python_target(field: object) -> str | None:
+    """The target of a field that is written `python:TARGET`."""
+    is_one = isinstance(field, str) and field.startswith("python:")
+    return str(field).removeprefix("python:").strip() if is_one else None
+
+
 def is_in_notebook(target: str) -> bool:
     return ":" not in target
 

@@ -8,7 +8,7 @@ from telo_jupyter.api.batch.results import BatchResults, Outcome
 from telo_jupyter.api.batch.resume import Originals, Resumption, cells_of, fields_of, hashes_of
 from telo_jupyter.api.batch.rows import Columns, Rows
 from telo_jupyter.api.batch.tasks import count_columns, field_columns, missing_value
-from telo_jupyter.api.chat import chat_inputs
+from telo_jupyter.api.chat import chat_inputs, prompt_reader
 from telo_jupyter.calls.recording.layer import Recording
 from telo_jupyter.calls.rows import BatchRow
 from telo_jupyter.errors import InvokeError, TeloError
@@ -35,13 +35,14 @@ class ChatTask:
         self._rows = rows
         self._given = given
         self._prompts = Prompts(given, rows)
+        self._reader = prompt_reader(resource)
         self._originals = originals
         self._hashes = originals.new_batch()
         self._added_columns: Columns = {}
 
     async def prepare(self) -> None:
         self._chat = await self._resource.chat()
-        blank = chat_inputs({"prompt": "", "schema": self._given.get("schema")})
+        blank = chat_inputs({"prompt": "", "schema": self._given.get("schema")}, self._reader)
         self._answer_type = self._chat.question(blank).answer_type
         if clashes := [name for name in fields_of(self._answer_type) if name in COLUMNS]:
             raise InvokeError(
@@ -52,7 +53,8 @@ class ChatTask:
 
     def inputs(self, row: Any) -> Json:
         given = self._prompts.inputs(row)
-        return Blank(chat_inputs(given)) if isinstance(given, Blank) else chat_inputs(given)
+        inputs = chat_inputs(given, self._reader)
+        return Blank(inputs) if isinstance(given, Blank) else inputs
 
     def key(self, inputs: Json) -> str:
         return self._resource.instance.shared(Recording).key_of(self._first_call(inputs))

@@ -6,6 +6,7 @@ from typing import Any, NoReturn
 from telo_jupyter.api.batch.gaps import MISSING, fill, is_missing, text_of
 from telo_jupyter.api.batch.rows import Rows
 from telo_jupyter.errors import InvokeError
+from telo_jupyter.modules.ai.content.files import is_file
 from telo_jupyter.plugin import Json
 
 #: The inputs that a model reads. The first of them that reads the row is the row's question.
@@ -36,7 +37,7 @@ class Prompts:
         if is_blank or ("prompt" in filled and is_missing(inputs["prompt"])):
             return Blank(prompt=MISSING, schema=inputs.get("schema"))
         if "prompt" in filled:
-            if not isinstance(inputs["prompt"], str | list):
+            if not (isinstance(inputs["prompt"], str | list) or is_file(inputs["prompt"])):
                 kind = type(inputs["prompt"]).__name__
                 message = f"The prompt function gave a {kind}, not a text."
                 raise InvokeError("ERR_INVALID_INPUT", message)

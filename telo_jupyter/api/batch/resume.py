@@ -145,9 +145,7 @@ class Resumption:
 
     def _types(self, name: str) -> set[str]:
         assert self._answer_type
-        schema = self._answer_type.schema
-        field = schema["properties"].get(name) if self._answer_type.fields else schema
-        return types_of(field, schema)
+        return types_of(self._answer_type.field_schema(name), self._answer_type.schema)
 
     def _is_original(self, row: Json, name: str) -> bool:
         cell = compact_json(row[name])

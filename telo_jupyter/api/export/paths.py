@@ -13,6 +13,7 @@ from telo_jupyter.manifest.markers import Code
 from telo_jupyter.manifest.nodes import Include, Map, dotted, leaves, locate, walk
 from telo_jupyter.manifest.parse import parse
 from telo_jupyter.manifest.source import Position, Source
+from telo_jupyter.plugin.targets import python_target
 from telo_jupyter.runtime.compile import kinds, registry
 from telo_jupyter.runtime.compile.declaration import Declaration
 from telo_jupyter.runtime.compile.linking import Program
@@ -110,6 +111,8 @@ class Relocation:
                         f"{declaration.name}.{dotted(path)} is computed. If it gives a relative "
                         "path, that now starts in the new folder."
                     )
+        if python_target(fields.get("schema")):
+            self._finders[locate(fields, ("schema",))[1]] = _in_target
         if moves and kind == "mcp-client#StdioClient":
             self.notes.append(f"The server of {declaration.label} now starts in the new folder.")
 

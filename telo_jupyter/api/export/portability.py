@@ -6,7 +6,7 @@ from typing import Any
 from telo_jupyter.manifest.expressions import Expression
 from telo_jupyter.manifest.markers import Code
 from telo_jupyter.manifest.nodes import FieldPath, dotted, walk
-from telo_jupyter.plugin.targets import is_in_notebook
+from telo_jupyter.plugin.targets import is_in_notebook, python_target
 from telo_jupyter.runtime.compile import kinds, registry
 from telo_jupyter.runtime.compile.application import TARGETS_KEY
 from telo_jupyter.runtime.compile.declaration import Declaration
@@ -116,7 +116,8 @@ def notebook_targets(declaration: Declaration) -> list[str]:
     elif registry.reference_to(implementation).startswith("python#"):
         targets = [node for _, node in walk(declaration.fields) if isinstance(node, str)]
     else:
-        targets = []
+        target = python_target(declaration.fields.get("schema"))
+        targets = [target] if target else []
     return list(filter(is_in_notebook, targets))
 
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from pydantic_core import to_jsonable_python
+
 from telo_jupyter.errors import TeloError
 from telo_jupyter.modules.ai.json_reply import json_in
 from telo_jupyter.plugin import Json
@@ -75,6 +77,8 @@ class Step:
     tool_seconds: float = field(default=0.0, repr=False)
     #: The conversation up to the end of this step.
     messages: list[Json] = field(default_factory=list, repr=False)
+    #: As its result's.
+    keeps_system: bool = field(default=False, repr=False)
 
     @property
     def tool_calls(self) -> list[Json]:
@@ -111,6 +115,8 @@ class Result:
     finish_reason: str | None = None
     #: The conversation, the answer included.
     messages: list[Json] = field(default_factory=list)
+    #: Its system text came from a call, so it holds for follow-ups, over a resource's own.
+    keeps_system: bool = False
     error: TeloError | None = None
     #: The answer as data, when it was asked for with a schema.
     value: Any = None
@@ -179,10 +185,8 @@ class Result:
         return wire
 
     def _value_as_json(self) -> Any:
-        if not hasattr(self.value, "model_dump"):
-            return self.value
         try:
-            return self.value.model_dump(mode="json", by_alias=True)
+            return to_jsonable_python(self.value, by_alias=True)
         except Exception:
             # A computed field or a serializer raised. What the model wrote is still the answer.
             return json_in(self.text)[1]

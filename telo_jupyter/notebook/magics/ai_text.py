@@ -7,10 +7,10 @@ As %%ai_text NAME [options], the cell's body is the prompt. The prompt is sent a
 only ${{ python_expression }} is replaced. Options come first, and -- ends them.
 
 --into VAR       also bind the result to VAR, even a partial one
---system TEXT    this call's system text
+--system TEXT    the system text, also of the calls --after this one
 -o KEY=VALUE     a model option, such as -o temperature=0 -o maxTokens=200
 --after EXPR     continue from an earlier result, or from one step of it
---schema EXPR    a pydantic model or JSON Schema for the answer, which arrives in .value
+--schema EXPR    a type, such as bool or a pydantic model, or a JSON Schema; see .value
 --raw            send the prompt with no interpolation
 --dry-run        show what would be sent, and send nothing
 

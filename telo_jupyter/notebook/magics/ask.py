@@ -17,6 +17,7 @@ from telo_jupyter.notebook.magics.prompts import (
     Template,
     option_input,
     prompt_text,
+    starts_its_conversation,
 )
 from telo_jupyter.notebook.syntax import (
     EACH_ITS_OWN,
@@ -75,6 +76,8 @@ def ask(
     _check_kind(resource, agent)
     into = variable_name(line.get("--into"))
     approve_all = approves_all(line)
+    if is_first_turn := starts_its_conversation(line, context):
+        del line.options["--after"]
     inputs = {
         name: option_input(option, line, context)
         for option, name in INPUT_OF_OPTION.items()
@@ -95,7 +98,8 @@ def ask(
             else:
                 _show(run, streaming, context)
     finally:
-        if into:
+        # An unanswered first question is not kept, or running the cell again would repeat it.
+        if into and not (is_first_turn and (run.result is None or run.result.is_empty)):
             _bind(into, run.result, inputs.get("after"), context)
     return run.result
 

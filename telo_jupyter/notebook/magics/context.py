@@ -3,12 +3,13 @@
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from types import CodeType
 from typing import Any
 
 from telo_jupyter.api.application import Telo, current
 from telo_jupyter.errors import TeloError, did_you_mean, printable
+from telo_jupyter.modules.ai.content.prompts import PromptReader
 from telo_jupyter.notebook.ast_transformers import ShowOnce
 
 
@@ -43,6 +44,10 @@ class MagicContext:
         """One mapping, since a comprehension inside `eval` sees globals only."""
         own: dict[str, Any] = self.shell.user_ns
         return own if self.local_names is own or not self.local_names else own | self.local_names
+
+    @cached_property
+    def reader(self) -> PromptReader:
+        return PromptReader(lambda: self.telo.runtime.environment.protected, warn)
 
     def evaluate(self, code: str, written: str, **more: Any) -> Any:
         """A Python expression's value. `written` is how the user wrote it, for messages."""

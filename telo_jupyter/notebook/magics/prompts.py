@@ -5,7 +5,7 @@ from typing import Any
 
 from telo_jupyter.errors import TeloError
 from telo_jupyter.manifest.markers import Code, UnclosedMarkerError, split_markers
-from telo_jupyter.modules.ai.content.values import Content, joined, of_prompt_value
+from telo_jupyter.modules.ai.content.values import Content, joined
 from telo_jupyter.notebook.magics.context import MagicContext, warn
 from telo_jupyter.notebook.syntax import Line, option_value, usage_error
 from telo_jupyter.plugin import Json
@@ -54,7 +54,7 @@ class Template:
         written = f"${{{{ {code.text} }}}}"
         value = self._context.evaluate(code.text, written, **more)
         try:
-            return of_prompt_value(value)
+            return self._context.reader.content(value, written)
         except Exception as error:
             message = f"{written} cannot be sent: {error}"
         redacted = self._context.telo.runtime.environment.redact(message)
@@ -69,12 +69,19 @@ def option_input(option: str, line: Line, context: MagicContext, **more: Any) ->
     if option == "--system":
         system = Template(text, context, raw="--raw" in line.options).fill(**more)
         if not isinstance(system, str):
-            raise usage_error("--system takes text only. Put the image in the prompt.")
+            raise usage_error("--system takes text only. Put the image or the PDF in the prompt.")
         return system
     value = context.evaluate(_without_marker(text), f"{option} {text}", **more)
     if value is None:
         raise usage_error(f"{option} {text}: that is None.")
     return value
+
+
+def starts_its_conversation(line: Line, context: MagicContext) -> bool:
+    """With `--into chat --after chat`, one cell serves for the first turn and for each next."""
+    into = line.get("--into")
+    is_same = into is not None and _without_marker(line.get("--after") or "").strip() == into
+    return is_same and context.names.get(str(into)) is None
 
 
 def _without_marker(code: str) -> str:

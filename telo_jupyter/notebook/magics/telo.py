@@ -21,7 +21,6 @@ from typing import Any
 
 from telo_jupyter.api.application import read_manifest
 from telo_jupyter.calls import cache_store
-from telo_jupyter.calls.recording.layer import MODES
 from telo_jupyter.errors import TeloError, counted, did_you_mean, printable
 from telo_jupyter.manifest.source import Source
 from telo_jupyter.notebook.magics.context import MagicContext, Output, warn
@@ -34,6 +33,8 @@ from telo_jupyter.runtime.compile import kinds
 from telo_jupyter.runtime.compile.application import TARGETS_KEY
 from telo_jupyter.runtime.execute.progress import run_with_view
 from telo_jupyter.secrets.excerpts import document_text
+
+_FILE_NAME = re.compile(r"""(?![-—–])[^\s"'$={}]+\.\w+""")
 
 
 def run(text: str, cell: str | None, context: MagicContext) -> Any:
@@ -65,11 +66,20 @@ def _message(text: str) -> Output:
 
 
 def _path(text: str, usage: str) -> Path:
-    """A path as typed: with spaces, in quotes or not."""
-    unquoted = text[1:-1] if len(text) > 1 and text[0] == text[-1] and text[0] in "\"'" else text
-    if not unquoted or (unquoted == text and re.search(r"(^|\s)--", text)):
+    """A path in quotes, one that exists, or one word with an extension. The rest are slips."""
+    if quoted := re.fullmatch(r"""(["'])((?:(?!\1).)+)\1""", text):
+        return Path(quoted[2]).expanduser()
+    if not text:
         raise usage_error(f"Write %telo {usage}")
-    return Path(unquoted).expanduser()
+    path = Path(text).expanduser()
+    if _FILE_NAME.fullmatch(text) or path.is_file():
+        return path
+    known = re.findall(r"--\w+|off$", usage)
+    hint = next(filter(None, (did_you_mean(word, known) for word in text.split())), "")
+    raise usage_error(
+        f"'{text}' is not taken for a file's name.{hint}\nWrite %telo {usage}\n"
+        "Put a name that has spaces or no extension in quotes."
+    )
 
 
 def _declare(source: Source, context: MagicContext) -> Output:
@@ -185,9 +195,11 @@ def _export(rest: str, context: MagicContext) -> Output:
 def _record(rest: str, context: MagicContext) -> None:
     rest, mode = _without_option(rest, r"--mode(?:=|\s+)(\S+)")
     usage = "record FILE [--mode auto|replay|refresh], or %telo record off"
-    if rest.lower() in (*MODES, "on"):
-        raise usage_error(f"'{rest}' is not taken for a file's name. Write %telo {usage}")
-    context.telo.record(None if rest.lower() == "off" else _path(rest, usage), mode or "auto")
+    path = None if rest.lower() == "off" else _path(rest, usage)
+    context.telo.record(path, mode or "auto")
+    # No mode, count or full path: a replay on another machine must print the same.
+    name = printable(rest.strip("\"'"))
+    print(f"Recording is on, with {name}." if path else "Recording is off.")
 
 
 def _usage(rest: str, context: MagicContext) -> Output:

@@ -112,3 +112,27 @@ def test_a_value_that_cannot_be_sent_shows_no_secret(kernel):
 
 def test_searching_a_result_points_to_its_text(kernel):
     assert "TypeError: To search an answer" in kernel.run("r = %ai_text Bot yes\n'yes' in r").error
+
+
+@pytest.mark.parametrize(
+    ("line", "hint"),
+    [
+        ("record of", "Did you mean 'off'?"),
+        ("record stop", ""),
+        ("record a.jsonl replay", ""),
+        ("record replay a.jsonl", ""),
+        ("export --froce", "Did you mean '--force'?"),
+        ("export a.yaml -force", "Did you mean '--force'?"),
+        ("export Bot a.yaml", ""),
+        ("export file=a.yaml", ""),
+    ],
+)
+def test_a_slip_is_no_files_name(kernel, line, hint):
+    assert f"is not taken for a file's name. {hint}".strip() in kernel.run(f"%telo {line}").error
+
+
+def test_recording_is_confirmed_alike_in_each_mode(kernel):
+    first = kernel.ok("%telo record told.jsonl\nr = %ai_text Bot Hi").stdout
+    assert first == "Recording is on, with told.jsonl.\n"
+    assert kernel.ok("%telo record told.jsonl --mode replay").stdout == first
+    assert kernel.ok("%telo record off").stdout == "Recording is off.\n"

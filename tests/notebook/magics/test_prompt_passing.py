@@ -70,3 +70,9 @@ def test_any_line_is_read_or_refused(words):
         line = "".join(words)
         assert line.strip().endswith(read_line(line, ai_agent.SYNTAX).prompt)
         option_value("key", line)
+
+
+def test_a_batch_says_once_that_a_table_was_cut(kernel):
+    kernel.ok("import pandas as pd\nlong = pd.DataFrame({'n': range(1200)})")
+    told = kernel.ok("%%ai_map Bot ['a','b']\n${{ row }} ${{ {'all': long} }}").stderr
+    assert told.count("only 50 of 1,200 rows are sent") == 1

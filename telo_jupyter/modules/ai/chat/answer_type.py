@@ -5,9 +5,9 @@ from __future__ import annotations
 import json
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import Any, get_origin
 
-from pydantic import BaseModel, PydanticUserError, RootModel, ValidationError
+from pydantic import BaseModel, PydanticUserError, RootModel, TypeAdapter, ValidationError
 
 from telo_jupyter.errors import InvokeError
 from telo_jupyter.modules.ai.json_reply import json_in
@@ -21,15 +21,19 @@ MAX_CORRECTIONS = 2
 @dataclass(frozen=True)
 class AnswerType:
     schema: Json
-    checker: Schema | type[BaseModel]
+    checker: Schema | type[BaseModel] | TypeAdapter[Any]
 
     @staticmethod
     def of(schema: Any) -> AnswerType:
         if isinstance(schema, type) and issubclass(schema, BaseModel):
             return _of_model(schema)
+        if _is_a_type(schema):
+            return _of_type(_Same(schema))
         if not isinstance(schema, dict):
-            given = schema if isinstance(schema, type) else f"a {type(schema).__name__}"
-            message = f"A schema is a pydantic model class or a JSON Schema dict, not {given}."
+            message = (
+                "A schema is a type, such as bool, list[str], Literal['a', 'b'] or a pydantic "
+                f"model class, or a JSON Schema dict, not a {type(schema).__name__}."
+            )
             raise InvokeError("ERR_INVALID_SCHEMA", message)
         try:
             return _of_json(json.dumps(schema))
@@ -42,9 +46,16 @@ class AnswerType:
         if isinstance(self.checker, Schema):
             is_record = self.schema.get("type") == "object"
             return list(self.schema.get("properties", ())) if is_record else []
+        if isinstance(self.checker, TypeAdapter):
+            dumped = self.checker.json_schema(mode="serialization", by_alias=False)
+            return list(_root(dumped).get("properties", ()))
         if issubclass(self.checker, RootModel):
             return []
         return [*self.checker.model_fields, *self.checker.model_computed_fields]
+
+    def field_schema(self, name: str) -> Any:
+        """Of one of `fields`, or else of the whole answer."""
+        return _root(self.schema).get("properties", {}).get(name) if self.fields else self.schema
 
     def read(self, text: str) -> Any:
         """The value of a reply. Raises `ValueError` with what the model should be told."""
@@ -54,23 +65,28 @@ class AnswerType:
                 raise ValueError(summary(violations))
             return value
         try:
+            if isinstance(self.checker, TypeAdapter):
+                return self.checker.validate_json(text)
             return self.checker.model_validate_json(text)
         except ValidationError as error:
             raise ValueError(
                 summary([Violation(e["loc"], e["msg"]) for e in error.errors()])
             ) from None
         except Exception as error:
+            owner = getattr(self.checker, "__name__", "the schema")
             message = (
-                f"A validator of {self.checker.__name__} raised {error!r}. "
+                f"A validator of {owner} raised {error!r}. "
                 "To have an answer sent back to the model, raise ValueError."
             )
             raise InvokeError("ERR_SCHEMA_MISMATCH", message, {"text": text}) from None
 
     def dump(self, value: Any) -> Any:
         """What `read` gave, in JSON form. This runs a model's computed fields and serializers."""
-        if not isinstance(value, BaseModel):
+        if isinstance(self.checker, Schema):
             return value
         try:
+            if isinstance(self.checker, TypeAdapter):
+                return self.checker.dump_python(value, mode="json", by_alias=False)
             return value.model_dump(mode="json", by_alias=False)
         except Exception as error:
             message = f"A computed field or serializer of {type(value).__name__} raised {error!r}."
@@ -90,6 +106,42 @@ def _of_model(model: type[BaseModel]) -> AnswerType:
     except PydanticUserError as error:
         message = f"{model.__name__} has no JSON Schema: {error.message}"
         raise InvokeError("ERR_INVALID_SCHEMA", message) from None
+
+
+def _is_a_type(value: Any) -> bool:
+    # An alias made by `type` or `NewType` has no origin.
+    is_alias = type(value).__name__ in ("TypeAliasType", "NewType")
+    return is_alias or isinstance(value, type | TypeAdapter) or get_origin(value) is not None
+
+
+@dataclass(frozen=True, eq=False)
+class _Same:
+    """A type by identity. Literal['a', 'b'] equals Literal['b', 'a'], but has another schema."""
+
+    annotation: Any
+
+    def __hash__(self) -> int:
+        return id(self.annotation)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Same) and other.annotation is self.annotation
+
+
+@lru_cache(maxsize=32)
+def _of_type(given: _Same) -> AnswerType:
+    annotation = given.annotation
+    try:
+        adapter = annotation if isinstance(annotation, TypeAdapter) else TypeAdapter(annotation)
+        return AnswerType(adapter.json_schema(), adapter)
+    except PydanticUserError as error:
+        message = f"{annotation!r} has no JSON Schema: {error.message}"
+        raise InvokeError("ERR_INVALID_SCHEMA", message) from None
+
+
+def _root(schema: Json) -> Json:
+    """The schema of a type that refers to itself is only a reference."""
+    root: Json = schema.get("$defs", {}).get(schema.get("$ref", "").rpartition("/")[2], schema)
+    return root
 
 
 @lru_cache(maxsize=32)

@@ -90,6 +90,7 @@ class Conversation:
     async def parts(self, streaming: bool) -> Parts:
         result = self.result
         result.messages = list(self.question.messages)
+        result.keeps_system = self.question.keeps_system
         result.typed = self.question.answer_type is not None
         if tool := calling().tool:
             tool.nested.append(result)

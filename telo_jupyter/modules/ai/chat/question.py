@@ -17,6 +17,7 @@ class Question:
     options: Json
     tools: list[Json] = field(default_factory=list)
     answer_type: AnswerType | None = None
+    keeps_system: bool = False
 
     @classmethod
     def of(cls, inputs: Json, fields: Json, label: str) -> Question:
@@ -41,6 +42,7 @@ class Question:
             {**fields.get("options", {}), **inputs.get("options", {})},
             inputs.get("tools", []),
             None if schema is None else AnswerType.of(schema),
+            keeps_system="system" in inputs,
         )
 
     def request(self, messages: list[Json]) -> Json:
@@ -73,6 +75,8 @@ def continuing(earlier: Any, inputs: Json) -> Json:
     if "prompt" in inputs and "messages" in inputs:
         return inputs  # `Question.of` says what is wrong with that.
     rest = {key: value for key, value in inputs.items() if key != "prompt"}
+    if getattr(earlier, "keeps_system", False) and history and history[0].get("role") == "system":
+        rest.setdefault("system", history[0].get("content"))
     asked = [{"role": "user", "content": inputs["prompt"]}] if "prompt" in inputs else []
     if (
         not asked

@@ -1,6 +1,6 @@
 """`Ai.Text` and `Ai.TextStream`: a model with a system text and options."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import Field, field_validator
 
@@ -12,6 +12,7 @@ from telo_jupyter.modules.ai.chat.resource import ChatResource, drain, with_erro
 from telo_jupyter.modules.ai.result import Result
 from telo_jupyter.plugin import Config, Context, Expression, Json, Kind, RefersTo, Stream, walk
 from telo_jupyter.plugin.calls import Parts
+from telo_jupyter.plugin.targets import python_target, target_fault
 
 #: What a model is shown when a text kind or an agent is its tool.
 PROMPT_SCHEMA = {
@@ -26,14 +27,22 @@ class TextConfig(Config):
     model: Annotated[Model, RefersTo("ai#Model")] = Field(description="The model that answers.")
     system: str | None = Field(None, description="The system text, unless a call gives its own.")
     options: Json = Field({}, description="Laid over the model's options, and under a call's.")
-    schema_: Json | None = Field(
-        None, alias="schema", description="A JSON Schema for the answer, which arrives in `value`."
+    schema_: Json | str | None = Field(
+        None,
+        alias="schema",
+        description="A JSON Schema for the answer, which arrives in `value`, or `python:TARGET` "
+        "for a Python type.",
     )
 
     @field_validator("schema_")
     @classmethod
-    def _is_a_schema(cls, schema: Json | None) -> Json | None:
-        if schema is not None and not any(isinstance(n, Expression) for _, n in walk(schema)):
+    def _is_a_schema(cls, schema: Json | str | None) -> Json | str | None:
+        if isinstance(schema, str):
+            if (target := python_target(schema)) is None:
+                raise ValueError("Write a JSON Schema, or name a Python type: python:Verdict")
+            if fault := target_fault(target):
+                raise ValueError(fault)
+        elif schema is not None and not any(isinstance(n, Expression) for _, n in walk(schema)):
             try:
                 AnswerType.of(schema)
             except InvokeError as error:
@@ -63,8 +72,24 @@ class Text:
 
     async def chat(self) -> Chat:
         config, model = self.config, self.config.model.instance
-        fields = {"system": config.system, "options": config.options, "schema": config.schema_}
+        fields = {
+            "system": config.system,
+            "options": config.options,
+            "schema": await self._schema(),
+        }
         return Chat(self.context.label, model, await model.settings(), fields)
+
+    async def _schema(self) -> Any:
+        """A type is looked up for each run, so that a redefined class takes effect."""
+        if (target := python_target(self.config.schema_)) is None:
+            return self.config.schema_
+        try:
+            found = await self.context.target(target)
+            AnswerType.of(found)
+        except InvokeError as error:
+            message = f"The schema of {self.context.label}: {error.message}"
+            raise InvokeError(error.code, message) from None
+        return found
 
     async def input_schema(self) -> Json:
         return PROMPT_SCHEMA

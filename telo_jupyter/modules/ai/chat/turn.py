@@ -17,7 +17,7 @@ _BATCH_SECONDS = 0.05
 class Turn:
     def __init__(self, result: Result) -> None:
         self.result = result
-        self.step = Step()
+        self.step = Step(keeps_system=result.keeps_system)
         #: The `finish` part.
         self.ending: Json = {}
         self._calls: list[Json] = []

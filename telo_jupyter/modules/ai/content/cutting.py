@@ -24,7 +24,7 @@ def masked_and_cut(
         masking = mask if is_whole and start == part["text"] else mask_start
         parts.append({**part, "text": masking(well_formed(start), secrets)})
     characters = sum(len(part.get("text", "")) for part in parts)
-    pictures = sum(part["type"] == "image" for part in parts)
+    pictures = sum(part["type"] != "text" for part in parts)
     notes: list[Content] = []
     first = f"the first {min(limit, characters):,}"
     if not is_whole:

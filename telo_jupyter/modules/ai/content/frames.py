@@ -39,8 +39,8 @@ def eager(native: Any) -> Any:
     return frame
 
 
-def describe(frame: Any) -> tuple[str, Table]:
-    """The text for a model, and the same rows for a person."""
+def describe(frame: Any) -> tuple[str, Table, str]:
+    """The text for a model, the same rows for a person, and how they were cut, if they were."""
     whole, types, labels = _of_pandas(frame) if is_pandas(frame) else _of_other(frame)
     headers = [_shortened(name) for name in whole.headers]
     rows: list[list[str]] = []
@@ -51,13 +51,16 @@ def describe(frame: Any) -> tuple[str, Table]:
             break
         rows.append(cells)
         lines.append(line)
-    left_out = []
+    left_out, cuts = [], []
     if whole.total_rows > len(rows):
         left_out.append(f"the last {counted(whole.total_rows - len(rows), 'row')}")
+        cuts.append(f"only {len(rows)} of {whole.total_rows:,} rows are sent")
     if whole.total_columns > MAX_COLUMNS:
         left_out.append(f"the last {counted(whole.total_columns - MAX_COLUMNS, 'column')}")
+        cuts.append(f"only {MAX_COLUMNS} of {whole.total_columns:,} columns are sent")
     if rows != whole.rows[: len(rows)]:
         left_out.append(f"the end of texts longer than {MAX_CELL_CHARACTERS} characters (marked …)")
+        cuts.append(f"long texts end after {MAX_CELL_CHARACTERS} characters")
     typed = [f"{name} ({dtype})" for name, dtype in zip(headers, types, strict=True)]
     text = [
         f"A table of {counted(whole.total_rows, 'row')} ",
@@ -68,7 +71,7 @@ def describe(frame: Any) -> tuple[str, Table]:
         f"Left out: {'; '.join(left_out)}." if left_out else "",
     ]
     table = Table(headers, rows, whole.total_rows, whole.total_columns)
-    return "".join(text).removesuffix("\n"), table
+    return "".join(text).removesuffix("\n"), table, "; ".join(cuts)
 
 
 def _of_pandas(frame: Any) -> tuple[Table, list[str], int]:

@@ -2,13 +2,21 @@
 
 import base64
 import io
+import re
 from typing import Any
 
-from telo_jupyter.errors import InvokeError
+from telo_jupyter.errors import InvokeError, missing_extra
 from telo_jupyter.plugin import Json
 
 #: Hosted models shrink larger pictures themselves, or refuse them.
 LONGEST_SIDE = 2048
+#: How a file of each format starts. Models take the first four as they are.
+_SIGNATURE = re.compile(
+    rb"(?P<png>\x89PNG)|(?P<jpeg>\xff\xd8\xff)|(?P<gif>GIF8[79]a)|(?P<webp>RIFF....WEBP)"
+    rb"|(?P<other>BM....\0{4}|II\*\0|MM\0\*)",
+    re.DOTALL,
+)
+_LARGEST_FILE = 3_500_000
 
 
 def as_part(value: Any) -> Json | None:
@@ -21,6 +29,32 @@ def as_part(value: Any) -> Json | None:
     if "IPython" in packages and type(value).__name__ in ("Image", "SVG"):
         return _of_ipython(value)
     return None
+
+
+def of_file(data: bytes, name: str) -> Json | None:
+    """A file's own bytes where a model can use them, so that a recording fits on any machine."""
+    if not (signature := _SIGNATURE.match(data)):
+        return None
+    is_usable = signature.lastgroup != "other" and len(data) <= _LARGEST_FILE
+    as_it_is = _part(data, f"image/{signature.lastgroup}") if is_usable else None
+    try:
+        from PIL import ExifTags, Image
+    except ImportError:
+        if as_it_is:
+            return as_it_is
+        raise missing_extra(f"Converting {name}", "lab") from None
+    try:
+        with Image.open(io.BytesIO(data)) as image:
+            is_upright = image.getexif().get(ExifTags.Base.Orientation, 1) == 1
+            if as_it_is and is_upright and max(image.size) <= LONGEST_SIDE:
+                return as_it_is
+            if image.format == "TIFF" and getattr(image, "is_animated", False):
+                raise ValueError("it has several pages")
+            return _of_pil(image)
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+        fault = "it is damaged" if isinstance(error, OSError) else error
+        message = f"{name} cannot be sent as an image: {fault}."
+        raise InvokeError("ERR_INVALID_INPUT", message) from None
 
 
 def _part(data: bytes, media_type: str) -> Json:

@@ -10,7 +10,7 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from telo_jupyter.modules.ai.content import frames, images
+from telo_jupyter.modules.ai.content import files, frames, images
 from telo_jupyter.modules.ai.result import Result
 from telo_jupyter.plugin import Json, Stream, compact_json, well_formed
 
@@ -49,6 +49,8 @@ class JsonWriter:
         #: Each image inside the value, which the text names as `[image 1]`.
         self.images: list[Json] = []
         self.figures: list[Any] = []
+        #: How each table inside the value was cut.
+        self.cuts: list[str] = []
         self._most, self._most_read = most, most_read
         self._pieces: list[str] = []
         self._length = 0
@@ -126,7 +128,13 @@ class JsonWriter:
         if isinstance(node, Stream):
             raise TypeError("it holds a stream. Decode the stream first")
         if frames.is_frame(node):
-            return frames.describe(node)[0]
+            text, _, cut = frames.describe(node)
+            if cut:
+                self.cuts.append(cut)
+            return text
+        if files.is_open_file(node):
+            # As an iterator, it would give its lines once and then nothing.
+            raise TypeError("it holds an open file. Pass each file by itself")
         if part := self.image_of(node):
             # Each of a figure's axes, as `df.hist()` returns them, gives the whole figure.
             if part not in self.images:

@@ -1,14 +1,14 @@
-"""Python values as a model reads them: text, or text and image parts."""
+"""Python values as a model reads them: text, or parts."""
 
 import base64
-from collections.abc import AsyncGenerator, Iterable, Iterator
+from collections.abc import AsyncGenerator, Iterable
 from contextlib import aclosing
 from dataclasses import dataclass
 from typing import Any
 
 from telo_jupyter.errors import InvokeError, TeloError
 from telo_jupyter.modules.ai import shapes
-from telo_jupyter.modules.ai.content import figures, frames, images
+from telo_jupyter.modules.ai.content import figures, files, frames
 from telo_jupyter.modules.ai.content.json_text import JsonWriter
 from telo_jupyter.modules.ai.result import Table
 from telo_jupyter.plugin import Context, Json
@@ -58,8 +58,11 @@ async def of_tool_result(value: Any, limit: int, context: Context) -> ToolResult
         writer = JsonWriter(converted_length(limit), _read_length(limit))
         try:
             if frames.is_frame(value):
-                return ToolResult(*frames.describe(value))
-            content = _as_parts(value) or _with_images(value, writer)
+                text, table, _ = frames.describe(value)
+                return ToolResult(text, table)
+            if files.is_file(value):
+                return ToolResult(files.content_of(value))
+            content = _as_parts(value) or with_images(value, writer)
             return ToolResult(content, is_whole=writer.is_whole)
         except TeloError:
             raise
@@ -73,31 +76,8 @@ async def of_tool_result(value: Any, limit: int, context: Context) -> ToolResult
     return convert() if isinstance(value, int | float | None) else await context.on_caller(convert)
 
 
-def of_prompt_value(value: Any) -> Content:
-    """A value inside `${{ }}`."""
-    if frames.is_frame(value):
-        return frames.describe(value)[0]
-    if image := images.as_part(value):
-        return [image]
-    is_collection = isinstance(value, dict | list | tuple | set | frozenset | Iterator)
-    is_record = hasattr(value, "__pydantic_serializer__") or hasattr(value, "_asdict")
-    if is_collection or getattr(value, "ndim", None) or is_record:
-        return _with_images(value, JsonWriter())
-    return str(value)
-
-
-def with_pictures(prompt: Any) -> Any:
-    """From Python, a prompt may also be a list of texts, pictures and content parts."""
-    if not isinstance(prompt, list):
-        return prompt
-    return [
-        text_part(each) if isinstance(each, str) else images.as_part(each) or each
-        for each in prompt
-    ]
-
-
 def joined(pieces: list[Content]) -> Content:
-    """One text if there is no image; else parts, with neighbouring texts as one."""
+    """One text if there is no image or file; else parts, with neighbouring texts as one."""
     if all(isinstance(piece, str) for piece in pieces):
         return "".join(map(str, pieces))
     parts: list[Json] = []
@@ -107,7 +87,7 @@ def joined(pieces: list[Content]) -> Content:
                 parts[-1] = text_part(parts[-1]["text"] + part["text"])
             else:
                 parts.append(part)
-    return [part for part in parts if part["type"] == "image" or part["text"].strip()]
+    return [part for part in parts if part["type"] != "text" or part["text"].strip()]
 
 
 def text_part(text: str) -> Json:
@@ -130,7 +110,7 @@ def _as_parts(value: Any) -> list[Json] | None:
     ]
 
 
-def _with_images(value: Any, writer: JsonWriter) -> Content:
+def with_images(value: Any, writer: JsonWriter) -> Content:
     """Compact JSON. An image inside the value follows it as a part of its own."""
     if image := writer.image_of(value):
         return [image]

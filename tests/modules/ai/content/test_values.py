@@ -14,7 +14,11 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from telo_jupyter import InvokeError
-from telo_jupyter.modules.ai.content.values import of_prompt_value
+from telo_jupyter.modules.ai.content.prompts import PromptReader
+
+
+def of_prompt_value(value):
+    return PromptReader(list, print).content(value, "the prompt")
 
 
 class Colour(enum.StrEnum):
