@@ -63,7 +63,7 @@ def test_an_agents_last_answer_is_typed(telo, names):
     assert (result.value, len(result.steps)) == (TRIP, 1)
 
 
-@pytest.mark.parametrize("schema", [TRIP, int, {"type": "text"}, {"city": "string"}])
+@pytest.mark.parametrize("schema", [TRIP, "int", {"type": "text"}, {"city": "string"}])
 def test_what_is_no_schema_is_refused_before_the_call(telo, schema):
     model = scripted(telo)
     with pytest.raises(InvokeError) as caught:
