@@ -11,6 +11,7 @@ from pathlib import Path
 from contenders import Contender
 
 _HOME = Path(__file__).parent / ".envs"
+_PROJECT = Path(__file__).parent.parent / "pyproject.toml"
 _EVERYONE = ("ipykernel", "ipywidgets")
 
 
@@ -21,12 +22,15 @@ def python_of(contender: Contender) -> Path:
 def install(contender: Contender) -> None:
     folder, requirements = _HOME / contender.name, [*_EVERYONE, *contender.requirements]
     stamp = folder / "installed.json"
-    if stamp.exists() and json.loads(stamp.read_text()) == requirements:
+    # An editable install follows the code, but not the dependencies or the entry points.
+    is_editable = "--editable" in requirements
+    wanted = [*requirements, _PROJECT.read_text()] if is_editable else requirements
+    if stamp.exists() and json.loads(stamp.read_text()) == wanted:
         return
     print(f"Installing {contender.name}", file=sys.stderr)
     venv.create(folder, symlinks=True)
     _pip(contender, "install", "--quiet", *requirements)
-    stamp.write_text(json.dumps(requirements))
+    stamp.write_text(json.dumps(wanted))
 
 
 def versions(contender: Contender) -> dict[str, str]:

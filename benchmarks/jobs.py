@@ -8,7 +8,7 @@ from pathlib import Path
 from statistics import median
 
 import server
-from contenders import TELO, Contender, Task
+from contenders import MODEL, TELO, Contender, Task
 from kernel import Cost, JobFailedError, Kernel
 
 Figures = dict[str, float]
@@ -27,6 +27,25 @@ async def calling_seconds():
 def display_seconds():
     return time.process_time() - bridge.run(calling_seconds)
 """
+# Fills the cache as a batch does, but with no server: 100,000 real requests would take minutes.
+_FILL_THE_CACHE = """
+import sys
+from telo_jupyter import Telo
+from telo_jupyter.modules.ai.chat.call import ChatCall
+
+async def send(call):
+    yield {"type": "text-delta", "delta": "Kept " + call.request["messages"][-1]["content"]}
+    usage = {"promptTokens": 12, "completionTokens": 5, "totalTokens": 17}
+    yield {"type": "finish", "finishReason": "stop", "usage": usage}
+
+ChatCall.send = send
+with Telo() as telo:
+    telo.declare(sys.argv[1])
+    telo["Bot"].map(range(int(sys.argv[2])), prompt=lambda n: f"row {n}")
+"""
+_PEAK_MEMORY = (
+    "resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == 'darwin' else 1024)"
+)
 
 
 def first_answer(kernel: Kernel, contender: Contender) -> Figures:
@@ -72,6 +91,42 @@ def rows(kernel: Kernel, contender: Contender, count: int, wait: float) -> Figur
     task = _ready(kernel, contender, contender.batch, "prompts = ['warm', 'up']")
     cost = _run_rows(kernel, task, count, wait)
     return {"seconds": cost.seconds, "cpu": cost.cpu}
+
+
+def turn_the_cache_off(kernel: Kernel) -> None:
+    kernel.run("%env TELO_CACHE=off")
+
+
+def limited_rows(kernel: Kernel, count: int, per_second: int, is_declared: bool) -> Figures:
+    _ready(kernel, TELO, TELO.batch, "prompts = ['warm', 'up']")
+    model = {"kind": "AiOpenai.OpenaiModel", "metadata": {"name": "Limited"}, "model": MODEL}
+    if is_declared:
+        model["rateLimit"] = {"requestsPerMinute": per_second * 60}
+    job = kernel.folder.name
+    kernel.run(
+        "%%telo\n" + json.dumps(model),
+        f"prompts = [f'limit {per_second} for {job} row {{n}}' for n in range({count})]",
+    )
+    cost = kernel.run("%%ai_map Limited prompts --into r --concurrency 32\n${{ row }}")
+    _expect_each_row(kernel, "list(r.text)", server.echo(""))
+    kernel.run(f"r = %ai_text Bot refusals of {job}")
+    refusals = kernel.value("int(r.text)")
+    return {"share": count / cost.seconds / per_second, "refused": refusals / (count + refusals)}
+
+
+def cached_rows(kernel: Kernel, count: int) -> Figures:
+    """Another process fills the cache, so the peak of memory is the reading kernel's alone."""
+    task = _ready(kernel, TELO, TELO.batch, "prompts = ['warm', 'up']")
+    arguments = ["-c", _FILL_THE_CACHE, TELO.start[-1].removeprefix("%%telo\n"), str(count)]
+    kernel.run(
+        "import resource, subprocess, sys",
+        f"subprocess.run([sys.executable, *{arguments!r}], check=True)",
+        f"prompts = [f'row {{n}}' for n in range({count})]",
+    )
+    cost = kernel.run(task.cell)
+    memory = kernel.value(_PEAK_MEMORY)
+    _expect_each_row(kernel, task.answer, "Kept ")
+    return {"seconds": cost.seconds, "memory": memory}
 
 
 def rows_memory(kernel: Kernel, count: int) -> Figures:
@@ -178,8 +233,14 @@ def _count(kernel: Kernel, task: Task, count: int) -> Cost:
 def _run_rows(kernel: Kernel, task: Task, count: int, wait: float) -> Cost:
     kernel.run(f"prompts = [f'wait {wait} for row {{n}}' for n in range({count})]")
     cost = kernel.measure(task.cell)
-    kernel.expect(f"{task.answer} == [{server.echo('')!r} + each for each in prompts]", True)
+    _expect_each_row(kernel, task.answer, server.echo(""))
+    if "reused" in cost.shown:
+        raise JobFailedError("Rows came from the cache, so their requests were not measured.")
     return cost
+
+
+def _expect_each_row(kernel: Kernel, answers: str, start: str) -> None:
+    kernel.expect(f"{answers} == [{start!r} + each for each in prompts]", True)
 
 
 def _expect_shown(cost: Cost, text: str) -> None:

@@ -98,7 +98,8 @@ def fresh_kernel(python: Path, variables: dict[str, str]) -> Iterator[Kernel]:
         launch = [str(python), "-m", "ipykernel_launcher", "-f", "{connection_file}"]
         manager._kernel_spec = KernelSpec(argv=launch)
         inherited = {name: os.environ[name] for name in _INHERITED if name in os.environ}
-        environment = {**inherited, **variables, "IPYTHONDIR": f"{folder}/ipython"}
+        own = {"IPYTHONDIR": f"{folder}/ipython", "TELO_CACHE_DIR": f"{folder}/cache"}
+        environment = inherited | variables | own
         manager.start_kernel(cwd=folder, env=environment, stderr=subprocess.DEVNULL)
         client = manager.blocking_client()
         try:

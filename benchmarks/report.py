@@ -11,6 +11,12 @@ from table import Entry, Row, Target
 def amount(figure: str, value: float) -> str:
     if figure == "bytes":
         return f"{value / 1e3:,.0f} kB"
+    if figure == "memory":
+        return f"{value / 1e6:,.0f} MB"
+    if figure == "share":
+        return f"{value:.0%} of the allowed rate"
+    if figure == "refused":
+        return f"{value:.1%} refused"
     if figure == "rate":
         return f"{value:.1f} tokens/s"
     time = f"{value:.2f} s" if value >= 0.1 else f"{value * 1e3:.3g} ms"
@@ -35,7 +41,7 @@ def verdict(row: Row, target: Target) -> list[str]:
         against, limit = f"{other.label}: {amount(figure, other.median(figure))}", target.limit
         spread = f" ({min(values):.2f} to {max(values):.2f})" * (len(values) > 1)
         measured = f"{median(values):.2f}{spread * (figure != 'bytes')}"
-    is_floor = figure == "rate"
+    is_floor = figure in ("rate", "share")
     is_met = median(values) >= target.limit if is_floor else median(values) <= target.limit
     return [
         amount(figure, ours.median(figure)),

@@ -89,9 +89,10 @@ def alternating(entries: list[table.Entry], number: int) -> list[table.Entry]:
     return entries[:: -1 if number % 2 else 1]
 
 
-def measure(row: table.Row, rounds: int, address: str) -> None:
-    for number in range(1 if row.once else rounds):
-        run_round(alternating(row.entries, number), row.turns, address)
+def measure(row: table.Row, rounds: int, is_quick: bool, address: str) -> None:
+    for number in range(1 if row.once or (is_quick and row.is_long) else rounds):
+        entries = row.compared() if is_quick and number else row.entries
+        run_round(alternating(entries, number), row.turns, address)
     medians = "; ".join(f"{entry.label} {report.summary(entry)}" for entry in row.entries)
     print(f"{row.name}: {medians} (load {os.getloadavg()[0]:.1f})", file=sys.stderr)
 
@@ -110,6 +111,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("jobs", nargs="*", help=f"default: all of {', '.join(names)}")
     parser.add_argument("--rounds", type=int, default=3, help="default: %(default)s")
+    parser.add_argument(
+        "--quick", action="store_true", help="one round for long jobs, and for peers with no target"
+    )
     arguments = parser.parse_args()
     if arguments.rounds < 1 or set(arguments.jobs) - set(names):
         parser.error(f"--rounds is 1 or more, and the jobs are {', '.join(names)}")
@@ -123,7 +127,7 @@ def main() -> None:
         # An interrupt keeps the jobs that were finished.
         with suppress(KeyboardInterrupt):
             for row in rows:
-                measure(row, arguments.rounds, address)
+                measure(row, arguments.rounds, arguments.quick, address)
                 done.append(row)
     for part in (report.targets_table(done), report.others_table(done), describe(contenders)):
         print("", *part, sep="\n")

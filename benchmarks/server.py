@@ -5,6 +5,8 @@ The last user message is the script:
     stream N over S   N deltas of Markdown, spread over S seconds
     count to N        N turns that each call the tool `add_one`, then the last result
     wait S ...        the echo, after S seconds
+    limit N for JOB ...   the echo, or a bare 429 if JOB has had N answers in the last second
+    refusals of JOB   how many 429s JOB has had
     anything else     an echo
 """
 
@@ -14,6 +16,8 @@ import asyncio
 import json
 import re
 import sys
+import time
+from collections import Counter, defaultdict
 from contextlib import suppress
 from itertools import cycle, islice
 
@@ -34,6 +38,8 @@ print(scores.mean())
 
 """
 _USAGE = {"prompt_tokens": 12, "completion_tokens": 5, "total_tokens": 17}
+_admitted: defaultdict[str, list[float]] = defaultdict(list)
+_refusals: Counter[str] = Counter()
 
 
 def deltas(count: int) -> list[str]:
@@ -59,6 +65,21 @@ def _counting(messages: list[dict], steps: int) -> dict:
     return {"content": None, "tool_calls": [call]}
 
 
+def _admits(job: str, limit: int) -> bool:
+    now = time.monotonic()
+    _admitted[job] = [at for at in _admitted[job] if at > now - 1]
+    if len(_admitted[job]) >= limit:
+        _refusals[job] += 1
+        return False
+    _admitted[job].append(now)
+    return True
+
+
+def _response(status: bytes, body: bytes) -> bytes:
+    head = b"HTTP/1.1 %s\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n"
+    return head % (status, len(body)) + body
+
+
 def _document(request: dict, choices: list[dict], **more: object) -> bytes:
     kind = "chat.completion.chunk" if request.get("stream") else "chat.completion"
     about = {"id": "chatcmpl-1", "object": kind, "created": 1, "model": request["model"]}
@@ -80,14 +101,18 @@ async def _answer(request: dict, writer: asyncio.StreamWriter) -> None:
             pieces = [_counting(messages, int(steps))]
         case ["wait", delay, *_]:
             await asyncio.sleep(float(delay))
+        case ["limit", limit, "for", job, *_] if not _admits(job, int(limit)):
+            writer.write(_response(b"429 Too Many Requests", b'{"error": {"message": "Wait."}}'))
+            return
+        case ["refusals", "of", job]:
+            pieces = [{"content": str(_refusals[job])}]
     pieces[0]["role"] = "assistant"
     ending = {"index": 0, "finish_reason": "tool_calls" if "tool_calls" in pieces[0] else "stop"}
     if request.get("stream"):
         await _stream(request, pieces, ending, seconds, writer)
         return
     body = _document(request, [{**ending, "message": pieces[0]}], usage=_USAGE)
-    head = b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n"
-    writer.write(head % len(body) + body)
+    writer.write(_response(b"200 OK", body))
 
 
 async def _stream(

@@ -47,6 +47,13 @@ class Row:
     once: bool = False
     #: A shared machine changes speed within seconds, so close races are run in many short turns.
     turns: int = 1
+    #: With `--quick` it runs once.
+    is_long: bool = False
+
+    def compared(self) -> list[Entry]:
+        """The entries that its targets need."""
+        labels = {self.entries[0].label, *(target.against for target in self.targets)}
+        return [entry for entry in self.entries if entry.label in labels]
 
 
 def _race(job: Callable[..., jobs.Figures], task: str, **sizes: float) -> list[Entry]:
@@ -66,7 +73,15 @@ def _scaling(
 ) -> Row:
     entries = [Entry(f"{n:,}", TELO, lambda k, n=n: job(k, n)) for n in (small * 10, small)]
     targets = [Target(figure, 12, f"{small:,}") for figure in figures]
-    return Row(name, f"{small * 10:,} {what}", entries, targets, once=figures == ("bytes",))
+    title = f"{small * 10:,} {what}"
+    return Row(name, title, entries, targets, once=figures == ("bytes",), is_long=True)
+
+
+def _limited(name: str, title: str, *, is_declared: bool, most_refused: float) -> Row:
+    job = partial(jobs.limited_rows, count=100, per_second=10, is_declared=is_declared)
+    targets = [Target("share", 0.9), Target("refused", most_refused)]
+    title = f"100 rows at 10 requests a second, {title}"
+    return Row(name, title, [Entry(TELO.name, TELO, job)], targets, is_long=True)
 
 
 def rows(local_model: Callable[[], Path]) -> Iterator[Row]:
@@ -100,6 +115,7 @@ def rows(local_model: Callable[[], Path]) -> Iterator[Row]:
         "5,000 deltas over 10 s",
         _race(jobs.deltas, "stream", count=5000, spread=10)[:1],
         [Target("bytes", 300_000)],
+        is_long=True,
     )
     yield Row(
         "steps",
@@ -107,18 +123,23 @@ def rows(local_model: Callable[[], Path]) -> Iterator[Row]:
         _race(jobs.steps, "agent", count=50),
         [Target("seconds", 0.5, CHATLAS.name), Target("bytes", 300_000)],
     )
+    ours, *peers = _race(jobs.rows, "batch", count=1000, wait=0.2)
+    uncached = Entry("cache off", TELO, ours.job, jobs.turn_the_cache_off)
     yield Row(
         "rows",
         "1,000 rows",
-        _race(jobs.rows, "batch", count=1000, wait=0.2),
-        [Target("seconds", 1.05, OPENAI.name)],
+        [ours, uncached, *peers],
+        [Target("seconds", 1.05, OPENAI.name), Target("seconds", 1.1, uncached.label)],
     )
+    yield _limited("limit-declared", "with `rateLimit`", is_declared=True, most_refused=0.01)
+    yield _limited("limit-learnt", "without", is_declared=False, most_refused=0.15)
     yield Row(
         "local",
         "Local tokens a second",
         _local_race(local_model),
         [Target("rate", 0.9, "xllamacpp")],
         turns=4,
+        is_long=True,
     )
     both = "cpu", "bytes"
     yield _scaling("more-deltas", "deltas", lambda k, n: jobs.deltas(k, TELO, n), 5000, *both)
@@ -136,4 +157,12 @@ def rows(local_model: Callable[[], Path]) -> Iterator[Row]:
         "A replayed call among 100,000 entries",
         [Entry(f"{n:,}", TELO, partial(jobs.replay, entries=n)) for n in (100_000, 1000)],
         [Target("seconds", 1.5, "1,000")],
+        is_long=True,
+    )
+    yield Row(
+        "cached",
+        "100,000 cached rows",
+        [Entry(f"{n:,}", TELO, partial(jobs.cached_rows, count=n)) for n in (100_000, 10_000)],
+        [Target("seconds", 12, "10,000"), Target("memory", 350e6)],
+        once=True,
     )

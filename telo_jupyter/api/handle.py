@@ -60,6 +60,7 @@ class Handle:
         resume: Any = None,
         maxTotalTokens: int | None = None,
         fresh: bool = False,
+        partition_info: Json | None = None,
         **inputs: Any,
     ) -> Any:
         """One call for each row of a DataFrame or item of an iterable, as a DataFrame in order.
@@ -67,9 +68,13 @@ class Handle:
         An input may be a function of the row: `prompt=lambda row: f"Label {row.text}"`. `resume`
         takes an earlier result, and only the rows that it has not answered are run. `fresh`
         asks again for rows that the cache has. After an interrupt or an error, the exception's
-        `.partial` holds the rows that were finished.
+        `.partial` holds the rows that were finished. Dask supplies `partition_info`.
         """
-        options = BatchOptions(concurrency, maxTotalTokens, resume, fresh)
+        # Where Dask knows no divisions, as after `read_csv`, partitions may repeat index labels.
+        partition = None
+        if partition_info and partition_info["division"] is None:
+            partition = partition_info["number"]
+        options = BatchOptions(concurrency, maxTotalTokens, resume, fresh, partition)
         with Interruptible():
             batch = Batch(self._telo.runtime, self._name, rows, inputs, options)
         try:

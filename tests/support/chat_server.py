@@ -20,6 +20,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from email.message import Message
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import count
 
 #: A step that drops the connection in the middle of the body.
 SEVER = object()
@@ -91,6 +92,19 @@ class ChatServer:
         except IndexError:
             respond = _echo
         return respond(request)
+
+
+class NumberingServer(ChatServer):
+    """Never gives the same answer twice: it is `PROMPT #N`."""
+
+    def __init__(self):
+        super().__init__()
+        self._numbers = count()
+
+    def _respond(self, request):
+        self.requests.append(request)
+        prompt = request.body["messages"][-1]["content"]
+        return _Completion([f"{prompt} #{next(self._numbers)}"]).respond(request)
 
 
 class _Completion:

@@ -58,13 +58,14 @@ class Earlier:
         """For each row of this batch, the earlier row that made the same request."""
         before = _by_request(self._columns["request_key"])
         positions: list[int | None] = [None] * len(outcomes)
-        for request, twins in _by_request([each.request_key for each in outcomes]).items():
+        keys = [each.request_key for each in outcomes]
+        for request, twins in _by_request(keys).items():
             if request in before:
-                for now, then in self._paired(twins, before[request]):
+                for now, then in self._paired(twins, before[request], keys):
                     positions[now] = then
         return positions
 
-    def _paired(self, now: list[int], then: list[int]) -> list[tuple[int, int]]:
+    def _paired(self, now: list[int], then: list[int], keys: list[Any]) -> list[tuple[int, int]]:
         """Rows with one request are told apart by index, by their key's number or by order."""
         numbers = [self._columns["request_key"][n].partition("-")[2] for n in then]
         if len(now) == len(then) == 1:
@@ -82,11 +83,14 @@ class Earlier:
             is_whole = len(labels) == len(now) and (
                 len(shared) == len(now) or len(shared) == len(then)
             )
-            if is_whole and not was_reset:
+            labels_repeat = is_numbered and len(by_label) < len(then)
+            if is_whole and not was_reset and not labels_repeat:
                 return [(labels[label], by_label[label]) for label in shared]
-        if is_numbered:
-            by_number = dict(zip(numbers, then, strict=True))
-            return [(n, by_number[str(i)]) for i, n in enumerate(now) if str(i) in by_number]
+        by_key = {self._columns["request_key"][n]: n for n in then}
+        pairs = [(n, by_key[keys[n]]) for n in now if keys[n] in by_key]
+        # A key that names a partition means nothing to a table that is split otherwise.
+        if is_numbered and (pairs or "p" not in keys[now[0]] + numbers[0]):
+            return pairs
         # Each partition of a Dask table numbers its rows from 0.
         surplus = max(len(then) - len(now), 0)
         return list(zip(now, sorted(failures_first[surplus:]), strict=False))

@@ -47,6 +47,8 @@ class BatchOptions:
     resume: Any = None
     #: Ask again for rows that the cache has.
     fresh: bool = False
+    #: Which part of a larger table this is, where its index labels do not tell.
+    partition: int | None = None
 
     def __post_init__(self) -> None:
         _require_a_count("concurrency", self.concurrency)
@@ -115,7 +117,7 @@ class Batch:
                 results.failed += 1
                 continue
             self._inputs[position] = inputs
-            outcomes[position].request_key = f"{key[:20]}-{seen[key]}"
+            outcomes[position].request_key = f"{key[:20]}-{self._in_partition(seen[key])}"
             seen[key] += 1
             keys.append(key)
         if first_error and not keys:
@@ -131,11 +133,16 @@ class Batch:
 
     def _number(self, keys: list[str]) -> list[Sample]:
         is_main = threading.current_thread() is threading.main_thread()
-        if current_row.get() or (is_main and not self._samples.is_on_a_worker):
+        is_whole = is_main and not self._samples.is_on_a_worker and self._options.partition is None
+        if current_row.get() or is_whole:
             return self._samples.for_rows(keys)
         index = self._rows.index
         labels = (position if index is None else index[position] for position in self._inputs)
-        return self._samples.for_partition(keys, labels, self._recording)
+        return self._samples.for_partition(keys, map(self._in_partition, labels), self._recording)
+
+    def _in_partition(self, label: object) -> str:
+        partition = self._options.partition
+        return str(label) if partition is None else f"{label}p{partition}"
 
     async def _run(self, waiting: list[int]) -> None:
         results, cache = self.results, self._state.cache
