@@ -14,7 +14,7 @@ unexport PYTHONDONTWRITEBYTECODE
 
 # The root is this folder, so that the tutorials' links reach docs/.
 lab: $(VENV)/installed-all
-	$(BIN)/jupyter lab --ServerApp.root_dir=. notebooks/quickstart.ipynb $(LAB_ARGS)
+	JUPYTER_CONFIG_PATH="$(CURDIR)/binder/jupyter" $(BIN)/jupyter lab --ServerApp.root_dir=. notebooks/quickstart.ipynb $(LAB_ARGS)
 
 check: lint
 	$(BIN)/pytest $(PARALLEL) -m 'not ($(HEAVY) or install or slow)' $(PYTEST_ARGS)

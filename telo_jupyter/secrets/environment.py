@@ -1,9 +1,7 @@
 """Where variables and secrets come from, and keeping the secrets out of what is shown."""
 
-import io
 import json
 import os
-import re
 import threading
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
@@ -14,12 +12,12 @@ from urllib.parse import quote, unquote
 
 from telo_jupyter.errors import TeloError
 from telo_jupyter.manifest.nodes import map_leaves
+from telo_jupyter.secrets.dotenv.files import DotenvFiles
 from telo_jupyter.secrets.masking import redact
 from telo_jupyter.secrets.recognising import is_distinctive, is_key_variable, is_placeholder
 
 #: Shorter values would be found inside ordinary words.
 SHORTEST_PROTECTED = 5
-_FILES = (".env.local", ".env")
 
 #: Puts a question to a person when its turn comes, unless the second argument then says that it
 #: has been answered.
@@ -41,7 +39,7 @@ class DeclaredSecrets:
 
 class Environment:
     def __init__(self, ask: Ask) -> None:
-        self._files: dict[Path, tuple[bytes, dict[str, str | None]]] = {}
+        self._files = DotenvFiles()
         self._typed: dict[str, str] = {}
         self._ask = ask
         self._declared = DeclaredSecrets()
@@ -75,17 +73,39 @@ class Environment:
         self._protect_declared()
 
     def get(self, name: str, directory: Path) -> str | None:
-        """From the environment, then `.env.local`, then `.env`."""
+        """From the environment, then the nearest file. An empty value hides no other."""
         return self.get_each([name], directory)[name]
 
     def get_each(self, names: Iterable[str], directory: Path) -> dict[str, str | None]:
         """As `get`, with at most one look at each file. Every call to a resource comes here."""
         values = {name: os.environ.get(name) for name in names}
-        for file in _FILES:
-            if unset := [name for name, value in values.items() if value is None]:
-                found = self._dotenv(directory / file)
-                values |= {name: found.get(name) for name in unset}
+        files = self._files.of(directory)
+        while (unset := [n for n in values if _is_empty(values[n])]) and (
+            file := next(files, None)
+        ):
+            values |= {name: value for name in unset if (value := file.get(name)) is not None}
         return values
+
+    def has_unread_pipes(self, directory: Path) -> bool:
+        return bool(self._files.unread_pipes([directory]))
+
+    async def read_pipes(self, *directories: Path) -> None:
+        """`get` never waits, so a `.env` that is a named pipe is read by this beforehand."""
+        await self._files.read_pipes({*directories, *self._declared.directories})
+
+    def origin(self, name: str, directory: Path) -> str | None:
+        """Words on where `known_secret` finds a value, and on any other that it hides."""
+        values = {"the environment": os.environ.get(name)}
+        for file in self._files.of(directory):
+            with suppress(TeloError):
+                values[str(file.path)] = file.get(name)
+        places = [place for place, value in values.items() if not _is_empty(value)]
+        if not places:
+            return "was typed at the prompt" if name in self._typed else None
+        used, *others = places
+        if hidden := [place for place in others if values[place] != values[used]]:
+            return f"came from {used}, which hides a different value in {' and '.join(hidden)}"
+        return f"came from {used}"
 
     def known_secret(self, name: str, directory: Path) -> str | None:
         value = self.get(name, directory)
@@ -96,14 +116,18 @@ class Environment:
         if answer := (await self._ask(question, lambda: name in self._typed) or "").strip():
             self._typed[name] = answer
         if name not in self._typed:
+            self._files.expire_pipes()
+            nearest = next((file.path for file in self._files.of(directory)), directory / ".env")
             raise TeloError(
                 "ERR_MANIFEST_VALIDATION_FAILED",
                 f"{needed_by} needs the secret {name}, which is not set.\n"
-                f"Set it in the environment, or add a line {name}=... to {directory / '.env'}",
+                f"Set it in the environment, or add a line {name}=... to {nearest}",
                 {"missing": [name]},
             )
 
-    def forget_typed(self, names: set[str]) -> None:
+    def forget_refused(self, names: Iterable[str]) -> None:
+        """The next call asks again, of a person or of a pipe."""
+        self._files.expire_pipes()
         for name in names:
             self._typed.pop(name, None)
 
@@ -127,10 +151,11 @@ class Environment:
         names = declared.secrets | declared.variables
         with self._lock:
             own = {n: os.environ.get(n) for n in os.environ if n in names or is_key_variable(n)}
-            files = [_bytes_of(folder / file) for folder in declared.directories for file in _FILES]
+            files = [file for folder in declared.directories for file in self._files.of(folder)]
             if (own, files) == self._last_seen or self._is_reading:
                 return
-            for name, value in [*own.items(), *(pair for f in files for pair in _readable(f))]:
+            written = [(each.name, each.value) for file in files for each in file.settings]
+            for name, value in [*own.items(), *written]:
                 is_a_key = is_key_variable(name) and is_distinctive(value or "")
                 if value and (name in declared.secrets or is_a_key):
                     self.protect(value)
@@ -140,20 +165,6 @@ class Environment:
             finally:
                 self._is_reading = False
             self._last_seen = own, files
-
-    def _dotenv(self, path: Path) -> dict[str, str | None]:
-        # `.env` is also a common name for a virtual environment's folder.
-        if not path.is_file():
-            return {}
-        try:
-            content = path.read_bytes()
-            if path not in self._files or self._files[path][0] != content:
-                self._files[path] = content, _parse_dotenv(content.decode("utf-8-sig"), path)
-        except OSError as error:
-            raise TeloError("ERR_FILE", f"Cannot read {path}: {error.strerror}.") from None
-        except UnicodeDecodeError:
-            raise TeloError("ERR_FILE", f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-        return self._files[path][1]
 
 
 def _spellings_of(value: str) -> set[str]:
@@ -165,34 +176,5 @@ def _spellings_of(value: str) -> set[str]:
     return spellings if decoded == value else spellings | _spellings_of(decoded)
 
 
-def _bytes_of(path: Path) -> bytes:
-    with suppress(OSError):
-        if path.is_file():
-            return path.read_bytes()
-    return b""
-
-
-def _readable(content: bytes) -> list[tuple[str, str | None]]:
-    """The settings of a `.env` file, even if it has faults. Those are told when one is needed."""
-    if not content:
-        return []
-    from dotenv.parser import parse_stream
-
-    text = io.StringIO(content.decode("utf-8-sig", "replace"), newline=None)
-    return [(binding.key, binding.value) for binding in parse_stream(text) if binding.key]
-
-
-def _parse_dotenv(text: str, path: Path) -> dict[str, str | None]:
-    from dotenv import dotenv_values
-    from dotenv.parser import parse_stream
-
-    if "\0" in text:
-        raise TeloError("ERR_FILE", f"{path} is not UTF-8 text. Save it as UTF-8.")
-    for binding in parse_stream(io.StringIO(text, newline=None)):
-        written = binding.original.string
-        line = binding.original.line + written[: len(written) - len(written.lstrip())].count("\n")
-        if binding.error:
-            raise TeloError("ERR_FILE", f"{path}, line {line}: write NAME=value, one a line.")
-        if re.fullmatch("[“„‘].*[”“’]", binding.value or ""):
-            raise TeloError("ERR_FILE", f'{path}, line {line}: replace the curly quotes by ".')
-    return dotenv_values(stream=io.StringIO(text, newline=None))
+def _is_empty(value: str | None) -> bool:
+    return not (value or "").strip()

@@ -93,11 +93,12 @@ def holdings():
     while live._kept:
         live._kept.pop().close()
     process = psutil.Process()
+    widgets = getattr(sys.modules[Widget.__module__], "_instances", None)
     return {
         "threads": sum(not t.name.startswith("asyncio") for t in threading.enumerate()),
         "descriptors": process.num_fds(),
         "children": len(process.children(recursive=True)),
-        "widgets": len(sys.modules[Widget.__module__]._instances),
+        "widgets": len(Widget.widgets if widgets is None else widgets),
         "tasks": len(asyncio.all_tasks(bridge._the_loop())),
         "tools": len(busy),
         "stdout is restored": sys.stdout is real_stdout,

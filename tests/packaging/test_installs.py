@@ -56,6 +56,15 @@ def test_the_base_install_asks_a_server_and_says_how_to_get_each_extra(environme
         assert "Hello there." in environment.run("-m", "IPython", "ask.ipy")
 
 
+def kernel_of(environment, monkeypatch):
+    spec = environment.folder / "kernels/python3/kernel.json"
+    spec.parent.mkdir(parents=True)
+    argv = [str(environment.python), "-m", "ipykernel_launcher", "-f", "{connection_file}"]
+    spec.write_text(json.dumps({"argv": argv, "display_name": "", "language": "python"}))
+    monkeypatch.setenv("JUPYTER_PATH", str(environment.folder))
+    return Kernel(environment.folder)
+
+
 def run_the_quickstart(environment):
     shutil.copytree(ROOT / "notebooks", environment.folder / "notebooks")
     command = ["nbconvert", "--execute", "--inplace", "notebooks/quickstart.ipynb"]
@@ -85,12 +94,7 @@ def test_a_git_url_runs_the_quickstart_at_every_lower_bound_on_ipykernel_6(
     environment.install(f"telo-jupyter[all] @ git+{repository.as_uri()}", *oldest, "ipykernel<7")
     run_the_quickstart(environment)
 
-    spec = environment.folder / "kernels/python3/kernel.json"
-    spec.parent.mkdir(parents=True)
-    argv = [str(environment.python), "-m", "ipykernel_launcher", "-f", "{connection_file}"]
-    spec.write_text(json.dumps({"argv": argv, "display_name": "", "language": "python"}))
-    monkeypatch.setenv("JUPYTER_PATH", str(environment.folder))
-    with BusyServer() as server, Kernel(environment.folder) as kernel:
+    with BusyServer() as server, kernel_of(environment, monkeypatch) as kernel:
         set_up(kernel, server.url)
         assert kernel.value("sys.modules['ipykernel'].version_info[0]") == 6
         assert "42" in kernel.ok('%ai_agent Agent call add {"a": 40, "b": 2}').text

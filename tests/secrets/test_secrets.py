@@ -3,32 +3,8 @@ import traceback
 import pytest
 
 from telo_jupyter import TeloError
+from tests.secrets.conftest import KEY, sent_key
 from tests.support.scripted import scripted
-
-KEY = "sk-test-0123456789abcdefghij"
-
-
-@pytest.fixture
-def bot(telo, server):
-    telo.declare(f"""
-        kind: Telo.Application
-        metadata: {{name: app}}
-        secrets:
-          key: {{env: TEST_KEY, type: string}}
-        ---
-        kind: AiOpenai.OpenaiModel
-        metadata: {{name: Remote}}
-        model: m
-        baseUrl: {server.url}
-        apiKey: ${{{{ secrets.key }}}}
-        options: {{user: "by ${{{{ secrets.key }}}}"}}
-    """)
-    return telo["Remote"]
-
-
-def sent_key(bot, server):
-    bot.invoke(prompt="x")
-    return server.requests[-1].headers["Authorization"].removeprefix("Bearer ")
 
 
 def test_the_environment_beats_env_local_which_beats_env(bot, server, tmp_path, monkeypatch):

@@ -17,6 +17,7 @@ from telo_jupyter.plugin.targets import python_target
 from telo_jupyter.runtime.compile import kinds, registry
 from telo_jupyter.runtime.compile.declaration import Declaration
 from telo_jupyter.runtime.compile.linking import Program
+from telo_jupyter.secrets.dotenv.folders import dotenv_paths
 
 #: Base64 of more would not fit an expression.
 _MOST_BYTES_INLINE = 30_000
@@ -78,8 +79,9 @@ class Relocation:
         entries = [*unit.section("variables").values(), *unit.section("secrets").values()]
         homes = {entry.position.source.directory for entry in entries}
         homes |= {each.fields.position.source.directory for each in unit.resources.values()}
-        for file in sorted(home / name for home in homes for name in (".env", ".env.local")):
-            if self._moves(file.parent) and file.is_file():
+        still_read = {file.resolve() for file in dotenv_paths(folder)} if folder else set()
+        for file in sorted({file for home in homes for file in dotenv_paths(home)}):
+            if (file.is_file() or file.is_fifo()) and file.resolve() not in still_read:
                 self.notes.append(f"{file} is not read from the new folder. Copy what you need.")
 
     def apply_to(self, fields: Map, original: Map) -> Map:

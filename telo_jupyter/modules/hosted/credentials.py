@@ -48,12 +48,13 @@ async def resolve_endpoint(config: HostedConfig, vendor: Vendor, context: Contex
     is_default = _is_same_address(url, default)
     headers = _lowered({**_basic_authorization(url, context), **config.headers})
     key, source = config.api_key, "apiKey"
+    holders = "headers, baseUrl or apiKey"
     if is_default:
         ambient = _ambient_headers(vendor, context)
         if key is not None or headers.keys() & _KEY_HEADERS:
             ambient = {name: value for name, value in ambient.items() if name not in _KEY_HEADERS}
         else:
-            source = vendor.key_variable
+            source, holders = vendor.key_variable, vendor.headers_variable
             if (token := vendor.token_variable) and not context.env(source) and context.env(token):
                 source = token
             needs_one = _is_same_address(url, vendor.address) and not ambient.keys() & _KEY_HEADERS
@@ -62,7 +63,7 @@ async def resolve_endpoint(config: HostedConfig, vendor: Vendor, context: Contex
     protect_settings(headers.items(), context)
     key = _checked_key(key, source, context)
     if headers.keys() & _KEY_HEADERS:
-        fix = "Check the credentials in headers, baseUrl or apiKey."
+        fix = f"Check the credentials in {holders}."
     elif key:
         fix = f"Check that {source} is a current key for this server."
     elif is_default:

@@ -27,7 +27,8 @@ def main() -> int:
         # Orphans become our children, even those that left the process group.
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     try:
-        program = subprocess.Popen(job["argv"], env=job["env"])
+        # Windows hands on only the pipes that are named.
+        program = subprocess.Popen(job["argv"], env=job["env"], stdin=0, stdout=1, stderr=2)
     except (OSError, ValueError) as error:
         print(error, file=sys.stderr)
         return 126

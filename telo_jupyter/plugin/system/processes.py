@@ -6,6 +6,7 @@ import asyncio
 import json
 import os
 import signal
+import subprocess
 import sys
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -23,6 +24,8 @@ PYTHON_VARIABLES = (
     *("PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE", "PYTHONNOUSERSITE", "PYTHONUTF8"),
     *("SYSTEMROOT", "USERPROFILE", "APPDATA", "LOCALAPPDATA", "TEMP", "TMP"),
 )
+# Windows has no sessions. With a hidden console of its own, a child gets no Ctrl-C of ours.
+_OWN_CONSOLE = getattr(subprocess, "CREATE_NO_WINDOW", 0)
 _LOG_BYTES = 1 << 16
 
 
@@ -68,6 +71,7 @@ class ChildProcess:
             limit=MAX_LINE_BYTES,
             # Jupyter interrupts a kernel by signalling its whole process group.
             start_new_session=True,
+            creationflags=_OWN_CONSOLE,
         )
         return cls(guard_process, grace_seconds)
 

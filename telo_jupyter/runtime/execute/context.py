@@ -11,6 +11,7 @@ from telo_jupyter.runtime.execute import bridge, user_threads
 from telo_jupyter.runtime.execute.evaluation import Evaluation
 from telo_jupyter.runtime.execute.host import Host
 from telo_jupyter.runtime.execute.input import ask
+from telo_jupyter.secrets.recognising import is_key_variable
 
 T = TypeVar("T")
 
@@ -44,6 +45,16 @@ class ControllerContext:
         if variables and self._environment.get_each(variables, self.directory) != variables:
             return False
         return all(secret(name, self.directory) == value for name, value in self.secrets.items())
+
+    def key_variables(self) -> list[str]:
+        """Those that the controller has read, and that hold a key."""
+        read = {**self._variables, **self.secrets}
+        return [
+            name
+            for name, value in read.items()
+            if value
+            and (name in self.secrets or is_key_variable(name) or self.redact(value) != value)
+        ]
 
     def env(self, name: str) -> str | None:
         value = self._variables[name] = self._environment.get(name, self.directory)

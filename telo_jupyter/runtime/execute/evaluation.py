@@ -4,6 +4,7 @@ from collections import ChainMap
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from telo_jupyter.errors import TeloError, UncodedError
@@ -54,7 +55,8 @@ class Evaluation:
         #: Secrets and snapshots are left out, so that nothing is asked for and nothing starts.
         self.without_secrets = without_secrets
         self.seen: dict[tuple[str, str, str], Any] = {}
-        self.secret_names: set[str] = set()
+        #: For the variable of each secret that was read: the secret, and its folder.
+        self.secrets: dict[str, tuple[str, Path]] = {}
         self._snapshots: dict[str, Any] = {}
 
     async def value(self, node: Any, declaration: Declaration, names: Mapping[str, Any]) -> Any:
@@ -193,10 +195,12 @@ class Evaluation:
     def _from_environment(self, scope: Scope, section: str, name: str) -> Any:
         entry, environment = scope.unit.section(section)[name], self.runtime.environment
         variable, directory = entry["env"], entry.position.source.directory
+        if section == "secrets" and self.without_secrets:
+            return f"${{{{ secrets.{name} }}}}"
+        if environment.has_unread_pipes(directory):
+            raise _NeedsAwait(lambda: environment.read_pipes(directory))
         if section == "secrets":
-            if self.without_secrets:
-                return f"${{{{ secrets.{name} }}}}"
-            self.secret_names.add(variable)
+            self.secrets[variable] = name, directory
             text = environment.known_secret(variable, directory)
         else:
             text = environment.get(variable, directory)

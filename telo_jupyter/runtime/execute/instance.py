@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 
 from telo_jupyter.calls import layers
 from telo_jupyter.calls.recording.layer import Recording
-from telo_jupyter.errors import ERR_AUTHENTICATION, InvokeError, TeloError
+from telo_jupyter.errors import InvokeError, TeloError
 from telo_jupyter.manifest.nodes import map_leaves, walk
 from telo_jupyter.plugin import Controller, Json, Kind, Progress, Resource, Stream
 from telo_jupyter.plugin.calls import Call, Parts
@@ -27,6 +27,7 @@ from telo_jupyter.runtime.execute import bridge, controllers
 from telo_jupyter.runtime.execute.context import ControllerContext
 from telo_jupyter.runtime.execute.evaluation import Evaluation
 from telo_jupyter.runtime.execute.host import Host
+from telo_jupyter.runtime.execute.refused_keys import is_a_refused_key, note_refused_keys
 from telo_jupyter.runtime.execute.settings import settings_of
 
 T = TypeVar("T")
@@ -192,6 +193,7 @@ class RuntimeInstance:
         call = bridge.call_identity()
         if slot.running and slot.running.last_checked_by is call and not self.retired:
             return slot.running.controller
+        await self.runtime.environment.read_pipes()
         async with bridge.holding(slot.lock):
             if slot.running and not await self._is_current(slot.running):
                 await self._stop(slot)
@@ -248,10 +250,10 @@ class RuntimeInstance:
     def _failure(self, error: BaseException) -> TeloError:
         failure = controllers.as_telo_error(error, self.label, self.runtime.environment)
         slot = self._current_slot()
-        if failure.code == ERR_AUTHENTICATION and slot and slot.running:
-            asked = slot.running.evaluation.secret_names | slot.running.context.secrets.keys()
-            self.runtime.environment.forget_typed(asked)
-            slot.running.last_checked_by = None
+        if slot and slot.running and is_a_refused_key(failure):
+            running = slot.running
+            note_refused_keys(failure, running.evaluation, running.context)
+            running.last_checked_by = None
         return failure
 
 

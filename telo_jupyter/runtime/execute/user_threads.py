@@ -10,6 +10,7 @@ import contextvars
 import ctypes
 import itertools
 import os
+import sys
 import threading
 import time
 from collections.abc import Awaitable, Callable
@@ -28,10 +29,27 @@ _ANSWER_SECONDS = 0.5
 _CLEANUP_SECONDS = 4.0
 
 
+def _new_loop() -> asyncio.AbstractEventLoop:
+    """A loop that can start child processes. On Windows, those of a kernel's policy cannot."""
+    if sys.platform == "win32":
+        return asyncio.ProactorEventLoop()
+    usual = asyncio.new_event_loop()
+    if not isinstance(usual, asyncio.BaseEventLoop):
+        return usual  # Under a policy such as uvloop's, only its own loops can.
+    usual.close()
+    return asyncio.SelectorEventLoop()
+
+
 def start_loop(name: str) -> tuple[asyncio.AbstractEventLoop, threading.Thread]:
-    loop = asyncio.new_event_loop()
+    made: Future[asyncio.AbstractEventLoop] = Future()
 
     def serve_forever() -> None:
+        # Made on the main thread, Windows' loop would take over the wake-up call of signals.
+        try:
+            made.set_result(loop := _new_loop())
+        except Exception as error:
+            made.set_exception(error)
+            return
         while True:
             # `sys.exit()` in anyone's task stops a loop. That task fails; the others must go on.
             with suppress(SystemExit, KeyboardInterrupt, asyncio.CancelledError):
@@ -39,7 +57,7 @@ def start_loop(name: str) -> tuple[asyncio.AbstractEventLoop, threading.Thread]:
 
     thread = threading.Thread(target=serve_forever, name=name, daemon=True)
     thread.start()
-    return loop, thread
+    return made.result(), thread
 
 
 def unwrap(outcome: Outcome) -> Any:

@@ -1,0 +1,1 @@
+"""`.env` files: finding them, reading them, and what their lines mean."""
