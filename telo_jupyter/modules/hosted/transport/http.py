@@ -64,11 +64,13 @@ class SdkConnection:
         options = {"headers": self._headers}
         try:
             with redacting_logs(self._redact):
-                response: httpx2.Response = await self._sdk.post(
+                reply = await self._sdk.post(
                     path, cast_to=httpx2.Response, content=body, options=options, stream=True
                 )
         except (self._network_error, OSError) as error:
             raise _unanswered(error.__cause__ or error, self._endpoint) from None
+        # Before 3.0, as on Colab, `openai` wraps the response in a stream of its own.
+        response: httpx2.Response = reply if isinstance(reply, httpx2.Response) else reply.response
         try:
             async with aclosing(response.aiter_bytes()) as chunks:
                 async for chunk in chunks:
