@@ -46,7 +46,9 @@ class UsageCounter:
         finally:
             # An answer that was cut off is paid for too, though nobody says how much.
             usage = call.usage(last) if last is not None else Usage() if broke_off else None
-            if totals := _totals(call, usage, has_failed):
+            spent = [_totals(call, each, has_failed=False) for each in call.unreported]
+            call.unreported.clear()
+            for totals in filter(None, [*spent, _totals(call, usage, has_failed)]):
                 call.totals.add(totals)
                 self._line_of(call).add(totals)
                 if row:

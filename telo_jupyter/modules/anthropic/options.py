@@ -10,6 +10,11 @@ from telo_jupyter.plugin import Json
 DEFAULT_MAX_TOKENS = 16_384
 _EFFORTS = ("low", "medium", "high", "xhigh", "max")
 _PROTOCOL = "Anthropic's API"
+#: By the setting that a model does not take, what its refusal says.
+THINKING_REFUSALS = {
+    "thinking.disabled": r"(?i)thinking.{0,20}disabled|type.{0,6}disabled",
+    "thinking.display": r"thinking.{0,20}display",
+}
 
 
 def translated_options(request: Request) -> Json:
@@ -21,6 +26,7 @@ def translated_options(request: Request) -> Json:
     if (user := options.pop("user", None)) is not None:
         options["metadata"] = {**as_map(options.get("metadata")), "user_id": user}
     _set_effort(options, request)
+    _fit_thinking(options, request.refused)
     _set_tool_choice(options, request)
     return options
 
@@ -50,6 +56,17 @@ def _set_effort(options: Json, request: Request) -> None:
     elif effort is not None:
         fix = f"Use one of none, {', '.join(_EFFORTS)}."
         raise request.invalid(f"{_PROTOCOL} has no reasoningEffort '{effort}'.\n{fix}")
+
+
+def _fit_thinking(options: Json, refused: set[str]) -> None:
+    thinking = as_map(options.get("thinking"))
+    if thinking.get("type") == "disabled" and "thinking.disabled" in refused:
+        # This model always thinks, so it is asked to think as little as it can.
+        del options["thinking"]
+        options["output_config"] = {"effort": "low", **as_map(options.get("output_config"))}
+    elif thinking.get("type") == "adaptive" and "thinking.display" not in refused:
+        # Without this, current models send their thinking with no text.
+        options["thinking"] = {"display": "summarized", **thinking}
 
 
 def _set_tool_choice(options: Json, request: Request) -> None:

@@ -1,14 +1,21 @@
 """A request in Telo's shapes, as the body of a call to the Messages API."""
 
 import hashlib
+import re
 from itertools import groupby
 
-from telo_jupyter.modules.anthropic.options import schema_in, set_output, translated_options
+from telo_jupyter.modules.anthropic.options import (
+    THINKING_REFUSALS,
+    schema_in,
+    set_output,
+    translated_options,
+)
 from telo_jupyter.modules.anthropic.reader import Answer, MessagesReader
 from telo_jupyter.modules.hosted.request import Request, base64_of, parts_in, schema_rule, text_in
 from telo_jupyter.modules.hosted.schemas import Subset, fitted
 from telo_jupyter.modules.hosted.tolerant import as_count, as_maps
 from telo_jupyter.modules.hosted.transport.endpoint import Endpoint
+from telo_jupyter.modules.hosted.transport.failures import Failure
 from telo_jupyter.plugin import Json
 from telo_jupyter.plugin.system.http import public_address
 
@@ -41,6 +48,10 @@ class MessagesRequest(Request):
         self.path = "/messages" if has_version else "/v1/messages"
         self._answer = Answer()
 
+    @property
+    def is_for_vendor(self) -> bool:
+        return is_anthropic(self.endpoint)
+
     def body(self) -> Json:
         body: Json = {"model": self.endpoint.model, **translated_options(self)}
         system = [self.only_text(each) for each in self.messages if each["role"] == "system"]
@@ -49,7 +60,7 @@ class MessagesRequest(Request):
             if native := self.takes_schema and fitted(schema, _SCHEMAS):
                 set_output(body, "format", {"type": "json_schema", "schema": native})
             # Other servers may take the format and ignore it, as llama.cpp does.
-            if not native or not is_anthropic(self.endpoint):
+            if not native or not self.is_for_vendor:
                 system.append(schema_rule(schema))
         if (text := "\n\n".join(system)).strip():
             body["system"] = text
@@ -62,6 +73,15 @@ class MessagesRequest(Request):
 
     def reader(self) -> MessagesReader:
         return MessagesReader(self.names, self._answer)
+
+    def adapt(self, refusal: Failure, sent: Json) -> bool:
+        named = {
+            name for name, words in THINKING_REFUSALS.items() if re.search(words, refusal.quote)
+        }
+        if "thinking" in sent and not named <= self.refused:
+            self.refused |= named
+            return True
+        return super().adapt(refusal, sent)
 
     def is_paused(self) -> bool:
         return self._answer.is_paused

@@ -2,18 +2,27 @@
 
 import asyncio
 import json
+import warnings
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing, suppress
+from dataclasses import replace
+from functools import partial
 from typing import Any, Protocol
 
 from telo_jupyter.errors import REQUEST_WAS_SENT
 from telo_jupyter.modules.ai.chat.parts import reply_of
+from telo_jupyter.modules.hosted.grammar import calls_or_typed_answer
+from telo_jupyter.modules.hosted.rates import has_ordinary_rates
+from telo_jupyter.modules.hosted.reader import Reader
 from telo_jupyter.modules.hosted.reading import read_parts
 from telo_jupyter.modules.hosted.request import Request, answer_digest
 from telo_jupyter.modules.hosted.schemas import unwrapped
 from telo_jupyter.modules.hosted.transport.endpoint import Endpoint
 from telo_jupyter.modules.hosted.transport.failures import ERR_PROVIDER, Failure
+from telo_jupyter.modules.hosted.truncation import check_prompt_was_read
 from telo_jupyter.plugin import Context, Json, compact_json, well_formed
+from telo_jupyter.plugin.calls import current_call
+from telo_jupyter.plugin.calls.usage import Usage
 
 
 class Connection(Protocol):
@@ -77,8 +86,12 @@ class Client:
             await connection.close()
 
     async def _answer(self, inputs: Json, stream: bool) -> AsyncGenerator[Json, None]:
+        send = partial(self._attempt, stream=stream)
+        has_both = inputs.get("tools") and inputs.get("schema") is not None
+        takes_turns = has_both and not self._request(inputs, stream).is_for_vendor
         try:
-            async with aclosing(self._attempt(inputs, stream)) as parts:
+            answer = calls_or_typed_answer(send, inputs) if takes_turns else send(inputs)
+            async with aclosing(answer) as parts:
                 async for part in parts:
                     yield part
             return
@@ -87,20 +100,25 @@ class Client:
         # Raised outside the handler, so that it does not chain to a failure that holds a key.
         raise error
 
+    def _request(self, inputs: Json, stream: bool) -> Request:
+        label = self._context.label
+        return self._request_type(inputs, self._endpoint, label, stream, self._learned)
+
     async def _attempt(self, inputs: Json, stream: bool) -> AsyncGenerator[Json, None]:
-        request = self._request_type(
-            inputs, self._endpoint, self._context.label, stream, self._learned
-        )
+        request = self._request(inputs, stream)
         tagger = _StateTagger(request)
         while True:
             sent = request.body()
             encoded = request.encode(sent)
             connection = self._connection or await self._open()
             body = connection.post(request.path, encoded)
-            parts = read_parts(body, request.reader(), self._endpoint.timeout)
+            reader = request.reader()
+            parts = read_parts(body, reader, self._endpoint.timeout)
             try:
                 async with aclosing(_unwrapping(parts) if request.is_wrapped else parts) as parts:
                     async for part in parts:
+                        if part["type"] == "finish":
+                            _check_usage(request, reader, part.get("usage"))
                         yield tagger.tagged(part)
             except asyncio.CancelledError as stop:
                 stop.add_note(REQUEST_WAS_SENT)
@@ -112,6 +130,9 @@ class Client:
             else:
                 if not request.is_paused():
                     break
+        for name in request.newly_left_out():
+            notice = f"{self._context.label}: the model refuses '{name}', so it is left out."
+            warnings.warn(notice, RuntimeWarning, stacklevel=1)
         request.succeeded()
 
     async def _open(self) -> Connection:
@@ -126,6 +147,19 @@ class Client:
 
 async def collect(parts: AsyncGenerator[Json, None]) -> Json:
     return reply_of([part async for part in parts])
+
+
+def _check_usage(request: Request, reader: Reader, usage: Json | None) -> None:
+    call = current_call.get()
+    if call and call.pricing and not has_ordinary_rates(request.options(), reader.served):
+        call.pricing = replace(call.pricing, has_ordinary_rates=False)
+    if usage and not request.is_for_vendor:
+        try:
+            check_prompt_was_read(request, usage, reader.served.get("system_fingerprint"))
+        except Failure:
+            if call:
+                call.unreported.append(Usage.from_dict(usage))
+            raise
 
 
 async def _unwrapping(parts: AsyncGenerator[Json, None]) -> AsyncGenerator[Json, None]:

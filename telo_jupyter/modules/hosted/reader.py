@@ -23,6 +23,8 @@ class Reader(ABC):
         self.is_done = False
         #: The token counts, under the protocol's own names.
         self.counts: Json = {}
+        #: What the response says of how it was served, such as its tier, and its raw usage.
+        self.served: Json = {}
         self._half_characters: dict[str, str] = {}
 
     @abstractmethod
@@ -40,6 +42,15 @@ class Reader(ABC):
             piece, self._half_characters[kind] = piece[:-1], piece[-1]
         if piece:
             yield {"type": kind, "delta": fix_surrogates(piece)}
+
+    def note_service(self, data: Any) -> None:
+        event = as_map(data)
+        document = as_map(event.get("response") or event.get("message")) or event
+        for name in ("service_tier", "system_fingerprint"):
+            if value := document.get(name):
+                self.served[name] = value
+        if usage := document.get("usage"):
+            self.served |= {name: value for name, value in as_map(usage).items() if value}
 
     def update_counts(self, usage: Any) -> None:
         """Later counts are totals so far, and replace the earlier ones."""
@@ -66,6 +77,10 @@ def usage_of(
     # Servers send zeros in place of counts that they do not have.
     if prompt is None or completion is None or prompt + completion == 0:
         return None
+    # Gemini and others count thinking in the total only, and bill it as output.
+    if (unlisted := (total or 0) - prompt - completion) > 0:
+        completion += unlisted
+        reasoning = reasoning or unlisted
     shares = {
         "cachedTokens": cached,
         "cacheWriteTokens": cache_writes,

@@ -39,6 +39,7 @@ async def read_parts(
                     raise
                 chunk = None
             for event in decoder.end() if chunk is None else decoder.feed(chunk):
+                reader.note_service(event.data)
                 for part in reader.read(event):
                     yield part
                 if reader.is_done:

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar
 
 from telo_jupyter.errors import InvokeError
+from telo_jupyter.modules.hosted.options import check_spelling, snake_case
 from telo_jupyter.modules.hosted.reader import Reader
 from telo_jupyter.modules.hosted.tolerant import as_map, as_text, fix_surrogates
 from telo_jupyter.modules.hosted.tools import USUAL_ID, ToolNames, short_id
@@ -23,7 +24,16 @@ _SYNONYMS = {"max_output_tokens": "max_tokens", "stop_sequences": "stop"}
 _BAD_STATE = re.compile(
     r"(invalid|corrupt).{0,20}signature|signature.{0,40}(invalid|not valid)|encrypted.content", re.I
 )
-_BAD_FORMAT = re.compile(r"response.format|text\.format|output_config\.format|json_schema", re.I)
+_BAD_FORMAT = re.compile(
+    r"response.format|text\.format|output_config\.format|json_schema|structured.output"
+    r"|(schema|grammar).{0,40}too (complex|large|many|deep|long)|grammar compil"
+    r"|too many (optional|union)",
+    re.I,
+)
+#: Models that reason take none of these. A value out of range is refused in other words.
+_SAMPLING = ("temperature", "top_p", "top_k")
+_NOT_TAKEN = re.compile(r"deprecated|unsupported|not support|only be set|must be unset", re.I)
+_THINKING = ("reasoning_effort", "reasoning", "thinking")
 
 
 class Request(ABC):
@@ -51,6 +61,17 @@ class Request(ABC):
         self._sends_state = True
         self._own_options = inputs.get("options") or {}
         self._label = label
+        for options in (endpoint.options, self._own_options):
+            check_spelling(options, label)
+        #: Options that the model refuses, which depends on whether it is to think.
+        self.refused: set[str] = set()
+        self._mode = f"refused with {[self.options().get(name) for name in _THINKING]}"
+        self.refused.update(learned.get(self._mode, ()))
+
+    @property
+    def is_for_vendor(self) -> bool:
+        """Whether the server is known to show a schema to the model, and to allow calls with it."""
+        return False
 
     @abstractmethod
     def body(self) -> Json: ...
@@ -66,12 +87,22 @@ class Request(ABC):
             self._sends_state = False
         elif self.takes_schema and self.schema is not None and _BAD_FORMAT.search(refusal.quote):
             self.takes_schema = False
+        elif _NOT_TAKEN.search(refusal.quote) and (
+            named := {name for name in _SAMPLING if name in sent and name in refusal.quote}
+        ):
+            self.refused |= named
         else:
             return False
         return True
 
-    def succeeded(self) -> None:  # noqa: B027
+    def succeeded(self) -> None:
         """Keep in `learned` what made this request work."""
+        if self.refused:
+            self.learned[self._mode] = self.refused
+
+    def newly_left_out(self) -> list[str]:
+        """The sampling options that this request is the first to go without."""
+        return sorted(self.refused.intersection(_SAMPLING) - self.learned.get(self._mode, set()))
 
     def is_paused(self) -> bool:
         """Whether the answer goes on in a further request."""
@@ -82,12 +113,12 @@ class Request(ABC):
         options: Json = {}
         for layer in (self.endpoint.options, self._own_options):
             for written, value in layer.items():
-                name = re.sub("[A-Z]", lambda capital: f"_{capital[0].lower()}", written)
+                name = snake_case(written)
                 name = _SYNONYMS.get(name, name)
                 if name in _TOKEN_LIMITS:
                     options = {k: v for k, v in options.items() if k not in _TOKEN_LIMITS}
                 options[name] = value
-        return options
+        return {name: value for name, value in options.items() if name not in self.refused}
 
     def options_without(self, lacking: tuple[str, ...], protocol: str, fix: str = "") -> Json:
         """Those that are set, for a protocol that has one token limit and lacks some options."""

@@ -4,77 +4,56 @@ from collections import Counter
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 
+from telo_jupyter.modules.hosted import grammar
 from telo_jupyter.modules.local import prompts
 from telo_jupyter.modules.local.guided import Guide
 from telo_jupyter.modules.local.server import Server
-from telo_jupyter.modules.local.transcript import rounds_of, system_of, text_of
+from telo_jupyter.modules.local.transcript import rounds_of, system_of
 from telo_jupyter.plugin import Json, compact_json
 
-_TOOL_OPTIONS = ("tool_choice", "parallel_tool_calls")
+
+def answer(server: Server, request: Json) -> AsyncGenerator[Json, None]:
+    def send(request: Json) -> AsyncGenerator[Json, None]:
+        return server.stream(_with_schema(request))
+
+    if not server.knows_tools:
+        return _guided_answer(server, request)
+    if request.get("schema") is None:
+        return send(request)
+    return grammar.calls_or_typed_answer(send, request)
 
 
-async def answer(server: Server, request: Json) -> AsyncGenerator[Json, None]:
+async def _guided_answer(server: Server, request: Json) -> AsyncGenerator[Json, None]:
     usage: Counter[str] = Counter()
-    if _may_call(request) and (request.get("schema") is not None or not server.knows_tools):
-        calling = _native_calls if server.knows_tools else _guided_calls
-        if parts := await calling(server, request, usage):
-            for part in parts:
-                yield part
-            yield {"type": "finish", "usage": dict(usage), "finishReason": "tool-calls"}
-            return
-    async with aclosing(server.stream(_final_request(server, request))) as stream:
-        async for part in stream:
-            if part["type"] == "finish" and usage:
-                usage.update(part.get("usage"))
-                part = {**part, "usage": dict(usage)}
+    if grammar.may_call(request) and (
+        call := await Guide(server, request, usage.update).next_call()
+    ):
+        yield {"type": "tool-call", "toolCall": call}
+        yield {"type": "finish", "usage": dict(usage), "finishReason": "tool-calls"}
+        return
+    final = server.stream(_with_schema(_without_calls(request)))
+    async with aclosing(grammar.adding_usage(dict(usage) or None, final)) as parts:
+        async for part in parts:
             yield part
 
 
-def _may_call(request: Json) -> bool:
-    if not request.get("tools") or request["options"].get("tool_choice") == "none":
-        return False
-    # A correction, which quotes the schema, asks for the same answer in another form.
-    *earlier, last = request["messages"]
-    is_reply = bool(earlier) and earlier[-1]["role"] == "assistant"
-    return not (is_reply and _quotes_schema(last, request.get("schema")))
-
-
-async def _guided_calls(server: Server, request: Json, usage: Counter[str]) -> list[Json]:
-    call = await Guide(server, request, usage.update).next_call()
-    return [{"type": "tool-call", "toolCall": call}] if call else []
-
-
-async def _native_calls(server: Server, request: Json, usage: Counter[str]) -> list[Json]:
-    """A schema's grammar would rule out calls, so the model first speaks without it."""
-    *parts, finish = [part async for part in server.stream({**request, "schema": None})]
-    usage.update(finish.get("usage"))
-    return parts if any(part["type"] == "tool-call" for part in parts) else []
-
-
-def _final_request(server: Server, request: Json) -> Json:
-    messages, schema = request["messages"], request.get("schema")
-    if server.knows_tools and schema is None:
-        return request
-    options = {k: v for k, v in request["options"].items() if k not in _TOOL_OPTIONS}
-    if not server.knows_tools and any(m["role"] == "tool" or "toolCalls" in m for m in messages):
+def _without_calls(request: Json) -> Json:
+    """For a chat template that can show neither tools nor their results."""
+    request = grammar.without_tools(request)
+    messages, in_prose = request["messages"], request.get("schema") is None
+    if any(message["role"] == "tool" or "toolCalls" in message for message in messages):
         rounds = rounds_of(messages)
-        messages = prompts.answering(system_of(messages), rounds, in_prose=schema is None)
-        if (failure := rounds[-1].failure) and schema is None:
+        request["messages"] = prompts.answering(system_of(messages), rounds, in_prose=in_prose)
+        if (failure := rounds[-1].failure) and in_prose:
             # Left free, a small model makes up the result that it did not get.
-            options = {"grammar": prompts.admitting(failure), **options}
-    if schema is not None:
-        messages = _with_schema(messages, schema)
-    return {"messages": messages, "options": options, "schema": schema}
+            request["options"].setdefault("grammar", prompts.admitting(failure))
+    return request
 
 
-def _with_schema(messages: list[Json], schema: Json) -> list[Json]:
+def _with_schema(request: Json) -> Json:
     """The grammar only constrains. The model must also read what the fields mean."""
-    if _quotes_schema(messages[-1], schema):
-        return messages
+    messages, schema = request["messages"], request.get("schema")
+    if schema is None or grammar.quotes_schema(messages[-1], schema):
+        return request
     rule = f"Answer in JSON that fits this schema: {compact_json(schema)}"
-    system = "\n\n".join([*map(text_of, system_of(messages)), rule])
-    return [{"role": "system", "content": system}, *(m for m in messages if m["role"] != "system")]
-
-
-def _quotes_schema(message: Json, schema: Json | None) -> bool:
-    return schema is not None and compact_json(schema) in text_of(message)
+    return {**request, "messages": grammar.with_system_text(messages, rule)}

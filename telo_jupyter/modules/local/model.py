@@ -8,6 +8,7 @@ from pydantic.alias_generators import to_snake
 
 from telo_jupyter.errors import InvokeError
 from telo_jupyter.modules.ai.content.pdf import with_files_as_text
+from telo_jupyter.modules.hosted.options import check_spelling
 from telo_jupyter.modules.hosted.request import media_in
 from telo_jupyter.modules.local.answering import answer
 from telo_jupyter.modules.local.config import LocalModelConfig
@@ -80,6 +81,8 @@ class LocalModel:
     def _options(self, request: Json) -> Json:
         defaults = _SMOLLM_OPTIONS if smollm_named(self._config.model) else _OTHER_OPTIONS
         layers = (defaults, self._config.options, request.get("options") or {})
+        for layer in layers:
+            check_spelling(layer, self._context.label)
         return {to_snake(name): value for layer in layers for name, value in layer.items()}
 
     async def _running_server(self) -> Server:

@@ -9,6 +9,7 @@ from telo_jupyter.errors import InvokeError, missing_extra
 from telo_jupyter.modules.local.sources import HubModel, check_gguf, locate
 from telo_jupyter.modules.local.worker import receive, start_worker
 from telo_jupyter.plugin import Progress
+from telo_jupyter.plugin.system.http import certificate_bundle
 from telo_jupyter.plugin.system.processes import inherited
 
 Report = Callable[[Progress | None], None]
@@ -36,9 +37,18 @@ async def prepare(
     return path
 
 
+def _network_settings() -> dict[str, str]:
+    settings = inherited(*_NETWORK_SETTINGS)
+    if bundle := certificate_bundle():
+        # The Hub's two HTTP clients read only OpenSSL's variables.
+        name = "SSL_CERT_DIR" if Path(bundle).is_dir() else "SSL_CERT_FILE"
+        settings[name] = bundle
+    return settings
+
+
 async def _fetch(model: HubModel, report: Report, token: str | None) -> None:
     job = {**vars(model), "folder": str(model.folder), "token": token or None}
-    worker = await start_worker("fetch", job, inherited(*_NETWORK_SETTINGS))
+    worker = await start_worker("fetch", job, _network_settings())
     try:
         while message := await receive(worker):
             if "ready" in message:

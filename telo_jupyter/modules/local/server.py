@@ -35,13 +35,18 @@ _MARKER = re.compile(r"<[^\s<>]{1,40}>|\[/?[A-Z_]{3,40}\]")
 _LOGGED_ERROR = re.compile(r"[\d.]+ E .*?: +(?:error loading model: )?(.+)")
 
 
+class _Request(ChatRequest):
+    #: Small models need wording of their own, which `answering` and `guided` give them.
+    states_schema = False
+
+
 class Server:
     def __init__(
         self, worker: ChildProcess, endpoint: Endpoint, knows_tools: bool, context: Context
     ) -> None:
         self._worker = worker
         self._context = context
-        self._client = Client(ChatRequest, connect, endpoint, context)
+        self._client = Client(_Request, connect, endpoint, context)
         #: Whether the model's chat template can show it tools.
         self.knows_tools = knows_tools
         #: Replies that will not change while this model runs, by question.

@@ -24,7 +24,12 @@ from telo_jupyter.modules.mcp.contract import (
     SessionExpiredError,
 )
 from telo_jupyter.plugin import Context, Json
-from telo_jupyter.plugin.system.http import is_loopback, public_address, redacting_logs
+from telo_jupyter.plugin.system.http import (
+    certificates_for,
+    is_loopback,
+    public_address,
+    redacting_logs,
+)
 
 _MAX_EVENT_BYTES = 256 << 20
 _SESSION_CODES = (-32001, -32002)
@@ -133,10 +138,12 @@ class HttpConnection(Connection):
             basic = base64.b64encode(f"{url.username}:{url.password}".encode()).decode()
             self.context.protect(basic)
             headers.setdefault("Authorization", f"Basic {basic}")
+        verify = certificates_for(self._url)
         return httpx2.AsyncClient(
+            verify=verify,
             headers=headers,
             # A transport of our own turns off the environment's proxies, not its certificates.
-            transport=httpx2.AsyncHTTPTransport() if is_loopback(self._url) else None,
+            transport=httpx2.AsyncHTTPTransport(verify=verify) if is_loopback(self._url) else None,
             timeout=httpx2.Timeout(None, connect=10),
             event_hooks={"request": [_add_session_id], "response": [_note_response]},
         )

@@ -23,8 +23,9 @@ _CUT = ("length", "content-filter")
 
 
 class ChatReader(Reader):
-    def __init__(self, names: ToolNames) -> None:
+    def __init__(self, names: ToolNames, has_tools: bool = False) -> None:
         super().__init__(names)
+        self._has_tools = has_tools
         self._calls = ToolCalls()
         self._reason: str | None = None
         self._has_refused = False
@@ -57,11 +58,10 @@ class ChatReader(Reader):
         state = dict(self._state)
         if self._details:
             state["reasoning_details"] = self._details
-        if calls:
-            # Servers need their reasoning back only to go on from a tool's result.
-            state |= {
-                name: fix_surrogates("".join(pieces)) for name, pieces in self._reasoning.items()
-            }
+        for name, pieces in self._reasoning.items():
+            # Servers need it back after a tool's result, and DeepSeek whenever it has tools.
+            if calls or (self._has_tools and name == "reasoning_content"):
+                state[name] = fix_surrogates("".join(pieces))
         yield finish_part(reason, _usage(self.counts), {"fields": state} if state else None)
 
     def _document(self, document: Json, is_whole: bool) -> Iterator[Json]:
@@ -171,8 +171,6 @@ def _usage(usage: Json) -> Json | None:
     if prompt is None or completion is None:
         return None
     reasoning = as_count(as_map(usage.get("completion_tokens_details")).get("reasoning_tokens"))
-    if reasoning and total == prompt + completion + reasoning:
-        completion += reasoning
     details = as_map(usage.get("prompt_tokens_details"))
     return usage_of(
         prompt,

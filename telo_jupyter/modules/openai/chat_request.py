@@ -9,7 +9,7 @@ from telo_jupyter.modules.hosted.tools import SHORT_ID, USUAL_ID, short_id
 from telo_jupyter.modules.hosted.transport.endpoint import Endpoint
 from telo_jupyter.modules.hosted.transport.failures import Failure
 from telo_jupyter.modules.openai.chat_reader import ChatReader
-from telo_jupyter.modules.openai.dialect import Dialect
+from telo_jupyter.modules.openai.dialect import Dialect, runs_openai_software
 from telo_jupyter.modules.openai.strict import answer_format, needs_wrapping, openai_format
 from telo_jupyter.plugin import Json, compact_json
 
@@ -21,6 +21,8 @@ _UNSIGNED = {"extra_content": {"google": {"thought_signature": "skip_thought_sig
 class ChatRequest(Request):
     api = "chat"
     path = "/chat/completions"
+    #: A grammar enforces a schema without showing it to the model, so its descriptions are lost.
+    states_schema = True
 
     def __init__(
         self, inputs: Json, endpoint: Endpoint, label: str, stream: bool, learned: Json
@@ -29,6 +31,10 @@ class ChatRequest(Request):
         self._dialect: Dialect = learned.get("dialect") or Dialect.expected_of(endpoint)
         self._first_dialect = self._dialect
 
+    @property
+    def is_for_vendor(self) -> bool:
+        return runs_openai_software(self.endpoint)
+
     def body(self) -> Json:
         messages = list(self._messages())
         body: Json = {"model": self.endpoint.model, "messages": messages}
@@ -36,15 +42,17 @@ class ChatRequest(Request):
             body["tools"] = [{"type": "function", "function": self.tool(t)} for t in self.tools]
         body |= self._options()
         self.is_wrapped = False
+        to_state = self.schema
         if self.schema is not None and self.takes_schema:
             is_openai = self._dialect.has_openai_schemas
             self.is_wrapped = is_openai and needs_wrapping(self.schema)
             answer = (openai_format if is_openai else answer_format)(self.schema)
             body["response_format"] = {"type": "json_schema", "json_schema": answer}
-        elif self.schema is not None:
+            to_state = answer["schema"] if self.states_schema and not self.is_for_vendor else None
+        if to_state is not None:
             # Many chat templates take one system message only.
             own = [messages.pop(0)["content"]] if messages[0]["role"] == "system" else []
-            system = "\n\n".join([*own, schema_rule(self.schema)])
+            system = "\n\n".join([*own, schema_rule(to_state)])
             messages.insert(0, {"role": "system", "content": system})
         body["stream"] = self.stream
         if not self.stream:
@@ -54,7 +62,7 @@ class ChatRequest(Request):
         return {name: value for name, value in body.items() if value is not None}
 
     def reader(self) -> ChatReader:
-        return ChatReader(self.names)
+        return ChatReader(self.names, has_tools=bool(self.tools))
 
     def adapt(self, refusal: Failure, sent: Json) -> bool:
         named = self._dialect.adapted_to(refusal, sent)
@@ -65,6 +73,7 @@ class ChatRequest(Request):
         return adapted is not None
 
     def succeeded(self) -> None:
+        super().succeeded()
         if self._dialect is not self._first_dialect:
             self.learned["dialect"] = self._dialect
 
@@ -84,6 +93,7 @@ class ChatRequest(Request):
             fits = (SHORT_ID if self._dialect.short_ids else USUAL_ID).fullmatch(given)
             return given if fits or given in own_ids else short_id(given)
 
+        blank = {"reasoning_content": ""} if self._dialect.needs_reasoning else {}
         for role, run in groupby(self.messages, key=lambda message: message["role"]):
             # A tool message holds only text, and nothing may come between those of one turn.
             pictures = []
@@ -101,11 +111,15 @@ class ChatRequest(Request):
                     sent = [self._call(call, call_id(call.get("id") or "")) for call in calls]
                     if self._dialect.needs_signatures:
                         sent[0] = _UNSIGNED | sent[0]
-                    blank = {"reasoning_content": ""} if self._dialect.needs_reasoning else {}
                     turn = {"role": role, "content": _content(content) or None, "tool_calls": sent}
                     yield blank | self._with_state(turn, message)
+                elif role == "assistant":
+                    turn = self._with_state({"role": role, "content": _content(content)}, message)
+                    if not self.tools:
+                        turn.pop("reasoning_content", None)
+                    yield blank | turn if self.tools else turn
                 else:
-                    yield self._with_state({"role": role, "content": _content(content)}, message)
+                    yield {"role": role, "content": _content(content)}
             yield from pictures
 
     def _call(self, call: Json, call_id: str) -> Json:

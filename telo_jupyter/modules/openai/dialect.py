@@ -38,7 +38,7 @@ class Dialect:
     short_ids: bool = False
     #: Whether a schema must be an object, and is enforced only within OpenAI's subset.
     has_openai_schemas: bool = False
-    #: Gemini wants a signature, and DeepSeek reasoning, also on calls that another model made.
+    #: Gemini wants a signature, and DeepSeek reasoning, also on turns that another model made.
     needs_signatures: bool = False
     needs_reasoning: bool = False
 

@@ -138,6 +138,7 @@ def _usage(usage: Json) -> Json | None:
     return usage_of(
         as_count(usage.get("input_tokens")),
         as_count(usage.get("output_tokens")),
+        as_count(usage.get("total_tokens")),
         cached=inputs.get("cached_tokens"),
         cache_writes=inputs.get("cache_write_tokens"),
         reasoning=as_map(usage.get("output_tokens_details")).get("reasoning_tokens"),

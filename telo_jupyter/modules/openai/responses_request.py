@@ -23,6 +23,10 @@ class ResponsesRequest(Request):
     api = "responses"
     path = "/responses"
 
+    @property
+    def is_for_vendor(self) -> bool:
+        return runs_openai_software(self.endpoint)
+
     def body(self) -> Json:
         items = list(self._items())
         body: Json = {"model": self.endpoint.model, "input": items, "store": False}
@@ -43,7 +47,7 @@ class ResponsesRequest(Request):
         if self.takes_schema:
             answer = openai_format(schema)
             _nest(body, "text", "format", {"type": "json_schema", "strict": False, **answer})
-            if runs_openai_software(self.endpoint):
+            if self.is_for_vendor:
                 return
             schema = answer["schema"]
         # Other servers may take the format and ignore it, as llama.cpp does.

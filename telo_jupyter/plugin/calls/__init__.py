@@ -82,6 +82,8 @@ class Call:
         self.request = request
         #: What the service said of its rate limits. The controller sets it.
         self.quotas: list[Quota] = []
+        #: Of requests that were answered, but that no part counts. The controller adds to it.
+        self.unreported: list[Usage] = []
         # The layers fill in the rest.
         #: The request's digest, and which of the identical requests this is.
         self.key, self.number = "", 0

@@ -20,6 +20,8 @@ class Pricing:
     #: Otherwise this vendor's, by its id in genai-prices: a proxy mostly passes them on.
     vendor: str = ""
     free: bool = False
+    #: The controller turns it off for a call that the list does not cover, as at another tier.
+    has_ordinary_rates: bool = True
 
 
 class Charges(Counter[tuple[Pricing, Usage]]):
@@ -104,7 +106,7 @@ def _price(pricing: Pricing, usage: Usage) -> float | None:
         return 0.0
     if usage.prompt_tokens is None or not (pricing.address or pricing.vendor):
         return None
-    if not (provider := _provider_of(pricing)):
+    if not pricing.has_ordinary_rates or not (provider := _provider_of(pricing)):
         return None
     import genai_prices
 

@@ -2,10 +2,13 @@
 
 import ipaddress
 import logging
+import os
 import re
+import ssl
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from pathlib import Path
 from urllib.parse import urlsplit
 
 _HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
@@ -40,6 +43,27 @@ def public_address(url: str) -> str:
     usual_port = ":443" if parts.scheme == "https" else ":80"
     host = parts.netloc.rpartition("@")[2].lower().removesuffix(usual_port)
     return f"{parts.scheme}://{host}{parts.path.rstrip('/')}"
+
+
+def certificate_bundle() -> str | None:
+    """The file or folder of a network's own authorities, as `requests` and `curl` find it."""
+    return os.environ.get("REQUESTS_CA_BUNDLE") or os.environ.get("CURL_CA_BUNDLE") or None
+
+
+def certificates_for(url: str) -> ssl.SSLContext | bool:
+    """An HTTP client's `verify`. Raises `OSError` if the bundle cannot be read."""
+    bundle = certificate_bundle()
+    if not bundle or urlsplit(url).scheme != "https":
+        return True
+    context = ssl.create_default_context()
+    try:
+        if Path(bundle).is_dir():
+            context.load_verify_locations(capath=bundle)
+        else:
+            context.load_verify_locations(cafile=bundle)
+    except OSError as error:
+        raise OSError(f"cannot read the certificates in {bundle}: {error.strerror}") from None
+    return context
 
 
 def checked_headers(headers: dict[str, str]) -> dict[str, str]:

@@ -140,3 +140,11 @@ def test_no_file_to_choose():
         choose_files(HubModel("lab/m", "Q2_K"), FILES)
     with pytest.raises(InvokeError, match="holds no GGUF file"):
         choose_files(HubModel("lab/m"), ["model.safetensors"])
+
+
+@pytest.mark.parametrize(
+    "draft", ["eagle3-", "mtp-", "dflash-", "dspark-", "MTP/mtp-", "m-DFlash-"]
+)
+def test_a_draft_is_never_the_model(draft):
+    whole = "a-long-name-MTP-Q8_0.gguf"
+    assert choose_files(HubModel("lab/m"), [f"{draft}m-Q4_K_M.gguf", whole]) == [whole]

@@ -7,6 +7,7 @@ import json
 import math
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -34,7 +35,8 @@ _FIXES = {
     ERR_MODEL_NOT_FOUND: "Check the spelling of model, and that your key may use it.",
     ERR_NETWORK_UNREACHABLE: "Check baseUrl, that the server is running, and your connection.",
     ERR_PROVIDER: "Run it again; if it keeps failing, check the server's status or its log.",
-    ERR_QUOTA_EXCEEDED: "Add credit or raise the spending limit with the provider.",
+    ERR_QUOTA_EXCEEDED: "Add credit or raise the spending limit with the provider, or wait for "
+    "the quota to renew.",
     ERR_RATE_LIMITED: "Wait and run it again, send fewer requests at once, or raise maxRetries.",
     ERR_STREAM_CUT: "Run it again; if it keeps failing, check the server's status or its log.",
     ERR_TIMEOUT: "Run it again, or raise timeout.",
@@ -47,7 +49,12 @@ _BAD_KEY = r"(invalid|incorrect|missing).{0,12}api.?key|api.?key.{0,12}(not vali
 _ABOUT_KEYS = r"api.?key|token|authenticat|unauthori[sz]ed|credential"
 _NO_CREDIT = (
     r"insufficient.(quota|balance|credit|funds)|billing.(hard.limit|not.active)|credit balance"
+    r"|spend(ing)?.(limit|cap)|usage.limit|budget.{0,12}exceeded|key limit exceeded"
+    r"|(?-i:PerDay)"
 )
+_LONG_QUOTA = r"per.(day|month)|(daily|monthly).{0,20}(quota|limit)"
+#: A daily limit that frees up as the day rolls on asks for a wait this short.
+_SHORT_WAIT = 120
 _TOO_LONG = (
     r"context.(length|size|window|limit)|(prompt|input).{0,20}(too long|too large|not fit)"
     r"|input token count|maximum (prompt|model) length|reduce the length"
@@ -75,6 +82,8 @@ class Failure(Exception):
     status: int | None = None
     is_transient: bool = False
     retry_after: float | None = None
+    #: The server's own word on trying again, from `x-should-retry`.
+    should_retry: bool | None = None
 
     def __repr__(self) -> str:
         return f"Failure({self.code!r})"
@@ -83,17 +92,29 @@ class Failure(Exception):
 
     @classmethod
     def reported(
-        cls, body: Any, status: int | None = None, retry_after: float | None = None
+        cls,
+        body: Any,
+        status: int | None = None,
+        retry_after: float | None = None,
+        should_retry: bool | None = None,
     ) -> Failure:
         """An error that the server sent, with `status` unless it came inside a good response."""
         quote = "; ".join(dict.fromkeys(_messages(body))) or _as_json(body)
         labels = list(_labels(body))
         inner = next((int(code) for code in labels if re.fullmatch("[45][0-9]{2}", code)), 0)
-        code, cause, fix = _diagnose(status or inner, f"{' '.join(labels)} {quote[:4000]}")
+        if retry_after is None:
+            retry_after = _retry_delay(body)
+        text = f"{' '.join(labels)} {quote[:4000]}"
+        code, cause, fix = _diagnose(status or inner, text, retry_after)
         # An answer that failed after it began may have been paid for, so it is not asked again.
         is_busy = status is not None and (status >= 500 or status in (408, 409))
         is_transient = code == ERR_RATE_LIMITED or (code == ERR_PROVIDER and is_busy)
-        return cls(code, cause, quote, fix, status, is_transient, retry_after)
+        if code == ERR_QUOTA_EXCEEDED:
+            # Gemini asks for a wait of seconds even when the day's quota is gone.
+            retry_after = retry_after if (retry_after or 0) > _SHORT_WAIT else None
+        elif should_retry is not None:
+            is_transient = should_retry
+        return cls(code, cause, quote, fix, status, is_transient, retry_after, should_retry)
 
     @classmethod
     def unreadable(cls, body: Any) -> Failure:
@@ -117,16 +138,20 @@ class Failure(Exception):
         facts = {"status": self.status, "retryAfter": self.retry_after}
         data = {name: value for name, value in facts.items() if value is not None}
         error_class = TransientError if self.is_transient else InvokeError
-        return error_class(self.code, printable(context.redact("\n".join(lines))), data or None)
+        error = error_class(self.code, printable(context.redact("\n".join(lines))), data or None)
+        if self.should_retry is False:
+            error.attempts = 1  # Given up, whatever its code.
+        return error
 
 
-def _diagnose(status: int, text: str) -> tuple[str, str, str | None]:
+def _diagnose(status: int, text: str, wait: float | None) -> tuple[str, str, str | None]:
     """Servers agree on few statuses, so their words count too."""
 
     def mentions(pattern: str) -> bool:
         return re.search(pattern, text, re.IGNORECASE) is not None
 
-    if status == 402 or mentions(_NO_CREDIT):
+    is_used_up = status == 429 and mentions(_LONG_QUOTA) and (wait is None or wait > _SHORT_WAIT)
+    if status == 402 or is_used_up or mentions(_NO_CREDIT):
         return ERR_QUOTA_EXCEEDED, "the account at {server} is out of credit or quota", None
     if status == 429 or (not status and mentions("rate.?limit")):
         return ERR_RATE_LIMITED, "{server} is limiting the rate of requests", None
@@ -137,6 +162,9 @@ def _diagnose(status: int, text: str) -> tuple[str, str, str | None]:
     if mentions(_BLIND):
         fix = "Send text in place of the image, or use a model that takes images."
         return "ERR_INVALID_INPUT", "'{model}' did not take an image in the request", fix
+    if mentions("enable-auto-tool-choice"):
+        fix = "Start vLLM with --enable-auto-tool-choice and the model's --tool-call-parser."
+        return ERR_PROVIDER, "{server} was started without tool calls", fix
     if status < 500 and mentions(_NO_MODEL):
         return ERR_MODEL_NOT_FOUND, "{server} has no model '{model}'", None
     if status in (404, 405):
@@ -167,16 +195,35 @@ def _messages(body: Any, depth: int = 0) -> Iterator[str]:
             yield from _messages(body.get(name), depth + 1)
 
 
-def _labels(body: Any, depth: int = 0) -> Iterator[str]:
+def _labels(body: Any) -> Iterator[str]:
     """The codes and types in an error."""
-    if depth > _MAX_DEPTH:
-        return
-    if isinstance(body, list) and body:
-        yield from _labels(body[0], depth + 1)
-    elif isinstance(body, dict):
-        values = (body.get(name) for name in ("code", "type", "status"))
+    for part in _parts(body):
+        values = (part.get(name) for name in ("code", "type", "status", "error_code", "quotaId"))
         yield from (str(value)[:100] for value in values if isinstance(value, str | int))
-        yield from _labels(body.get("error"), depth + 1)
+
+
+def _retry_delay(body: Any) -> float | None:
+    """Google gives its wait in the error's details, as in `"retryDelay": "34s"`."""
+    for part in _parts(body):
+        if delay := re.fullmatch(r"([0-9]{1,9}(\.[0-9]+)?)s", str(part.get("retryDelay"))):
+            return float(delay[1])
+    return None
+
+
+def _parts(body: Any, depth: int = 0) -> Iterator[dict[str, Any]]:
+    """An error, and the envelopes and details in it. A gateway passes one on as JSON text."""
+    if depth > 2 * _MAX_DEPTH:
+        return
+    if isinstance(body, str) and body.startswith(("{", "[")):
+        with suppress(ValueError, RecursionError):
+            body = json.loads(body)
+    if isinstance(body, list):
+        for item in body[:10]:
+            yield from _parts(item, depth + 1)
+    elif isinstance(body, dict):
+        yield body
+        for name in ("error", "details", "violations", "message", "metadata", "raw"):
+            yield from _parts(body.get(name), depth + 1)
 
 
 def _page_title(text: str) -> str | None:

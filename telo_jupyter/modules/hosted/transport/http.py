@@ -17,7 +17,12 @@ from telo_jupyter.modules.hosted.transport.failures import (
 )
 from telo_jupyter.modules.hosted.transport.rate_limits import quotas, retry_after
 from telo_jupyter.plugin.calls import current_call
-from telo_jupyter.plugin.system.http import is_loopback, public_address, redacting_logs
+from telo_jupyter.plugin.system.http import (
+    certificates_for,
+    is_loopback,
+    public_address,
+    redacting_logs,
+)
 
 #: Only connecting is timed here. A read timeout would start again at every keep-alive.
 _TIMEOUT = httpx2.Timeout(None, connect=5)
@@ -91,9 +96,11 @@ def _http_client(endpoint: Endpoint) -> httpx2.AsyncClient:
     except httpx2.InvalidURL as error:
         raise Failure(ERR_NETWORK_UNREACHABLE, "cannot reach {server}", str(error)) from None
     try:
+        verify = certificates_for(endpoint.base_url)
         return httpx2.AsyncClient(
+            verify=verify,
             # A transport of our own turns off the environment's proxies, not its certificates.
-            transport=httpx2.AsyncHTTPTransport(limits=_LIMITS)
+            transport=httpx2.AsyncHTTPTransport(verify=verify, limits=_LIMITS)
             if is_loopback(endpoint.base_url)
             else None,
             limits=_LIMITS,
@@ -103,7 +110,7 @@ def _http_client(endpoint: Endpoint) -> httpx2.AsyncClient:
         )
     except (ImportError, OSError, ValueError, httpx2.InvalidURL) as error:
         cause = "the proxy or certificate settings for {server} cannot be used"
-        fix = "Check HTTPS_PROXY, ALL_PROXY and SSL_CERT_FILE."
+        fix = "Check HTTPS_PROXY, ALL_PROXY, SSL_CERT_FILE and REQUESTS_CA_BUNDLE."
         raise Failure(ERR_NETWORK_UNREACHABLE, cause, str(error), fix) from None
 
 
@@ -114,6 +121,10 @@ def _unanswered(error: BaseException, endpoint: Endpoint) -> Failure:
         cause = "{server} closed the connection without answering"
         return Failure(ERR_STREAM_CUT, cause, is_transient=True)
     reason = "The connection timed out." if isinstance(error, httpx2.TimeoutException) else error
+    if "CERTIFICATE_VERIFY_FAILED" in str(reason):
+        cause = "the certificate of {server} is not trusted"
+        fix = "If your network has its own authority, set REQUESTS_CA_BUNDLE to its certificates."
+        return Failure(ERR_NETWORK_UNREACHABLE, cause, str(reason), fix)
     # Nothing on the way to this machine recovers by waiting.
     is_transient = not is_loopback(endpoint.base_url)
     return Failure(
@@ -140,7 +151,8 @@ async def _check_status(response: httpx2.Response) -> None:
                 if len(body) > _MAX_ERROR_BYTES:
                     break
     error = parse_or_text(body.decode("utf-8-sig", "replace").strip().removeprefix("data:"))
-    raise Failure.reported(error, response.status_code, retry_after(response.headers))
+    should_retry = {"true": True, "false": False}.get(response.headers.get("x-should-retry", ""))
+    raise Failure.reported(error, response.status_code, retry_after(response.headers), should_retry)
 
 
 async def _drop_unused_headers(response: httpx2.Response) -> None:

@@ -21,6 +21,11 @@ from telo_jupyter.modules.local.workers.job import Json, Send, run_job
 from telo_jupyter.plugin.system.folders import CACHE_VARIABLE
 
 _PREFERRED_QUANTS = ("Q4_K_M", "Q4_0", "Q8_0")
+#: Files that go with a model: its vision part, its calibration, and drafts that speed it up.
+#: A whole model may have MTP in its name, in capitals.
+_COMPANION = re.compile(
+    r"(?i:mmproj|imatrix|^(mtp|draft)[-_.]|(^|[-_.])(eagle3|dflash|dspark)[-_.])|[-_.]mtp-"
+)
 _PART_NUMBER = re.compile(r"(-\d{5}-of-\d{5})?\.gguf$")
 
 
@@ -95,7 +100,7 @@ def choose_files(model: HubModel, files: list[str]) -> list[str]:
     """The GGUF file of the wanted quantisation, or its parts."""
     variants: dict[str, list[str]] = {}
     for file in sorted(files):
-        if file.endswith(".gguf") and not re.search("mmproj|imatrix", Path(file).name):
+        if file.endswith(".gguf") and not _COMPANION.search(Path(file).name):
             variants.setdefault(_PART_NUMBER.sub("", file), []).append(file)
     if not variants:
         raise InvokeError(

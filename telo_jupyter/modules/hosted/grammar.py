@@ -1,0 +1,92 @@
+"""Tools and a schema together, on a server whose grammar for the schema would rule out calls."""
+
+from collections import Counter
+from collections.abc import AsyncGenerator, Callable
+from contextlib import aclosing
+
+from telo_jupyter.modules.ai.json_reply import json_in
+from telo_jupyter.modules.hosted.request import schema_rule, text_in
+from telo_jupyter.plugin import Json, compact_json
+from telo_jupyter.plugin.calls import Parts, current_call
+from telo_jupyter.plugin.calls.usage import Usage
+from telo_jupyter.plugin.schemas import Schema
+
+_TOOL_OPTIONS = ("tool_choice", "parallel_tool_calls")
+
+
+async def calls_or_typed_answer(send: Callable[[Json], Parts], request: Json) -> Parts:
+    """The model speaks freely first. The grammar is used only if that gives no call and no fit."""
+    spent = None
+    if may_call(request):
+        schema = request["schema"]
+        messages = with_system_text(request["messages"], schema_rule(schema))
+        held = []
+        async with aclosing(send({**request, "messages": messages, "schema": None})) as parts:
+            async for part in parts:
+                if part["type"] == "reasoning-delta":
+                    yield part
+                else:
+                    held.append(part)
+        if _is_usable(held, schema):
+            for part in held:
+                yield part
+            return
+        spent = held[-1].get("usage", {})
+    async with aclosing(adding_usage(spent, send(without_tools(request)))) as parts:
+        async for part in parts:
+            yield part
+
+
+async def adding_usage(spent: Json | None, parts: Parts) -> AsyncGenerator[Json, None]:
+    """`parts`, counted with what earlier requests `spent`, which is empty if it is not known."""
+    try:
+        async with aclosing(parts):
+            async for part in parts:
+                if part["type"] == "finish" and spent is not None and "usage" in part:
+                    usage = Counter(spent)
+                    usage.update(part.pop("usage"))
+                    if spent:
+                        part["usage"] = dict(usage)
+                    spent = None
+                yield part
+    finally:
+        if spent is not None and (call := current_call.get()):
+            call.unreported.append(Usage.from_dict(spent))
+
+
+def may_call(request: Json) -> bool:
+    options = request.get("options") or {}
+    choice = options.get("tool_choice", options.get("toolChoice"))
+    if not request.get("tools") or choice == "none":
+        return False
+    # A correction, which quotes the schema, asks for the same answer in another form.
+    *earlier, last = request["messages"]
+    is_reply = bool(earlier) and earlier[-1]["role"] == "assistant"
+    return not (is_reply and quotes_schema(last, request.get("schema")))
+
+
+def without_tools(request: Json) -> Json:
+    options = {**(request.get("options") or {}), **dict.fromkeys(_TOOL_OPTIONS)}
+    return {**request, "tools": [], "options": options}
+
+
+def with_system_text(messages: list[Json], text: str) -> list[Json]:
+    """Many chat templates take one system message only."""
+    own = [text_in(each["content"]) for each in messages if each["role"] == "system"]
+    system = {"role": "system", "content": "\n\n".join([*own, text])}
+    return [system, *(each for each in messages if each["role"] != "system")]
+
+
+def quotes_schema(message: Json, schema: Json | None) -> bool:
+    return schema is not None and compact_json(schema) in text_in(message.get("content") or "")
+
+
+def _is_usable(parts: list[Json], schema: Json) -> bool:
+    reason = parts[-1]["finishReason"]
+    if reason == "content-filter" or any(part["type"] == "tool-call" for part in parts):
+        return True
+    try:
+        _, value = json_in("".join(part["delta"] for part in parts if part["type"] == "text-delta"))
+    except ValueError:
+        return False
+    return reason != "length" and not Schema(schema).violations(value)
