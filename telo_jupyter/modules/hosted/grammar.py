@@ -27,11 +27,14 @@ async def calls_or_typed_answer(send: Callable[[Json], Parts], request: Json) ->
                     yield part
                 else:
                     held.append(part)
+        finish = held[-1]
+        if finish["finishReason"] == "stop" and any(part["type"] == "tool-call" for part in held):
+            finish["finishReason"] = "tool-calls"
         if _is_usable(held, schema):
             for part in held:
                 yield part
             return
-        spent = held[-1].get("usage", {})
+        spent = finish.get("usage", {})
     async with aclosing(adding_usage(spent, send(without_tools(request)))) as parts:
         async for part in parts:
             yield part

@@ -28,6 +28,8 @@ _KNOWN = frozenset(
 )
 #: Real options differ by as little as `min_tokens` and `max_tokens`, which score 0.8.
 _CLOSE = 0.85
+#: In letters of both names. `reasoning_format` and `reasoning_effort` score high, but have four.
+_MOST_UNMATCHED = 3
 
 
 def snake_case(name: str) -> str:
@@ -52,8 +54,9 @@ def _meant_by(name: str) -> str | None:
     def likeness(known: str) -> float:
         if sorted(letters) == sorted(known.replace("_", "")):
             return 1.0
-        is_as_long = abs(len(name) - len(known)) <= 2
-        return SequenceMatcher(None, name, known).ratio() if is_as_long else 0.0
+        ratio = SequenceMatcher(None, name, known).ratio()
+        unmatched = round((1 - ratio) * (len(name) + len(known)))
+        return ratio if unmatched <= _MOST_UNMATCHED else 0.0
 
     closest = max(sorted(_KNOWN), key=likeness)
     return closest if likeness(closest) >= _CLOSE else None

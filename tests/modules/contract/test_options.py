@@ -19,7 +19,10 @@ CASES = [
         {"reasoningEffort": "high"},
         {"reasoning_effort": "high"},
         {"reasoning": {"effort": "high"}},
-        {"output_config": {"effort": "high"}, "thinking": {"type": "adaptive"}},
+        {
+            "output_config": {"effort": "high"},
+            "thinking": {"type": "adaptive", "display": "summarized"},
+        },
     ),
     (
         {"reasoningEffort": "none"},

@@ -79,19 +79,23 @@ def test_a_schema_is_enforced_only_after_a_free_answer_that_does_not_fit(declare
     assert all("Legs in all" in str(each.body) for each in server.requests)
 
 
-def test_the_free_answer_is_counted_when_the_second_request_fails(declare, chat):
+def test_the_free_answer_is_counted_when_the_second_request_fails(declare, telo, chat):
     chat.reply("Four.")
     chat.raw(503, {"error": "busy"}, {"Retry-After": "0"})
     chat.reply('{"n": 4}')
     model = declare(chat, maxRetries=1)
-    batch = model.map([{"prompt": "Hi", "tools": TOOLS, "schema": SCHEMA}])
-    assert batch.usage.total_tokens == 18
+    model.invoke(prompt="Hi", tools=TOOLS, schema=SCHEMA)
+    assert telo.usage()[0].usage.total_tokens == 18
 
 
 @pytest.mark.parametrize(
     ("prompt", "read", "fingerprint"),
-    [(PROSE, 4096, None), (PROSE, 2050, None), (PROSE, 2502, "fp_ollama")]
-    + [("猫坐在垫子上睡觉" * 3000, 4096, "fp_ollama")],
+    [
+        (PROSE, 4096, None),
+        (PROSE, 2050, None),
+        (PROSE, 2502, "fp_ollama"),
+        ("猫坐在垫子上睡觉" * 3000, 4096, "fp_ollama"),
+    ],
     ids=["whole", "half", "odd context", "Chinese"],
 )
 def test_a_cut_prompt_fails(declare, chat, prompt, read, fingerprint):
