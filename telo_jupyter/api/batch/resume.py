@@ -12,7 +12,7 @@ from telo_jupyter.api.batch.rows import Rows
 from telo_jupyter.api.batch.tasks import COUNTS
 from telo_jupyter.errors import InvokeError, counted
 from telo_jupyter.modules.ai.chat.answer_type import AnswerType
-from telo_jupyter.modules.ai.json_reply import json_in
+from telo_jupyter.modules.ai.reading.json_reply import written_value
 from telo_jupyter.plugin import Json, compact_json, well_formed
 from telo_jupyter.plugin.calls.usage import Usage
 
@@ -175,7 +175,7 @@ class Resumption:
 
 def _as_written(text: str) -> Json:
     try:
-        value = json_in(text)[1]
+        value = written_value(text)
     except ValueError:
         return {}
     return {"value": value} | (value if isinstance(value, dict) else {})

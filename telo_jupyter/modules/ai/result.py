@@ -8,7 +8,7 @@ from typing import Any, Literal
 from pydantic_core import to_jsonable_python
 
 from telo_jupyter.errors import TeloError
-from telo_jupyter.modules.ai.json_reply import json_in
+from telo_jupyter.modules.ai.reading.json_reply import written_value
 from telo_jupyter.plugin import Json
 from telo_jupyter.plugin.calls.cost import Charges
 from telo_jupyter.plugin.calls.usage import Usage
@@ -107,6 +107,12 @@ class Result:
     #: Of the latest turn, like `reasoning`.
     text: str = ""
     reasoning: str = ""
+    #: Of the latest turn: each token as `{token, logprob, top}`, and the further answers of `n`.
+    logprobs: list[Json] = field(default_factory=list)
+    other_choices: list[Json] = field(default_factory=list)
+    #: Of all turns: the sources that the model named, and the pictures that it made.
+    citations: list[Json] = field(default_factory=list)
+    images: list[Json] = field(default_factory=list)
     #: Summed over its own turns. A nested agent's result has its own.
     usage: Usage = field(default_factory=Usage)
     #: Whether `usage` lacks a turn that was cut off, or that reported no tokens.
@@ -163,10 +169,17 @@ class Result:
         usage = self.usage.to_dict()
         if "totalTokens" in usage:
             usage |= {"unit": "tokens", "total": usage["totalTokens"]} | self.given_totals
+        extras = {
+            "logprobs": self.logprobs,
+            "otherChoices": self.other_choices,
+            "citations": self.citations,
+            "images": self.images,
+        }
         return {
             **({"usage": usage} if usage else {}),
             "finishReason": self.finish_reason,
             **({"stoppedBy": self.stopped_by} if self.stopped_by else {}),
+            **{name: value for name, value in extras.items() if value},
         }
 
     def to_dict(self) -> Json:
@@ -189,7 +202,7 @@ class Result:
             return to_jsonable_python(self.value, by_alias=True)
         except Exception:
             # A computed field or a serializer raised. What the model wrote is still the answer.
-            return json_in(self.text)[1]
+            return written_value(self.text)
 
     def __getitem__(self, key: str) -> Any:
         return self.to_dict()[key]

@@ -120,16 +120,53 @@ class ModelInputs(Inputs):
     tools: NotRequired[list[ToolDefinition]]
 
 
-class _Ending(_Closed):
-    usage: NotRequired[Usage]
+class Token(_Closed):
+    token: str
+    logprob: float
+
+
+class ChosenToken(Token):
+    #: The likeliest tokens at its place.
+    top: list[Token]
+
+
+class Citation(_Closed, total=False):
+    url: str
+    title: str
+    quote: str
+    page: Count
+    start: Count
+    end: Count
+
+
+class GeneratedImage(_Closed):
+    type: Literal["image"]
+    data: NotRequired[str]
+    mediaType: NotRequired[str]
+    url: NotRequired[str]
+
+
+class _Outcome(_Closed):
     finishReason: FinishReason
-    providerData: NotRequired[Json]
+    logprobs: NotRequired[list[ChosenToken]]
+    citations: NotRequired[list[Citation]]
+    images: NotRequired[list[GeneratedImage]]
 
 
-class Reply(_Ending):
+class Choice(_Outcome):
     text: str
     toolCalls: NotRequired[list[ToolCall]]
     reasoning: NotRequired[str]
+
+
+class _Ending(_Outcome):
+    usage: NotRequired[Usage]
+    providerData: NotRequired[Json]
+    otherChoices: NotRequired[list[Choice]]
+
+
+class Reply(Choice, _Ending):
+    pass
 
 
 class Delta(_Closed):

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from telo_jupyter.modules.hosted.extras import Extras
 from telo_jupyter.modules.hosted.reader import Reader, finish_part, usage_of
 from telo_jupyter.modules.hosted.tolerant import as_count, as_map, as_maps, as_text, fix_surrogates
 from telo_jupyter.modules.hosted.tools import ToolNames, parse_arguments, tool_call
@@ -33,6 +34,7 @@ class Answer:
     after: str = ""
     blocks: list[Json] = field(default_factory=list)
     usage: Counter[str] = field(default_factory=Counter)
+    extras: Extras = field(default_factory=Extras)
     pauses: int = 0
     is_paused: bool = False
 
@@ -41,6 +43,7 @@ class MessagesReader(Reader):
     def __init__(self, names: ToolNames, answer: Answer) -> None:
         super().__init__(names)
         self._answer = answer
+        self.extras = answer.extras
         self._blocks: dict[int | None, Json] = {}
         #: By block and member, what its deltas brought.
         self._pieces: dict[tuple[int | None, str], list[str]] = defaultdict(list)
@@ -95,7 +98,7 @@ class MessagesReader(Reader):
             place = {"type": "tool_use"}
             kept = [place if block.get("type") == "tool_use" else block for block in answer.blocks]
             state = {"after": answer.after, "blocks": kept}
-        yield finish_part(reason, dict(answer.usage), state)
+        yield finish_part(reason, dict(answer.usage), state) | self.extras.members()
 
     def _start(self, index: int | None, block: Json) -> Iterator[Json]:
         self._blocks[index] = block
@@ -112,6 +115,7 @@ class MessagesReader(Reader):
         return self._deltas(delta)
 
     def _deltas(self, carrier: Json) -> Iterator[Json]:
+        self.extras.add_citations(as_maps(carrier.get("citations") or carrier.get("citation")))
         for member, kind in _DELTA_KINDS.items():
             yield from self.delta(kind, as_text(carrier.get(member)))
 

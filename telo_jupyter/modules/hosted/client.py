@@ -11,6 +11,7 @@ from typing import Any, Protocol
 
 from telo_jupyter.errors import REQUEST_WAS_SENT
 from telo_jupyter.modules.ai.chat.parts import reply_of
+from telo_jupyter.modules.ai.reading.stream import as_meant
 from telo_jupyter.modules.hosted.grammar import calls_or_typed_answer
 from telo_jupyter.modules.hosted.rates import has_ordinary_rates
 from telo_jupyter.modules.hosted.reader import Reader
@@ -114,6 +115,8 @@ class Client:
             body = connection.post(request.path, encoded)
             reader = request.reader()
             parts = read_parts(body, reader, self._endpoint.timeout)
+            # Already here, since unwrapping and the tag of state depend on what is left as text.
+            parts = as_meant(parts, {"tools": request.tools, "options": request.options()})
             try:
                 async with aclosing(_unwrapping(parts) if request.is_wrapped else parts) as parts:
                     async for part in parts:
@@ -174,6 +177,8 @@ async def _unwrapping(parts: AsyncGenerator[Json, None]) -> AsyncGenerator[Json,
                 if held and part["type"] != "reasoning-delta":
                     yield {"type": "text-delta", "delta": unwrapped("".join(held))}
                     held.clear()
+                for choice in part.get("otherChoices", ()):
+                    choice["text"] = unwrapped(choice["text"])
                 yield part
     except Failure:
         if held:

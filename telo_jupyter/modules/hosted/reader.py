@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import Any
 
+from telo_jupyter.modules.hosted.extras import Extras
 from telo_jupyter.modules.hosted.tolerant import as_count, as_map, fix_surrogates
 from telo_jupyter.modules.hosted.tools import ToolNames
 from telo_jupyter.modules.hosted.transport.events import Event
@@ -25,6 +26,7 @@ class Reader(ABC):
         self.counts: Json = {}
         #: What the response says of how it was served, such as its tier, and its raw usage.
         self.served: Json = {}
+        self.extras = Extras()
         self._half_characters: dict[str, str] = {}
 
     @abstractmethod

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from telo_jupyter.modules.ai.chat.parts import reply_of
 from telo_jupyter.modules.hosted.reader import Reader, finish_part, usage_of
 from telo_jupyter.modules.hosted.tolerant import as_count, as_map, as_maps, as_text, fix_surrogates
 from telo_jupyter.modules.hosted.tools import ToolNames
@@ -33,6 +34,8 @@ class ChatReader(Reader):
         self._reasoning: dict[str, list[str]] = {}
         self._details: list[Json] = []
         self._state: Json = {}
+        #: By index, the reader of each further choice, and the parts that it gave.
+        self._others: dict[int, tuple[ChatReader, list[Json]]] = {}
 
     def read(self, event: Event) -> Iterator[Json]:
         name, data = event
@@ -62,20 +65,52 @@ class ChatReader(Reader):
             # Servers need it back after a tool's result, and DeepSeek whenever it has tools.
             if calls or (self._has_tools and name == "reasoning_content"):
                 state[name] = fix_surrogates("".join(pieces))
-        yield finish_part(reason, _usage(self.counts), {"fields": state} if state else None)
+        extras = self.extras.members()
+        if others := [self._other_choice(index) for index in sorted(self._others)]:
+            extras["otherChoices"] = others
+        opaque = {"fields": state} if state else None
+        yield finish_part(reason, _usage(self.counts), opaque) | extras
 
     def _document(self, document: Json, is_whole: bool) -> Iterator[Json]:
         self.update_counts(document.get("usage"))
         choices = as_maps(document.get("choices"))
-        # With `n` above 1, the chunks of the other choices come in between.
-        choice = next((c for c in choices if is_whole or c.get("index") in (0, None, "0")), {})
+        for position, choice in enumerate(choices):
+            # With `n` above 1, the chunks of the other choices come in between.
+            given = choice.get("index")
+            index = int(given) if as_text(given).isdecimal() else as_count(given)
+            if index := position if is_whole else index:
+                self._read_other(index, choice)
+            else:
+                yield from self._choice(choice, document)
+        if document.get("error") or (not choices and _is_bare_error(document)):
+            raise Failure.reported(document)
+        self.extras.add_citations(document.get("search_results") or document.get("citations"))
+
+    def _read_other(self, index: int, choice: Json) -> None:
+        reader, parts = self._others.setdefault(index, (ChatReader(self.names), []))
+        size = reader.size
+        try:
+            parts.extend(reader._choice(choice, {}))
+        except Failure:
+            reader._reason = "error"  # The first choice is an answer all the same.
+        self.size += reader.size - size
+
+    def _other_choice(self, index: int) -> Json:
+        reader, parts = self._others[index]
+        reply = reply_of([*parts, *reader.finish()])
+        reply.pop("providerData", None)
+        return reply
+
+    def _choice(self, choice: Json, document: Json) -> Iterator[Json]:
         if delta := as_map(choice.get("delta")):
             self._has_streamed = True
             yield from self._message(delta, is_whole=False)
         elif not self._has_streamed:
             # After deltas, a whole message only repeats them.
             yield from self._message(as_map(choice.get("message")), is_whole=True)
-        if document.get("error") or (not choices and _is_bare_error(document)):
+        if logprobs := as_map(choice.get("logprobs")):
+            self.extras.add_logprobs(logprobs.get("content"))
+        if document.get("error"):
             raise Failure.reported(document)
         if choice.get("error"):
             raise Failure.reported(choice["error"])
@@ -86,6 +121,11 @@ class ChatReader(Reader):
         content = message.get("content")
         if len(message) > 1 or content is None:
             yield from self._thinking(message)
+        self.extras.add_citations(message.get("annotations"))
+        for part in as_maps(message.get("images")) + as_maps(content):
+            if image := part.get("image_url"):
+                self.extras.add_image(as_text(image) or as_text(as_map(image).get("url")))
+                self.size += 1
         if isinstance(content, str):
             yield from self.delta("text-delta", content)
         else:

@@ -33,6 +33,8 @@ class ResponsesReader(Reader):
         self._response: Json = {}
         #: By kind of delta, the paragraph that the latest one belonged to.
         self._paragraphs: dict[str, Any] = {}
+        #: The indexes of the messages that are remarks on the way to the answer.
+        self._commentary: list[Any] = []
 
     def read(self, event: Event) -> Iterator[Json]:
         data = as_map(event.data)
@@ -48,7 +50,14 @@ class ResponsesReader(Reader):
             yield from self._end({**as_map(data.get("response")), "status": status})
         elif kind in _DELTAS:
             place = (data.get("output_index"), data.get("summary_index"))
-            yield from self._delta(_DELTAS[kind], as_text(data.get("delta")), place)
+            ours = "reasoning-delta" if place[0] in self._commentary else _DELTAS[kind]
+            if ours == "text-delta":
+                self.extras.add_logprobs(data.get("logprobs"))
+            yield from self._delta(ours, as_text(data.get("delta")), place)
+        elif kind == "response.output_item.added" and _is_commentary(as_map(data.get("item"))):
+            self._commentary.append(data.get("output_index"))
+        elif kind == "response.output_text.annotation.added":
+            self.extras.add_citations(data.get("annotation"))
         elif kind == "response.output_item.done":
             self._items.append(as_map(data.get("item")))
             self.size += 1
@@ -67,7 +76,7 @@ class ResponsesReader(Reader):
             yield {"type": "tool-call", "toolCall": tool_call(*given, self.names, is_cut)}
         reason = cut or ("tool-calls" if calls else "stop")
         kept = _replayable(self._items)
-        yield finish_part(reason, usage, {"items": kept} if kept else None)
+        yield finish_part(reason, usage, {"items": kept} if kept else None) | self.extras.members()
 
     def _why_cut(self, usage: Json | None) -> str | None:
         parts = (part for item in self._items for part in as_maps(item.get("content")))
@@ -94,7 +103,19 @@ class ResponsesReader(Reader):
             for kind, text, paragraph in _texts(item):
                 if kind not in streamed:
                     yield from self._delta(kind, text, (index, paragraph))
+        self._read_extras()
         self.is_complete = self.is_done = True
+
+    def _read_extras(self) -> None:
+        has_logprobs = bool(self.extras.logprobs)
+        for item in self._items:
+            if item.get("type") == "image_generation_call" and as_text(item.get("result")):
+                form = as_text(item.get("output_format")) or "png"
+                self.extras.add_image(f"data:image/{form};base64,{item['result']}")
+            for part in as_maps(item.get("content")):
+                self.extras.add_citations(part.get("annotations"))
+                if not (has_logprobs or _is_commentary(item)):
+                    self.extras.add_logprobs(part.get("logprobs"))
 
     def _delta(self, kind: str, piece: str, place: Any) -> Iterator[Json]:
         if piece:
@@ -103,10 +124,15 @@ class ResponsesReader(Reader):
             yield from self.delta(kind, gap + piece)
 
 
+def _is_commentary(item: Json) -> bool:
+    return item.get("phase") == "commentary"
+
+
 def _texts(item: Json) -> Iterator[tuple[str, str, int]]:
     if item.get("type") == "message":
+        kind = "reasoning-delta" if _is_commentary(item) else "text-delta"
         for part in as_maps(item.get("content")):
-            yield "text-delta", as_text(part.get("text") or part.get("refusal")), 0
+            yield kind, as_text(part.get("text") or part.get("refusal")), 0
     elif item.get("type") == "reasoning":
         for index, part in enumerate(as_maps(item.get("summary")) or as_maps(item.get("content"))):
             yield "reasoning-delta", as_text(part.get("text")), index

@@ -22,7 +22,7 @@ def notice(result: Result) -> str:
         return ""
     if result.stopped_by:
         return f"The agent reached its {result.stopped_by} limit before it had an answer."
-    empty = not result.text.strip() and result.finish_reason != "tool-calls"
+    empty = not (result.text.strip() or result.images) and result.finish_reason != "tool-calls"
     return cut_short(result.finish_reason) or ("The model gave no text." if empty else "")
 
 

@@ -3,10 +3,10 @@
 import json
 
 from telo_jupyter.modules.ai.result import Result
-from telo_jupyter.notebook.views import captions
+from telo_jupyter.notebook.views import captions, tool_calls
 from telo_jupyter.notebook.views.html import markup
 from telo_jupyter.notebook.views.html.highlight import listing
-from telo_jupyter.notebook.views.html.markdown import GrowingMarkdown, rendered
+from telo_jupyter.notebook.views.html.markdown import GrowingMarkdown, link, rendered
 
 BUSY = markup.span("pulse", markup.span("blue", "●"))
 
@@ -39,10 +39,37 @@ def _exact(number: str) -> float:
     return float(number)
 
 
+def sources(result: Result) -> list[tuple[str, str]]:
+    """The title and address of each source that is cited. Either may be empty."""
+    titles: dict[str, tuple[str, str]] = {}
+    for citation in result.citations:
+        url = citation.get("url", "")
+        title = markup.one_line(citation.get("title") or citation.get("quote", ""), 120)
+        if "page" in citation:
+            title += f", page {citation['page']}"
+        titles.setdefault(url or title, (title, url))
+    return list(titles.values())
+
+
+def _images_and_sources(result: Result) -> str:
+    shown = [
+        markup.div("quiet", link(f"[image: {markup.one_line(each['url'], 80)}]", each["url"]))
+        if "url" in each
+        else tool_calls.image(each, "An image that the model made")
+        for each in result.images
+    ]
+    for number, (title, url) in enumerate(sources(result), 1):
+        # The address is in view, since the title is the model's or a stranger's word.
+        line = [f"[{number}]", markup.text(title), link(markup.one_line(url, 80), url)]
+        shown.append(markup.div("quiet", " ".join(filter(None, line))))
+    return "".join(shown)
+
+
 def ending(result: Result, *, live: bool = False) -> str:
     busy = f"{BUSY} " if live and result.state == "running" else ""
     footer = markup.div("footer", busy + markup.text(captions.footer(result, live=live)))
-    return markup.div("warning", markup.text(captions.notice(result))) + footer
+    notice = markup.div("warning", markup.text(captions.notice(result)))
+    return _images_and_sources(result) + notice + footer
 
 
 def whole(result: Result) -> str:

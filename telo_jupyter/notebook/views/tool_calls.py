@@ -128,7 +128,7 @@ def _result(call: ToolRun, text: str, images: list[Json]) -> str:
             return _table(call.table)
         language = "json" if text.startswith(("{", "[")) else ""
         shown = _long_text(text, language, boxed=True) if text or not images else ""
-        return shown + "".join(map(_image, images))
+        return shown + "".join(image(each, "The image that the tool returned") for each in images)
     text = text.removeprefix("Error: ")
     if call.state == "failed":
         return markup.div("error", _long_text(text) + markup.div("quiet", markup.text(call.origin)))
@@ -196,11 +196,11 @@ def _shape(table: Table) -> str:
     return f"{rows} × {markup.counted(table.total_columns, 'column')}"
 
 
-def _image(part: Json) -> str:
+def image(part: Json, description: str) -> str:
     source = f"data:{part.get('mediaType')};base64,{part.get('data')}"
     if not _IMAGE.fullmatch(source):
         return markup.div("quiet", markup.text(f"An image ({part.get('mediaType')}), not shown."))
-    return f'<img class="telo-image" alt="The image that the tool returned" src="{source}">'
+    return f'<img class="telo-image" alt="{description}" src="{source}">'
 
 
 def _json(value: object, indent: int | None = None) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from textwrap import indent
 
 from telo_jupyter.modules.ai.result import Result, ToolRun
-from telo_jupyter.notebook.views import captions, tool_calls
+from telo_jupyter.notebook.views import captions, reply, tool_calls
 from telo_jupyter.notebook.views.html.markup import clean, counted
 
 _MOST_LINES = 12
@@ -17,7 +17,12 @@ def text(result: Result) -> str:
     so_far = clean("".join(_steps(result, running)) if result.max_steps else result.text.rstrip())
     if running:
         return so_far
-    lines = filter(None, [captions.notice(result), captions.footer(result)])
+    images = counted(len(result.images), "image") if result.images else ""
+    sources = [
+        " ".join(clean(f"{number}: {title} {url}").split())
+        for number, (title, url) in enumerate(reply.sources(result), 1)
+    ]
+    lines = filter(None, [images, *sources, captions.notice(result), captions.footer(result)])
     gap = "" if not so_far else "\n" if so_far.endswith("\n") else "\n\n"
     return so_far + gap + "\n".join(f"[{line}]" for line in lines)
 

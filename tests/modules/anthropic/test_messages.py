@@ -170,3 +170,19 @@ def test_declaring_imports_no_sdk():
         "print({'anthropic', 'openai', 'httpx2'} & sys.modules.keys())"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+@pytest.mark.parametrize("streamed", [False, True])
+def test_citations_are_kept(model, server, streamed):
+    cited = {"cited_text": "Ten days.", "document_title": "Leave", "start_page_number": 2}
+    events = [
+        event("content_block_start", index=0, content_block=text("Ten.")),
+        event("content_block_delta", index=0, delta={"type": "citations_delta", "citation": cited}),
+        event("message_delta", delta={"stop_reason": "end_turn"}),
+        event("message_stop"),
+    ]
+    whole = {"content": [text("Ten.") | {"citations": [cited]}], "stop_reason": "end_turn"}
+    server.raw(body="".join(events) if streamed else whole)
+    assert model.invoke(prompt="x").citations == [
+        {"title": "Leave", "quote": "Ten days.", "page": 2}
+    ]

@@ -102,3 +102,28 @@ def test_a_wrapped_answer_that_is_cut_keeps_its_text(model, server):
 def test_an_image_model_names_the_alternative(telo):
     with pytest.raises(TeloError, match=r"Python\.Function"):
         telo.declare("kind: AiOpenai.OpenaiImageModel\nmetadata: {name: Painter}")
+
+
+@pytest.mark.parametrize("streamed", [False, True])
+def test_commentary_is_reasoning_and_the_extras_are_kept(model, server, streamed):
+    token = {"token": "7", "logprob": -0.5}
+    answer = message("7", phase="final_answer")
+    answer["content"][0] |= {
+        "logprobs": [{**token, "top_logprobs": [token]}],
+        "annotations": [{"type": "file_citation", "filename": "a.pdf", "file_id": "f"}],
+    }
+    picture = {"type": "image_generation_call", "result": "AAAA", "output_format": "webp"}
+    items = [message("Or 8?", phase="commentary"), answer, picture]
+    response = {"status": "completed", "output": items}
+    events = [
+        event("response.output_item.added", output_index=0, item=items[0]),
+        event("response.output_text.delta", output_index=0, delta="Or 8?"),
+        event("response.output_text.delta", output_index=1, delta="7"),
+        event("response.completed", response=response),
+    ]
+    server.raw(body="".join(events) if streamed else response)
+    result = model.invoke(prompt="x")
+    assert (result.text, result.reasoning) == ("7", "Or 8?")
+    assert result.logprobs == [{**token, "top": [token]}]
+    assert result.citations == [{"title": "a.pdf"}]
+    assert result.images == [{"type": "image", "data": "AAAA", "mediaType": "image/webp"}]

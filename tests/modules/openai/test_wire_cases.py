@@ -54,5 +54,5 @@ def test_stream(server, case):
         assert all(part["type"] != "finish" for part in parts)
     else:
         assert error is None
-        closing = {name: expect[name] for name in ("usage", "finishReason") if name in expect}
+        closing = {k: v for k, v in expect.items() if k not in ("text", "reasoning", "toolCalls")}
         assert parts[-1] == {"type": "finish", **closing}

@@ -10,7 +10,7 @@ from typing import Any, get_origin
 from pydantic import BaseModel, PydanticUserError, RootModel, TypeAdapter, ValidationError
 
 from telo_jupyter.errors import InvokeError
-from telo_jupyter.modules.ai.json_reply import json_in
+from telo_jupyter.modules.ai.reading.json_reply import json_in, meant_value
 from telo_jupyter.plugin import Json, compact_json
 from telo_jupyter.plugin.schemas import Schema, Violation, schema_fault, summary
 
@@ -59,6 +59,10 @@ class AnswerType:
 
     def read(self, text: str) -> Any:
         """The value of a reply. Raises `ValueError` with what the model should be told."""
+        return meant_value(text, self.schema, self.read_strictly)
+
+    def read_strictly(self, text: str) -> Any:
+        """As `read`, for a reply that must be valid JSON and nothing else."""
         text, value = json_in(text)
         if isinstance(self.checker, Schema):
             if violations := self.checker.violations(value):

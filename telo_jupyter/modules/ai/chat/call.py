@@ -10,6 +10,7 @@ from telo_jupyter.errors import InvokeError
 from telo_jupyter.modules.ai import shapes
 from telo_jupyter.modules.ai.chat.parts import DELTA_MEMBERS, parts_of, reply_of
 from telo_jupyter.modules.ai.chat.provider import provider_parts
+from telo_jupyter.modules.ai.reading.thinking import split_unopened
 from telo_jupyter.plugin import Instance, Json
 from telo_jupyter.plugin.calls import Call, Parts
 
@@ -20,6 +21,9 @@ class ChatCall(Call):
     def __init__(self, model: Instance, settings: Json, request: Json, streaming: bool) -> None:
         super().__init__(model, settings, request)
         self.streaming = streaming
+        #: Whether the text may be other than it seems, such as nearly JSON. A stored answer is
+        #: read as it was at first, so that it leads to the requests that were recorded after it.
+        self.is_lenient = True
 
     def send(self) -> Parts:
         return provider_parts(self.instance, self.request, self.streaming)
@@ -40,11 +44,15 @@ class ChatCall(Call):
         split = [
             f"{_LETTERS[p['type']]}{len(p['delta']) if 'delta' in p else ''}" for p in parts[:-1]
         ]
-        return {"reply": reply_of(parts), "parts": " ".join(split)}
+        reply = reply_of(parts)
+        matters = "schema" in self.request or split_unopened(reply["text"])
+        reading = {"lenient": True} if self.is_lenient and matters else {}
+        return {"reply": reply, "parts": " ".join(split), **reading}
 
     def from_entry(self, entry: Json) -> list[Json]:
         if fault := shapes.fault_in(shapes.Reply, entry.get("reply")):
             raise ValueError(fault)
+        self.is_lenient = "lenient" in entry
         return list(_split_as_recorded(entry))
 
     async def tariff(self) -> Json:

@@ -135,7 +135,8 @@ class Conversation:
                         yield part
             if agent and self._reached_a_limit(agent):
                 break
-        if step.finish_reason == "content-filter" or not (step.text.strip() or step.calls):
+        has_answer = step.text.strip() or step.calls or result.images
+        if step.finish_reason == "content-filter" or not has_answer:
             self._discard_answers("ERR_NO_ANSWER")
         result.finish_reason = step.finish_reason
         ending = self._ending(turn)
@@ -208,9 +209,10 @@ class Conversation:
             "content-filter": "the model refused, or a filter stopped it",
             "error": "the model ended it with an error",
         }.get(step.finish_reason or "")
+        read = answer_type.read if self._answers[-1].is_lenient else answer_type.read_strictly
         try:
             if why_not_again is None:
-                self.result.value = answer_type.read(step.text)
+                self.result.value = read(step.text)
                 return True
         except ValueError as error:
             step.rejected = str(error)

@@ -6,7 +6,8 @@ from telo_jupyter.errors import InvokeError, TeloError, UncodedError
 from telo_jupyter.plugin import Json
 
 DELTA_MEMBERS = {"reasoning-delta": "reasoning", "text-delta": "text"}
-_ENDING = ("usage", "finishReason", "providerData")
+_EXTRAS = ("logprobs", "otherChoices", "citations", "images")
+_ENDING = ("usage", "finishReason", "providerData", *_EXTRAS)
 
 
 def parts_of(reply: Json) -> Iterator[Json]:

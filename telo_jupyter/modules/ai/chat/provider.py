@@ -1,6 +1,7 @@
 """A provider's answer as checked stream parts, whichever of `invoke` and `stream` it has."""
 
 import asyncio
+import re
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 
@@ -8,6 +9,7 @@ from telo_jupyter.errors import InvokeError, TeloError
 from telo_jupyter.modules.ai import shapes
 from telo_jupyter.modules.ai.chat.parts import DELTA_MEMBERS, parts_of
 from telo_jupyter.modules.ai.content.pdf import has_files
+from telo_jupyter.modules.ai.reading.stream import as_meant
 from telo_jupyter.plugin import Controller, Instance, Json
 from telo_jupyter.plugin.secrets import DeltaMask, is_distinctive, mask_values, maskable, tokens_in
 
@@ -26,55 +28,55 @@ async def provider_parts(
     if not (can_invoke or can_stream):
         message = f"{provider.label} is a model, so it needs invoke(input) or stream(input)."
         raise InvokeError("ERR_INVALID_REFERENCE", message)
-    if can_stream and (streaming or not can_invoke):
-        async with aclosing(_streamed(provider, request)) as parts:
-            async for part in parts:
-                yield part
-        return
-    reply = await provider.call(Controller.invoke, request)
-    shapes.check_output(shapes.Reply, reply, provider.label, "its reply")
-    secrets = _secrets_seen(provider, request)
-    for part in parts_of(reply):
-        yield _masked(part, secrets)
-
-
-async def _streamed(provider: Instance, request: Json) -> AsyncGenerator[Json, None]:
+    source = _streamed if can_stream and (streaming or not can_invoke) else _invoked
     masks = {kind: DeltaMask() for kind in DELTA_MEMBERS}
-    last: Json | None = None
-    failure: TeloError | None = None
-    secrets: list[str] = []
-    count = 0
+    secrets: list[str] | None = None
 
     def held_back() -> list[Json]:
         return [{"type": k, "delta": delta} for k, mask in masks.items() for delta in mask.flush()]
 
     try:
-        async with aclosing(provider.iterate(Controller.stream, request)) as parts:
+        async with aclosing(as_meant(source(provider, request), request)) as parts:
             async for part in parts:
-                if last is not None:
-                    raise shapes.violation(provider.label, f"a part came after '{last['type']}'")
-                if not _is_delta(part):
-                    shapes.check_output(shapes.StreamPart, part, provider.label, "a stream part")
-                if count == 0:  # Only now has it read its key.
+                if secrets is None:  # Only now has it read its key.
                     secrets = _secrets_seen(provider, request)
                 if part["type"] in masks:
                     for delta in masks[part["type"]].feed(part["delta"], secrets):
                         yield {"type": part["type"], "delta": delta}
-                elif part["type"] == "tool-call":
-                    for held in [*held_back(), _masked(part, secrets)]:
-                        yield held
-                elif part["type"] == "error":
-                    last = _masked(part, maskable(provider.protected()))
-                else:
-                    last = _masked(part, secrets)
-                if (count := count + 1) % _PARTS_BETWEEN_PAUSES == 0:
-                    await asyncio.sleep(0)
-    except TeloError as error:
-        failure = error
-    for held in held_back():
-        yield held
-    if failure or last is None:
-        raise failure or shapes.violation(provider.label, "its stream ended with no 'finish' part")
+                    continue
+                hidden = maskable(provider.protected()) if part["type"] == "error" else secrets
+                for held in [*held_back(), _masked(part, hidden)]:
+                    yield held
+    except TeloError:
+        for held in held_back():
+            yield held
+        raise
+
+
+async def _invoked(provider: Instance, request: Json) -> AsyncGenerator[Json, None]:
+    reply = await provider.call(Controller.invoke, request)
+    shapes.check_output(shapes.Reply, reply, provider.label, "its reply")
+    for part in parts_of(reply):
+        yield part
+
+
+async def _streamed(provider: Instance, request: Json) -> AsyncGenerator[Json, None]:
+    last: Json | None = None
+    count = 0
+    async with aclosing(provider.iterate(Controller.stream, request)) as parts:
+        async for part in parts:
+            if last is not None:
+                raise shapes.violation(provider.label, f"a part came after '{last['type']}'")
+            if not _is_delta(part):
+                shapes.check_output(shapes.StreamPart, part, provider.label, "a stream part")
+            if part["type"] in ("finish", "error"):
+                last = part
+            else:
+                yield part
+            if (count := count + 1) % _PARTS_BETWEEN_PAUSES == 0:
+                await asyncio.sleep(0)
+    if last is None:
+        raise shapes.violation(provider.label, "its stream ended with no 'finish' part")
     yield last
 
 
@@ -107,4 +109,31 @@ def _is_delta(part: object) -> bool:
 def _masked(part: Json, secrets: list[str]) -> Json:
     # A secret may be an ordinary word, and Telo's own words must stay what they are.
     fixed = {key: part[key] for key in ("type", "finishReason") if key in part}
+    if secrets and "logprobs" in part:
+        part = {**part, "logprobs": _masked_tokens(part["logprobs"], secrets)}
+    if "otherChoices" in part:
+        fixed["otherChoices"] = [_masked(choice, secrets) for choice in part["otherChoices"]]
     return {**mask_values(part, secrets), **fixed}
+
+
+def _masked_tokens(tokens: list[Json], secrets: list[str]) -> list[Json]:
+    """Tokens that spell a secret between them become one, which has no alternatives."""
+    text = "".join(token["token"] for token in tokens)
+    # The places between two characters of a secret.
+    inside = {
+        place
+        for secret in secrets
+        for found in re.finditer(re.escape(secret), text)
+        for place in range(found.start() + 1, found.end())
+    }
+    merged: list[Json] = []
+    position = 0
+    for token in tokens:
+        if position in inside:
+            last = merged.pop()
+            logprob = last["logprob"] + token["logprob"]
+            merged.append({"token": last["token"] + token["token"], "logprob": logprob, "top": []})
+        else:
+            merged.append(token)
+        position += len(token["token"])
+    return merged

@@ -3,10 +3,11 @@
 import asyncio
 import time
 
+from telo_jupyter.modules.ai.chat.call import ChatCall
 from telo_jupyter.modules.ai.chat.parts import DELTA_MEMBERS
+from telo_jupyter.modules.ai.reading.thinking import split_unopened
 from telo_jupyter.modules.ai.result import Result, Step, ToolRun
 from telo_jupyter.plugin import Json
-from telo_jupyter.plugin.calls import Call
 from telo_jupyter.plugin.calls.usage import Usage
 
 # Appending copies the whole text, so past this length the deltas are added a batch at a time.
@@ -25,6 +26,7 @@ class Turn:
         self._timer: asyncio.TimerHandle | None = None
         self._started = time.monotonic()
         result.text = result.reasoning = ""
+        result.logprobs, result.other_choices = [], []
         result.iterations.append(self.step)
 
     def take(self, part: Json) -> None:
@@ -41,10 +43,14 @@ class Turn:
             self.step.usage = Usage.from_dict(part.get("usage"))
             self.step.finish_reason = part["finishReason"]
             self.result.usage += self.step.usage
+            self._take_extras(part)
 
-    def end(self, call: Call) -> None:
+    def end(self, call: ChatCall) -> None:
         """Whether it finished or not. What the model said joins the conversation."""
         self._flush()
+        # In a stream, a lone closing tag shows too late that the text before it was reasoning.
+        if call.is_lenient and not self.step.reasoning and (late := split_unopened(self.step.text)):
+            self.step.reasoning, self.step.text = self.result.reasoning, self.result.text = late
         self.result.charges.update(call.totals.charges)
         if (call.totals.calls or self.ending) and self.step.usage.total_tokens is None:
             self.result.has_uncounted_turns = True
@@ -56,6 +62,13 @@ class Turn:
         if self.ending or self.step.text:
             self.result.messages.append(message)
         self.step.messages = list(self.result.messages)
+
+    def _take_extras(self, ending: Json) -> None:
+        result = self.result
+        result.logprobs = ending.get("logprobs", [])
+        result.other_choices = ending.get("otherChoices", [])
+        result.citations += [c for c in ending.get("citations", ()) if c not in result.citations]
+        result.images += ending.get("images", ())
 
     def _take_call(self, call: Json) -> None:
         number = f"call_{len(self.result.iterations) - 1}_{len(self._calls)}"

@@ -157,6 +157,12 @@ def _render_token(_: Any, tokens: Sequence[Token], index: int, *__: Any) -> str:
     return _OWN_TOKENS[tokens[index].type](tokens[index])
 
 
+def link(label: str, address: str) -> str:
+    """Only the label, if the address is not one for a browser to open."""
+    shown = markup.text(label)
+    return f"{_link(address)}{shown}</a>" if _LINK.match(address) else shown
+
+
 def _link(address: object) -> str:
     href = markup.literal(str(address))
     return f'<a href="{href}" target="_blank" rel="noopener noreferrer">'
