@@ -47,8 +47,9 @@ class WrittenCalls:
             self._holds_the_rest = True
             return True
         is_opening = not self._shown and len(text) < _LONGEST_OPENING
-        if is_opening and (opening := _BEFORE_BARE.fullmatch(text)):
-            return any(tool["name"].startswith(opening[1] or "") for tool in self._tools)
+        opening = _BEFORE_BARE.fullmatch(text) if is_opening else None
+        if opening and any(tool["name"].startswith(opening[1] or "") for tool in self._tools):
+            return True
         return without_half_a_tag(text, list(MARKERS)) != text
 
     def _finish(self, ending: Json) -> list[Json]:
