@@ -222,7 +222,9 @@ def test_a_call_cut_by_the_token_limit_never_looks_complete(arguments):
     ],
 )
 def test_text_and_finish_reason(body, text, reason):
-    assert read(body) == {"text": text, "finishReason": reason}
+    reply = read(body)
+    assert [choice["text"] for choice in reply.pop("otherChoices", ())] in ([], ["b"])
+    assert reply == {"text": text, "finishReason": reason}
 
 
 @pytest.mark.parametrize(
