@@ -10,8 +10,8 @@ from functools import partial
 from typing import Any, Protocol
 
 from telo_jupyter.errors import REQUEST_WAS_SENT
+from telo_jupyter.modules.ai.chat.as_meant import as_meant
 from telo_jupyter.modules.ai.chat.parts import reply_of
-from telo_jupyter.modules.ai.reading.stream import as_meant
 from telo_jupyter.modules.hosted.grammar import calls_or_typed_answer
 from telo_jupyter.modules.hosted.rates import has_ordinary_rates
 from telo_jupyter.modules.hosted.reader import Reader

@@ -76,7 +76,7 @@ class ChatReader(Reader):
         choices = as_maps(document.get("choices"))
         for position, choice in enumerate(choices):
             # With `n` above 1, the chunks of the other choices come in between.
-            given = choice.get("index")
+            given: Any = choice.get("index")
             index = int(given) if as_text(given).isdecimal() else as_count(given)
             if index := position if is_whole else index:
                 self._read_other(index, choice)

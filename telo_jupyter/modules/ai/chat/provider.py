@@ -7,9 +7,9 @@ from contextlib import aclosing
 
 from telo_jupyter.errors import InvokeError, TeloError
 from telo_jupyter.modules.ai import shapes
+from telo_jupyter.modules.ai.chat.as_meant import as_meant
 from telo_jupyter.modules.ai.chat.parts import DELTA_MEMBERS, parts_of
 from telo_jupyter.modules.ai.content.pdf import has_files
-from telo_jupyter.modules.ai.reading.stream import as_meant
 from telo_jupyter.plugin import Controller, Instance, Json
 from telo_jupyter.plugin.secrets import DeltaMask, is_distinctive, mask_values, maskable, tokens_in
 
@@ -108,7 +108,7 @@ def _is_delta(part: object) -> bool:
 
 def _masked(part: Json, secrets: list[str]) -> Json:
     # A secret may be an ordinary word, and Telo's own words must stay what they are.
-    fixed = {key: part[key] for key in ("type", "finishReason") if key in part}
+    fixed: Json = {key: part[key] for key in ("type", "finishReason") if key in part}
     if secrets and "logprobs" in part:
         part = {**part, "logprobs": _masked_tokens(part["logprobs"], secrets)}
     if "otherChoices" in part:

@@ -4,9 +4,9 @@ import asyncio
 
 import pytest
 
+from telo_jupyter.modules.ai.chat.as_meant import as_meant
 from telo_jupyter.modules.ai.chat.parts import reply_of
 from telo_jupyter.modules.ai.chat.provider import _masked
-from telo_jupyter.modules.ai.reading.stream import as_meant
 from telo_jupyter.notebook.views import answer
 from tests.support.scripted import scripted
 
