@@ -4,12 +4,11 @@ from collections import Counter
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 
-from telo_jupyter.modules.ai.json_reply import json_in
+from telo_jupyter.modules.ai.chat.answer_type import AnswerType
 from telo_jupyter.modules.hosted.request import schema_rule, text_in
 from telo_jupyter.plugin import Json, compact_json
 from telo_jupyter.plugin.calls import Parts, current_call
 from telo_jupyter.plugin.calls.usage import Usage
-from telo_jupyter.plugin.schemas import Schema
 
 _TOOL_OPTIONS = ("tool_choice", "parallel_tool_calls")
 
@@ -88,8 +87,9 @@ def _is_usable(parts: list[Json], schema: Json) -> bool:
     reason = parts[-1]["finishReason"]
     if reason == "content-filter" or any(part["type"] == "tool-call" for part in parts):
         return True
+    text = "".join(part["delta"] for part in parts if part["type"] == "text-delta")
     try:
-        _, value = json_in("".join(part["delta"] for part in parts if part["type"] == "text-delta"))
+        AnswerType.of(schema).read(text)
     except ValueError:
         return False
-    return reason != "length" and not Schema(schema).violations(value)
+    return reason != "length"
