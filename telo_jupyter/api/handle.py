@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import copy
+import copyreg
+import pkgutil
 import warnings
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing
+from dataclasses import MISSING
 from typing import TYPE_CHECKING, Any
 
 from telo_jupyter.api.batch.runner import DEFAULT_CONCURRENCY, Batch, BatchOptions
@@ -19,6 +23,11 @@ from telo_jupyter.runtime.execute.interrupts import Interruptible
 
 if TYPE_CHECKING:
     from telo_jupyter.api.pickling import Application
+
+# Dask sends a notebook's dataclass by value. With a mere copy of this marker in its fields,
+# pydantic on the worker would take each of them to have a default.
+if copy.copy(MISSING) is not MISSING:
+    copyreg.pickle(type(MISSING), lambda _: (pkgutil.resolve_name, ("dataclasses:MISSING",)))
 
 
 class Handle:

@@ -40,10 +40,10 @@ class Network:
 
         monkeypatch.setattr(httpx2.AsyncHTTPTransport, "handle_async_request", handle)
 
-    def call(self, **fields):
+    def call(self, inputs=HELLO, **fields):
         async def run():
             try:
-                await model.invoke(HELLO)
+                await model.invoke(inputs)
             finally:
                 await model.close()
 
@@ -83,6 +83,12 @@ def test_another_address_gets_none_of_it(network, monkeypatch, url, key):
     headers = network.call(baseUrl=url, apiKey=key).headers
     assert "ambient" not in str(headers.raw)
     assert headers.get("Authorization") == ("Bearer own-key" if key else None)
+
+
+def test_the_default_address_gets_a_pdf_as_a_file(network):
+    pdf = {"type": "file", "data": b"%PDF-", "mediaType": "application/pdf", "name": "a.pdf"}
+    request = network.call({"messages": [{"role": "user", "content": [pdf]}]})
+    assert json.loads(request.content)["messages"][0]["content"][0]["file"]["filename"] == "a.pdf"
 
 
 def test_the_environment_may_move_the_default_address(network, monkeypatch):

@@ -1,9 +1,12 @@
 import enum
 import pickle
+import subprocess
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
 
+import cloudpickle
 import pandas as pd
 import pytest
 from pydantic import Field
@@ -60,6 +63,19 @@ def test_any_type_is_a_schema_also_in_a_resumed_batch(model, server, schema, tex
     table = model.map(["x"], prompt=str, schema=schema, resume=earlier, fresh=True)
     assert table[list(cells)].to_dict("records") == [cells]
     assert len(server.requests) == 2
+
+
+def test_a_notebooks_dataclass_is_still_a_schema_on_a_worker():
+    @dataclass
+    class Local:
+        ok: bool
+
+    code = (
+        "import pickle, pydantic, sys\n"
+        "print(pydantic.TypeAdapter(pickle.load(sys.stdin.buffer)).json_schema()['required'])"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", code], input=cloudpickle.dumps(Local))
+    assert printed.strip() == b"['ok']"
 
 
 def test_equal_types_keep_their_own_order():
