@@ -56,3 +56,11 @@ def test_it_runs_on_colabs_versions(environment, built, monkeypatch):
         ]:
             reply = kernel.client.complete(typed, reply=True, timeout=120)["content"]
             assert completed in [typed[: reply["cursor_start"]] + each for each in reply["matches"]]
+
+
+@pytest.mark.install
+def test_colabs_openai_sends_each_address_only_its_own_credentials(environment, built):
+    tools = ["pytest", "pytest-timeout", "hypothesis"]
+    environment.install(f"{built['wheel']}[anthropic]", *tools, "--requirements", PINS)
+    tests = ROOT / "tests/modules/hosted/test_credentials.py"
+    assert " passed" in environment.run("-m", "pytest", "-p", "no:cacheprovider", tests)

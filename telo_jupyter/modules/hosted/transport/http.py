@@ -61,8 +61,13 @@ class SdkConnection:
             ours["Authorization"] = f"Bearer {endpoint.key}"
         # The SDK's default headers include those from the environment, so all are left out.
         theirs = dict.fromkeys(["Authorization", *self._sdk.default_headers], package.omit)
-        layers = (theirs, ours, headers, endpoint.headers)
-        self._headers = {name.title(): value for each in layers for name, value in each.items()}
+        # Before 3.0, `openai` drops or replaces a header only under its own spelling of the name.
+        spelling = {name.lower(): name for name in theirs}
+        self._headers = theirs | {
+            spelling.get(name.lower(), name.title()): value
+            for each in (ours, headers, endpoint.headers)
+            for name, value in each.items()
+        }
 
     async def post(self, path: str, body: bytes) -> AsyncGenerator[bytes, None]:
         """Posts on the first read, and gives the response's body. It raises `Failure`."""
