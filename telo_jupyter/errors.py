@@ -58,11 +58,13 @@ class UncodedError(InvokeError):
 
     #: The resource and the line that raised it.
     origin = ""
+    #: The class of the exception, if there was one.
+    type_name = ""
 
     @classmethod
-    def of(cls, message: str, origin: str = "") -> UncodedError:
+    def of(cls, message: str, origin: str = "", type_name: str = "") -> UncodedError:
         error = cls("ERR_EXECUTION_FAILED", message)
-        error.origin = origin
+        error.origin, error.type_name = origin, type_name
         return error
 
     def __str__(self) -> str:

@@ -2,12 +2,13 @@
 
 import copy
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import reduce
 from operator import getitem
 from typing import Any
+from urllib.parse import unquote
 
 from telo_jupyter.errors import InvokeError, did_you_mean
 from telo_jupyter.manifest.nodes import FieldPath, dotted, walk
@@ -16,6 +17,11 @@ from telo_jupyter.plugin.values import Json
 
 _MOST_LISTED = 5
 _LONGEST_MESSAGE = 240
+_HOLD_SCHEMAS_BY_NAME = {"properties", "patternProperties", "$defs", "definitions"}
+_HOLD_SCHEMAS = {
+    *("items", "prefixItems", "additionalItems", "contains", "additionalProperties"),
+    *("propertyNames", "allOf", "anyOf", "oneOf", "not", "if", "then", "else"),
+}
 
 
 @dataclass(frozen=True)
@@ -95,6 +101,34 @@ class Schema:
             hint = did_you_mean(key, known)
             message = f"not expected.{hint}" if hint else "not expected"
             yield Violation((*path, key), message, None, keyword)
+
+
+def map_schemas(schema: Any, change: Callable[[Json], Json]) -> Any:
+    """A copy with `change` made to every schema in it, the innermost first."""
+    if isinstance(schema, list):
+        return [map_schemas(member, change) for member in schema]
+    if not isinstance(schema, dict):
+        return schema
+    changed = dict(schema)
+    for keyword, value in schema.items():
+        if keyword in _HOLD_SCHEMAS:
+            changed[keyword] = map_schemas(value, change)
+        elif keyword in _HOLD_SCHEMAS_BY_NAME and isinstance(value, dict):
+            changed[keyword] = {name: map_schemas(each, change) for name, each in value.items()}
+    return change(changed)
+
+
+def referred(root: Json, reference: str) -> Any:
+    """The part of `root` that a `$ref` such as `#/$defs/City` points at, or `None`."""
+    start, *steps = unquote(reference).split("/")
+    part: Any = root if start == "#" else None
+    try:
+        for step in steps:
+            name = step.replace("~1", "/").replace("~0", "~")
+            part = part[int(name) if isinstance(part, list) else name]
+    except (LookupError, TypeError, ValueError):
+        return None
+    return part
 
 
 def with_defaults(schema: Any, value: Any, root: Any = None) -> Any:

@@ -46,7 +46,7 @@ def test_an_unread_secret_is_in_no_result_print_error_or_recording(telo, run, mo
     assert (call.content, call.printed) == (f'{{"password":"{MASKED}"}}', f"{MASKED}\n")
     assert VALUE not in Path("calls.jsonl").read_text() + capsys.readouterr().out
     telo.record("other.jsonl")
-    assert run(raises).content == "Error: refused [secret]"
+    assert run(raises).content == "Error: ValueError: refused [secret]"
 
 
 def test_a_secret_that_a_tools_thread_prints_is_masked(telo, run, monkeypatch, capsys):

@@ -50,13 +50,22 @@ class Agent(Text):
     async def chat(self) -> Chat:
         config, context = self.config, self.context
         # Listed for every run, so that a redefined function or a changed server takes effect.
-        tools = await gather_tools(config.tool_providers, context)
+        offer = await gather_tools(config.tool_providers, context)
         limits = ToolLimits(
             config.max_result_characters, config.tool_timeout, config.on_tool_error == "throw"
         )
-        runner = ToolRunner(tools, limits, self._approver, context, config.model.instance.protected)
+        runner = ToolRunner(
+            offer.tools, limits, self._approver, context, config.model.instance.protected
+        )
         returns = config.on_max_steps == "return"
-        agent = AgentSettings(runner, config.max_steps, returns, config.max_total_tokens)
+        agent = AgentSettings(
+            runner,
+            config.max_steps,
+            returns,
+            config.max_total_tokens,
+            "\n\n".join(offer.instructions),
+            offer.notices,
+        )
         return replace(await super().chat(), agent=agent)
 
 

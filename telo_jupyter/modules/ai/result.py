@@ -45,7 +45,7 @@ class ToolRun:
     printed: str = ""
     #: What befell the call besides its result, such as a server's restart. `content` starts so.
     notice: str = field(default="", repr=False)
-    #: For a tool that raised: the exception's type, and the line. The model is not told.
+    #: For a tool that raised: the exception's type, and the line.
     origin: str = field(default="", repr=False)
     seconds: float = field(default=0.0, repr=False)
     #: The model calls that the tool made, such as another agent's run.
@@ -133,6 +133,8 @@ class Result:
     max_steps: int | None = None
     #: The limit, "maxSteps" or "maxTotalTokens", that ended an agent's run before its answer.
     stopped_by: str | None = None
+    #: What the run had to do without, such as a tool that the model could not be offered.
+    notices: list[str] = field(default_factory=list)
     #: Whether every turn so far came from a recording.
     replayed: bool = False
     #: Recording is on, so the saved form must hold nothing that differs between runs.
@@ -180,6 +182,7 @@ class Result:
             "finishReason": self.finish_reason,
             **({"stoppedBy": self.stopped_by} if self.stopped_by else {}),
             **{name: value for name, value in extras.items() if value},
+            **({"notices": self.notices} if self.notices else {}),
         }
 
     def to_dict(self) -> Json:

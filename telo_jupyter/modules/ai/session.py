@@ -26,6 +26,8 @@ class Calling:
     tool: ToolRun | None = None
     #: The characters at which its result will be cut.
     result_limit: int | None = None
+    #: The label of the resource whose result is the tool's, with no expression in between.
+    read_by_model: str | None = None
 
 
 _calling: ContextVar[Calling] = ContextVar("telo_calling", default=Calling())  # noqa: B039

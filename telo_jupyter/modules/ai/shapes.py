@@ -161,6 +161,8 @@ class Choice(_Outcome):
 
 class _Ending(_Outcome):
     usage: NotRequired[Usage]
+    #: For the person: what the provider could not do as it was asked.
+    notices: NotRequired[list[str]]
     providerData: NotRequired[Json]
     otherChoices: NotRequired[list[Choice]]
 

@@ -111,6 +111,7 @@ class Client:
         while True:
             sent = request.body()
             encoded = request.encode(sent)
+            notices = request.offer.notices(self._context.redact)
             connection = self._connection or await self._open()
             body = connection.post(request.path, encoded)
             reader = request.reader()
@@ -122,11 +123,14 @@ class Client:
                     async for part in parts:
                         if part["type"] == "finish":
                             _check_usage(request, reader, part.get("usage"))
+                            part.update({"notices": notices} if notices else {})
                         yield tagger.tagged(part)
             except asyncio.CancelledError as stop:
                 stop.add_note(REQUEST_WAS_SENT)
                 raise
             except Failure as failure:
+                if request.adapt_tools(failure, sent):
+                    continue
                 is_refusal = failure.code == ERR_PROVIDER and failure.status in (400, 422)
                 if not is_refusal or not request.adapt(failure, sent) or request.body() == sent:
                     raise
@@ -137,6 +141,7 @@ class Client:
             notice = f"{self._context.label}: the model refuses '{name}', so it is left out."
             warnings.warn(notice, RuntimeWarning, stacklevel=1)
         request.succeeded()
+        request.offer.succeeded()
 
     async def _open(self) -> Connection:
         async with self._connecting:

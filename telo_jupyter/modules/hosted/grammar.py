@@ -15,7 +15,7 @@ _TOOL_OPTIONS = ("tool_choice", "parallel_tool_calls")
 
 async def calls_or_typed_answer(send: Callable[[Json], Parts], request: Json) -> Parts:
     """The model speaks freely first. The grammar is used only if that gives no call and no fit."""
-    spent = None
+    spent, noted = None, {}
     if may_call(request):
         schema = request["schema"]
         messages = with_system_text(request["messages"], schema_rule(schema))
@@ -34,9 +34,10 @@ async def calls_or_typed_answer(send: Callable[[Json], Parts], request: Json) ->
                 yield part
             return
         spent = finish.get("usage", {})
+        noted = {key: finish[key] for key in ["notices"] if key in finish}
     async with aclosing(adding_usage(spent, send(without_tools(request)))) as parts:
         async for part in parts:
-            yield part
+            yield part | noted if part["type"] == "finish" else part
 
 
 async def adding_usage(spent: Json | None, parts: Parts) -> AsyncGenerator[Json, None]:

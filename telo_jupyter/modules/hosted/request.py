@@ -12,6 +12,7 @@ from telo_jupyter.errors import InvokeError
 from telo_jupyter.modules.hosted.options import check_spelling, snake_case
 from telo_jupyter.modules.hosted.reader import Reader
 from telo_jupyter.modules.hosted.tolerant import as_map, as_text, fix_surrogates
+from telo_jupyter.modules.hosted.tool_offer import ToolOffer
 from telo_jupyter.modules.hosted.tools import USUAL_ID, ToolNames, short_id
 from telo_jupyter.modules.hosted.transport.endpoint import Endpoint
 from telo_jupyter.modules.hosted.transport.failures import Failure
@@ -54,6 +55,8 @@ class Request(ABC):
         self.schema: Json | None = inputs.get("schema")
         self.calls = [call for message in self.messages for call in message.get("toolCalls") or ()]
         self.names = ToolNames(tool["name"] for tool in (*self.tools, *self.calls))
+        self.offer = ToolOffer(self.tools, self.names, learned)
+        self.tools = self.offer.tools()
         #: Whether the server is still thought to take a schema in the protocol's own field.
         self.takes_schema = True
         #: Set by `body`: the answer was asked for as the member `value` of an object.
@@ -94,6 +97,11 @@ class Request(ABC):
         else:
             return False
         return True
+
+    def adapt_tools(self, refusal: Failure, sent: Json) -> bool:
+        has_changed = self.offer.adapt(refusal, sent)
+        self.tools = self.offer.tools()
+        return has_changed
 
     def succeeded(self) -> None:
         """Keep in `learned` what made this request work."""
@@ -137,8 +145,8 @@ class Request(ABC):
 
     def tool(self, tool: Json, schema_member: str = "parameters") -> Json:
         described = {"description": tool["description"]} if tool.get("description") else {}
-        parameters = {"type": "object", **(tool.get("parameters") or {"properties": {}})}
-        return {"name": self.names.to_server(tool["name"]), **described, schema_member: parameters}
+        schema = {schema_member: tool["parameters"]} if tool["parameters"] else {}
+        return {"name": self.names.to_server(tool["name"]), **described, **schema}
 
     def tag(self) -> Json:
         return {"origin": self.endpoint.origin, "api": self.api, "model": self.endpoint.model}

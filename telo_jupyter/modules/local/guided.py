@@ -8,8 +8,11 @@ import re
 from collections.abc import Awaitable, Callable
 from typing import Any
 
+from telo_jupyter.errors import InvokeError
 from telo_jupyter.modules.hosted.client import collect
+from telo_jupyter.modules.hosted.tool_schemas import as_object, plain
 from telo_jupyter.modules.hosted.tools import new_id, parse_arguments
+from telo_jupyter.modules.hosted.transport.failures import ERR_PROVIDER
 from telo_jupyter.modules.local import prompts
 from telo_jupyter.modules.local.server import Server
 from telo_jupyter.modules.local.transcript import Exchange, rounds_of, system_of, text_of
@@ -34,7 +37,10 @@ class Guide:
         self._count = count
         self._system = system_of(request["messages"])
         self._rounds = rounds_of(request["messages"])
-        self._tools: list[Json] = request["tools"]
+        self._tools: list[Json] = [
+            tool | {"parameters": as_object(tool.get("parameters") or {})}
+            for tool in request["tools"]
+        ]
         choice = request["options"].get("tool_choice")
         self._must_call = choice not in (None, "auto")
         match choice:
@@ -101,7 +107,7 @@ class Guide:
 
     async def _call(self, tool: Json, step: str, in_view: list[Exchange]) -> Json:
         call = {"id": new_id(), "name": tool["name"]}
-        schema = {"type": "object", **(tool.get("parameters") or {})}
+        schema = tool["parameters"]
         if not schema.get("properties") and not schema.get("additionalProperties"):
             return {**call, "arguments": {}}
         known = [text_of(message) for message in self._system]
@@ -114,13 +120,19 @@ class Guide:
         known += map(prompts.fact, in_view)
         if self._continued_tool():
             schema = _narrowed(schema, step)
-        reply = await self._ask(
-            {
-                "messages": prompts.filling(tool, step, known),
-                "options": {**_GREEDY, "max_tokens": _ARGUMENT_TOKENS},
-                "schema": {"additionalProperties": False, **schema},
-            }
-        )
+        question = {
+            "messages": prompts.filling(tool, step, known),
+            "options": {**_GREEDY, "max_tokens": _ARGUMENT_TOKENS},
+        }
+        try:
+            reply = await self._ask(
+                question | {"schema": {"additionalProperties": False, **schema}}
+            )
+        except InvokeError as error:
+            if error.code != ERR_PROVIDER:
+                raise
+            # llama.cpp makes no grammar of some patterns and bounds.
+            reply = await self._ask(question | {"schema": plain(schema)})
         arguments = parse_arguments(reply["text"])
         if arguments is None:
             return {**call, "invalidArguments": reply["text"]}

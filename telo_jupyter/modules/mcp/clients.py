@@ -86,6 +86,9 @@ class _Client(ABC):
         self._tell_of_lost_state(method)
         return result
 
+    async def instructions(self) -> str | None:
+        return self._connections[-1].instructions if self._connections else None
+
     async def close(self) -> None:
         self._closed = True
         await asyncio.gather(*(connection.close() for connection in self._connections))

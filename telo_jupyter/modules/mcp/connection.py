@@ -3,11 +3,12 @@
 import asyncio
 import contextvars
 from abc import ABC, abstractmethod
-from contextlib import AbstractAsyncContextManager
+from contextlib import AbstractAsyncContextManager, suppress
 from typing import Any
 
 import anyio
 from mcp import ClientSession, MCPError, types
+from mcp.client import MCPMessage, SendNext
 from mcp.types.version import (
     HANDSHAKE_PROTOCOL_VERSIONS,
     LATEST_HANDSHAKE_VERSION,
@@ -29,6 +30,9 @@ from telo_jupyter.plugin import Context, Json, dotted
 HANDSHAKE = "initialize"
 #: How an error begins that stands for a reply that could not be read. The SDK's begin so too.
 UNREADABLE = "Failed to parse"
+#: What the SDK says in place of a body that is no JSON-RPC error.
+STAND_INS = ("Server returned an error response", "Not Found", "Session terminated")
+_OF_ANOTHER_REVISION = (types.UNSUPPORTED_PROTOCOL_VERSION, types.METHOD_NOT_FOUND)
 
 
 class Connection(ABC):
@@ -47,6 +51,8 @@ class Connection(ABC):
         self._started = asyncio.Event()
         self._scope = anyio.CancelScope()
         self._calls = 0
+        #: Each tool as the server last listed it, by name.
+        self._listed: dict[str, Json] = {}
         self._has_run_a_tool = False
         self._retired = False
         self._closed = False
@@ -77,6 +83,10 @@ class Connection(ABC):
     @property
     def protocol_version(self) -> str | None:
         return self._session.protocol_version if self._session else None
+
+    @property
+    def instructions(self) -> str | None:
+        return self._session.instructions if self._session else None
 
     async def request(self, method: str, params: Json) -> Json:
         self._calls += 1
@@ -114,26 +124,36 @@ class Connection(ABC):
         await asyncio.shield(self._task)
 
     async def send(self, session: ClientSession, method: str, params: Json) -> Json:
-        result: types.Result
         if method == "tools/call":
             result = await session.call_tool(params["name"], params.get("arguments", {}))
             self._has_run_a_tool = True
-        else:
-            result = await session.list_tools(params=types.PaginatedRequestParams(**params))
-        return result.model_dump(mode="json", by_alias=True, exclude_unset=True)
+            return result.model_dump(mode="json", by_alias=True, exclude_unset=True)
+        page = await session.list_tools(params=types.PaginatedRequestParams(**params))
+        tools = [self._listed[tool.name] for tool in page.tools]
+        return page.model_dump(mode="json", by_alias=True, exclude_unset=True) | {"tools": tools}
 
     async def initialize(self, session: ClientSession) -> None:
         """The handshake comes first: older servers ignore, or die of, the newer `discover`."""
-        if self.wanted_version not in MODERN_PROTOCOL_VERSIONS:
+        if self.wanted_version in MODERN_PROTOCOL_VERSIONS:
             try:
-                return await self._handshake(session)
+                return await self._discover(session)
             except MCPError as error:
-                if self.wanted_version or error.code != types.UNSUPPORTED_PROTOCOL_VERSION:
+                if error.code != types.METHOD_NOT_FOUND:
                     raise
-        await session.discover()
-        # In this revision a call repeats some arguments as headers. The list says which.
-        await all_tools(lambda r: self.send(session, r["method"], r["params"]), self.context.label)
-        return None
+            return await self._handshake(session, LATEST_HANDSHAKE_VERSION)
+        try:
+            return await self._handshake(session, self.wanted_version or LATEST_HANDSHAKE_VERSION)
+        except MCPError as error:
+            may_be_newer = error.code in _OF_ANOTHER_REVISION and error.message not in STAND_INS
+            if self.wanted_version or not may_be_newer:
+                raise
+            refusal = error
+        try:
+            return await self._discover(session)
+        except (MCPError, ValidationError):
+            if not (versions := _versions_offered(refusal)):
+                raise refusal from None
+        return await self._handshake(session, versions[-1])
 
     async def error_for(self, error: Exception, method: str) -> InvokeError:
         if isinstance(error, InvokeError):
@@ -156,9 +176,32 @@ class Connection(ABC):
     def failure(self, code: str, cause: str, data: Any = None) -> InvokeError:
         return InvokeError(code, f"{self.context.label}: {cause}", data)
 
-    async def _handshake(self, session: ClientSession) -> None:
+    async def _keep_odd_tools(self, message: MCPMessage[Any], call_next: SendNext) -> Json:
+        """The SDK refuses a whole list over one odd tool, so it sees only what it needs of each."""
+        result = await call_next(message)
+        if message.method != "tools/list" or not isinstance(result.get("tools"), list):
+            return result
+        brief = []
+        for tool in result["tools"]:
+            match tool:
+                case {"name": str(name)}:
+                    self._listed[name] = tool
+                    brief.append({"name": name, "inputSchema": _properties_alone(tool)})
+                case _:
+                    brief.append(tool)
+        return {**result, "tools": brief}
+
+    async def _discover(self, session: ClientSession) -> None:
+        await session.discover()
+        # In this revision a call repeats some arguments as headers. The list says which.
+        with suppress(MCPError):  # Whoever asks for the list is told.
+            await all_tools(
+                lambda r: self.send(session, r["method"], r["params"]), self.context.label
+            )
+
+    async def _handshake(self, session: ClientSession, version: str) -> None:
         params = types.InitializeRequestParams(
-            protocol_version=self.wanted_version or LATEST_HANDSHAKE_VERSION,
+            protocol_version=version,
             capabilities=types.ClientCapabilities(),
             client_info=self.client_info,
         )
@@ -180,6 +223,7 @@ class Connection(ABC):
                         incoming,
                         outgoing,
                         client_info=self.client_info,
+                        middleware=[self._keep_odd_tools],
                         # By then the tool has run, and its result is better shown than lost.
                         validate_tool_results=False,
                     ) as session,
@@ -199,6 +243,20 @@ class Connection(ABC):
                 self._start_failure = await self.error_for(failure, HANDSHAKE)
         finally:
             self._started.set()
+
+
+def _properties_alone(tool: Json) -> Json:
+    match tool:
+        case {"inputSchema": {"properties": dict(properties)}}:
+            fields = {name: each for name, each in properties.items() if isinstance(each, dict)}
+            return {"type": "object", "properties": fields}
+    return {"type": "object"}
+
+
+def _versions_offered(refusal: MCPError) -> list[str]:
+    """Those with a handshake that a server names as it refuses ours, the oldest first."""
+    offered = refusal.data.get("supported") if isinstance(refusal.data, dict) else None
+    return [v for v in HANDSHAKE_PROTOCOL_VERSIONS if isinstance(offered, list) and v in offered]
 
 
 def may_have_run(method: str) -> str:

@@ -29,9 +29,6 @@ def closed_during_call(context: Context) -> InvokeError:
 
 class _Tool(TypedDict):
     name: Annotated[str, Field(min_length=1)]
-    description: NotRequired[str | None]
-    inputSchema: NotRequired[Json | None]
-    annotations: NotRequired[Json | None]
 
 
 class _Page(TypedDict):
@@ -56,7 +53,17 @@ class _Session(TypedDict):
     sessionId: Annotated[str, Field(pattern="^[!-~]+$")]
 
 
+class InstructedClient(Protocol):
+    async def instructions(self) -> str | None: ...
+
+
 class Client(Resource):
+    async def instructions(self) -> str | None:
+        """What the server said of itself when it was last connected to."""
+        if not await self.instance.has(InstructedClient.instructions):
+            return None
+        return await self.instance.call(InstructedClient.instructions)
+
     async def tools(self) -> list[Json]:
         """Every page of the server's tools, as it describes them."""
         return await all_tools(self.invoke, self.label)
@@ -84,10 +91,25 @@ async def all_tools(invoke: Callable[[Json], Awaitable[Any]], label: str) -> lis
     cursors: set[str] = set()
     params: Json = {}
     while len(cursors) < MAX_PAGES:
-        reply = await invoke({"method": "tools/list", "params": params})
+        # An empty cursor is a cursor, yet some servers mean "no more" by it. Asked for that page,
+        # they refuse, or start again.
+        may_be_over = params.get("cursor") == ""
+        try:
+            reply = await invoke({"method": "tools/list", "params": params})
+        except InvokeError as error:
+            if may_be_over and (error.code == ERR_JSON_RPC or error.data == {"status": 400}):
+                return tools
+            raise
         page = _checked(_Page, reply, label, "tools/list")
-        tools += page["tools"]
-        if not (cursor := page.get("nextCursor")):
+        if (
+            may_be_over
+            and all(tool in tools for tool in page["tools"])
+            and page.get("nextCursor") in cursors
+        ):
+            return tools
+        tools += [tool for tool in page["tools"] if not (may_be_over and tool in tools)]
+        cursor = page.get("nextCursor")
+        if cursor is None or (may_be_over and cursor == ""):
             return tools
         if cursor in cursors:
             raise InvokeError(ERR_PROTOCOL, f"{label}: the server's list of tools repeats a page.")

@@ -16,7 +16,7 @@ from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
 from telo_jupyter.errors import InvokeError
 from telo_jupyter.modules.mcp.config import HttpConfig
-from telo_jupyter.modules.mcp.connection import HANDSHAKE, Connection, may_have_run
+from telo_jupyter.modules.mcp.connection import HANDSHAKE, STAND_INS, Connection, may_have_run
 from telo_jupyter.modules.mcp.contract import (
     ERR_PROTOCOL,
     ERR_SESSION_INVALID,
@@ -34,8 +34,6 @@ from telo_jupyter.plugin.system.http import (
 _MAX_EVENT_BYTES = 256 << 20
 _SESSION_CODES = (-32001, -32002)
 _CONTENT_TYPES = ("application/json", "text/event-stream")
-#: What the SDK says in place of a body that is no JSON-RPC error.
-_STAND_INS = ("Server returned an error response", "Not Found", "Session terminated")
 
 
 @dataclass
@@ -207,7 +205,7 @@ def _rejects_session(error: MCPError, response: httpx2.Response) -> bool:
 
 
 def _server_message(error: MCPError) -> str:
-    return "" if error.message in _STAND_INS else f": {error.message}"
+    return "" if error.message in STAND_INS else f": {error.message}"
 
 
 async def _add_session_id(request: httpx2.Request) -> None:

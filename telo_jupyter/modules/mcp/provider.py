@@ -17,6 +17,9 @@ class ToolProvider:
         """Asked afresh, over the open connection: approval must not rest on hints gone stale."""
         return [_definition(tool) for tool in await self._client.tools()]
 
+    async def instructions(self) -> str | None:
+        return await self._client.instructions()
+
     async def call_tool(self, name: str, arguments: Json) -> Any:
         result = await self._client.call(name, arguments)
         raise_if_error(result, f'AiMcp.ToolProvider "{self._name}"', name)
@@ -24,13 +27,15 @@ class ToolProvider:
 
 
 def _definition(tool: Json) -> Json:
-    hints = tool.get("annotations") or {}
+    hints = tool["annotations"] if isinstance(tool.get("annotations"), dict) else {}
+    schema = tool.get("inputSchema") or {"type": "object", "additionalProperties": True}
     read_only = hints.get("readOnlyHint") is True
     description = tool.get("description") or tool.get("title") or hints.get("title")
     return {
         "name": tool["name"],
-        **({"description": description} if description else {}),
-        "parameters": tool.get("inputSchema") or {"type": "object", "additionalProperties": True},
+        **({"description": str(description)} if description else {}),
+        # The agent judges whether what is no object is a schema at all.
+        "parameters": schema if isinstance(schema, dict) else {"allOf": [schema]},
         "hints": {
             "readOnly": read_only,
             "destructive": not read_only and hints.get("destructiveHint") is not False,

@@ -1,5 +1,6 @@
 """A tool's result as a model reads it."""
 
+import json
 from typing import Any
 
 from telo_jupyter.errors import InvokeError
@@ -22,17 +23,35 @@ def raise_if_error(result: Json, caller: str, tool: str) -> None:
 
 
 def content_for_model(result: Json) -> Any:
-    """The structured value, or content parts. Text beside a structured value only repeats it."""
+    """The structured value, or content parts. Text that only repeats the value is left out."""
     blocks, structured = result.get("content"), result.get("structuredContent")
     if structured is None or (blocks and structured == {}):
         return result if blocks is None else [_part(block) for block in blocks]
-    others = [block for block in blocks or [] if block["type"] != "text"]
+    others = [block for block in blocks or [] if not _repeats(block, structured)]
     if not others:
         return structured
     # Some servers repeat a picture's bytes in the structured value, where they would be text.
     payloads = [payload for block in others if (payload := _payload(block))]
     brief = map_leaves(structured, lambda leaf: "[attached]" if leaf in payloads else leaf)
-    return [_text(compact_json(brief)), *map(_part, others)]
+    # The words come first, so that a cut takes the end of the data and not them.
+    words = [_text(f"{block['text']}\n") for block in others if block["type"] == "text"]
+    attached = [_part(block) for block in others if block["type"] != "text"]
+    return [*words, _text(compact_json(brief)), *attached]
+
+
+def _repeats(block: Json, structured: Any) -> bool:
+    if block["type"] != "text":
+        return False
+    text, forms = block.get("text", ""), [structured]
+    # Servers wrap a value that is no object in one, and write each item of a list as a block.
+    if isinstance(structured, dict) and len(structured) == 1:
+        forms += structured.values()
+    if isinstance(forms[-1], list):
+        forms += forms[-1]
+    try:
+        return not text.strip() or text in forms or json.loads(text) in forms
+    except (ValueError, RecursionError):
+        return False
 
 
 def _part(block: Json) -> Json:

@@ -3,6 +3,7 @@
 import asyncio
 import dataclasses
 import inspect
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import Annotated, Any
@@ -11,8 +12,8 @@ from pydantic import AfterValidator, BaseModel, Field
 
 from telo_jupyter.errors import InvokeError
 from telo_jupyter.modules.ai.content.figures import on_a_new_figure
-from telo_jupyter.modules.ai.content.values import first_items
-from telo_jupyter.modules.ai.session import calling
+from telo_jupyter.modules.ai.content.values import converted_length, first_items
+from telo_jupyter.modules.ai.session import calling, calling_with
 from telo_jupyter.modules.ai.tools.provider import TOOL_PROVIDER
 from telo_jupyter.modules.python.signature import Signature
 from telo_jupyter.modules.python.thread_bound import is_thread_bound
@@ -106,7 +107,8 @@ def _called(function: Callable[..., Any], positional: list[Any], named: Json) ->
 
 def _as_failure(error: BaseException) -> Exception:
     """What cannot pass through a coroutine as a failure, such as a Rust library's panic."""
-    return RuntimeError(repr(error)).with_traceback(error.__traceback__)
+    failure: Exception = type(type(error).__name__, (RuntimeError,), {})(repr(error))
+    return failure.with_traceback(error.__traceback__)
 
 
 class Function:
@@ -114,7 +116,14 @@ class Function:
         self._callee = _Callee(config.function, context)
 
     async def invoke(self, inputs: Json) -> Any:
-        return _readable(await self._callee.call(inputs))
+        is_a_tool = calling().read_by_model == self._callee.context.label
+        limit = calling().result_limit if is_a_tool else None
+        with calling_with(read_by_model=None):
+            value = await self._callee.call(inputs, limit)
+        return _readable(value, converted_length(limit) if limit else None)
+
+    async def refused_inputs(self, inputs: Json) -> list[str]:
+        return (await self._callee.signature()).refused(inputs)
 
     async def input_schema(self) -> Json:
         signature = await self._callee.signature()
@@ -129,25 +138,41 @@ class Tools:
         signatures = [await callee.signature() for callee in self._callees]
         return [{"name": s.name, **s.described, "parameters": s.schema} for s in signatures]
 
+    async def refused_arguments(self, name: str, arguments: Json) -> list[str]:
+        return (await self._callee(name).signature()).refused(arguments)
+
     async def call_tool(self, name: str, arguments: Json) -> Any:
+        return await self._callee(name).call(arguments, calling().result_limit)
+
+    def _callee(self, name: str) -> _Callee:
         for callee in self._callees:
             if callee.name == name:
-                return await callee.call(arguments, calling().result_limit)
+                return callee
         raise InvokeError("ERR_AGENT_UNKNOWN_TOOL", f'no such tool "{name}".')
 
 
-def _readable(value: Any) -> Any:
+def _readable(value: Any, most: int | None) -> Any:
     """Records and numpy numbers as the plain values that expressions can read."""
     if isinstance(value, BaseModel):
         return value.model_dump(mode="json")
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        return {f.name: _readable(getattr(value, f.name)) for f in dataclasses.fields(value)}
+        return {f.name: _readable(getattr(value, f.name), most) for f in dataclasses.fields(value)}
     if type(value) is dict:
-        return {key: _readable(member) for key, member in value.items()}
+        return {key: _readable(member, most) for key, member in value.items()}
     if type(value) in (list, tuple):
-        return [_readable(item) for item in value]
-    is_numpy = type(value).__module__ == "numpy"
-    return value.tolist() if is_numpy and getattr(value.dtype, "kind", "") in "biufU" else value
+        return [_readable(item, most) for item in value]
+    if type(value).__module__ != "numpy" or getattr(value.dtype, "kind", "") not in "biufU":
+        return value
+    return (_start_of(value, most) if most and value.size > most else value).tolist()
+
+
+def _start_of(array: Any, count: int) -> Any:
+    """The smallest corner of an array that holds its first `count` numbers, in reading order."""
+    slices: list[slice] = []
+    for length in reversed(array.shape):
+        slices.insert(0, slice(count))
+        count = math.ceil(count / length)
+    return array[tuple(slices)]
 
 
 module = Module(

@@ -3,18 +3,18 @@
 import functools
 import inspect
 import json
-import re
-import sys
 import warnings
 from inspect import Parameter
-from types import SimpleNamespace
-from typing import Annotated, Any, get_type_hints
+from types import GenericAlias
+from typing import Annotated, Any
 
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, create_model
 from pydantic.fields import FieldInfo
 from pydantic.json_schema import GenerateJsonSchema
 
 from telo_jupyter.errors import InvokeError
+from telo_jupyter.modules.python.docstrings import documentation
+from telo_jupyter.modules.python.hints import LEFT_OUT, hint_of, unpacked_keywords
 from telo_jupyter.plugin import Json
 from telo_jupyter.plugin.schemas import Violation, summary
 from telo_jupyter.plugin.secrets import may_hold_a_secret
@@ -51,23 +51,36 @@ class Signature:
             message = f"'{name}' has no signature to read. Wrap it in a function with type hints."
             raise InvokeError("ERR_INVALID_CONFIG", message) from None
         inner = function.func if isinstance(function, functools.partial) else function
-        description, notes = _read_docstring(inspect.getdoc(inner) or "")
+        description, notes = documentation(inner)
         self.described = {"description": description} if description else {}
         # What a partial has fixed is not the model's to change.
         fixed = function.keywords if inner is not function else {}
-        self._parameters = [
-            p
-            for p in parameters
-            if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD) and p.name not in fixed
-        ]
+        inner = inspect.unwrap(inner)
+        more: Any = None
+        if parameters and parameters[-1].kind == Parameter.VAR_KEYWORD:
+            keywords = parameters.pop()
+            try:
+                more = hint_of(keywords, inner)
+                if (unpacked := unpacked_keywords(more)) is not None:
+                    parameters, more = parameters + unpacked, None
+                else:
+                    TypeAdapter(more).json_schema()
+            except Exception:
+                more = Any
+        self._parameters = [each for each in parameters if each.name not in fixed]
         # Fields get neutral names, since a parameter may be called `schema`, `json` or `_x`.
         fields: dict[str, Any] = {
             f"p{index}": field
             for index, each in enumerate(self._parameters)
-            if (field := self._field(each, inspect.unwrap(inner), notes.get(each.name)))
+            if (field := self._field(each, inner, notes.get(each.name)))
         }
-        takes_more = not fixed and any(p.kind == p.VAR_KEYWORD for p in parameters)
-        config = ConfigDict(extra="allow" if takes_more else "forbid")
+        self._fields = set(fields)
+        takes_more = more is not None and not fixed
+        if takes_more and more is not Any:
+            fields["__pydantic_extra__"] = dict[str, more]
+        config = ConfigDict(
+            extra="allow" if takes_more else "forbid", use_attribute_docstrings=True
+        )
         self._model = create_model("Arguments", __config__=config, **fields)
         with warnings.catch_warnings(action="ignore"):  # A default that JSON cannot hold.
             self.schema: Json = self._model.model_json_schema(schema_generator=_WithoutTitles)
@@ -88,21 +101,43 @@ class Signature:
             faults = summary([Violation(each["loc"], each["msg"]) for each in error.errors()])
             message = f'invalid arguments for "{self.name}": {faults}'
             raise InvokeError("ERR_INPUT_INVALID", message) from None
-        positional, named = [], dict(values.model_extra or {})
+        positional: list[Any] = []
+        named = dict(values.model_extra or {})
+        # What stands before a filled `*args` cannot be passed by name.
+        is_spread = any(
+            p.kind == p.VAR_POSITIONAL and p.name in arguments for p in self._parameters
+        )
         for index, each in enumerate(self._parameters):
-            given = f"p{index}" in values.model_fields_set or isinstance(each.default, FieldInfo)
-            value = getattr(values, f"p{index}") if given else each.default
-            if each.kind == each.POSITIONAL_ONLY:
+            field = f"p{index}"
+            is_set = each.name in arguments or isinstance(each.default, FieldInfo)
+            given = field in self._fields and is_set
+            value = getattr(values, field) if given else each.default
+            if each.kind == each.VAR_POSITIONAL:
+                positional += value if given else []
+            elif each.kind == each.POSITIONAL_ONLY or (
+                is_spread and each.kind != each.KEYWORD_ONLY
+            ):
                 positional.append(value)
             elif given:
                 named[each.name] = value
         return positional, named
 
+    def refused(self, arguments: Json) -> list[str]:
+        """The arguments that are missing, not expected, or cannot be converted."""
+        try:
+            self._model.model_validate(arguments)
+        except ValidationError as error:
+            return [str(each["loc"][0]) for each in error.errors()]
+        return []
+
     def _field(self, parameter: Parameter, function: Any, note: str | None) -> Any:
         """Nothing for a parameter that JSON cannot fill but that has a default."""
-        default = parameter.default
+        is_variadic = parameter.kind == parameter.VAR_POSITIONAL
+        default = LEFT_OUT if is_variadic else parameter.default
         try:
-            annotation = _annotation(parameter, function)
+            annotation = hint_of(parameter, function)
+            if is_variadic:
+                annotation = GenericAlias(list, annotation)
             TypeAdapter(annotation).json_schema()
         except Exception as error:
             if default is not Parameter.empty:
@@ -116,7 +151,11 @@ class Signature:
             ) from None
         if default is None:
             annotation = annotation | None if annotation is not Any else Any
-        elif annotation is Any and not isinstance(default, _JSON_DEFAULTS):
+        elif (
+            annotation is Any
+            and default is not LEFT_OUT
+            and not isinstance(default, _JSON_DEFAULTS)
+        ):
             return None
         noted: Any = {"description": note} if note else {}
         annotation = Annotated[annotation, Field(alias=parameter.name, **noted)]
@@ -125,32 +164,3 @@ class Signature:
 
 # `Parameter.empty` is a class, hence `type`.
 _JSON_DEFAULTS = (str, int, float, list, tuple, dict, FieldInfo, type)
-
-
-def _annotation(parameter: Parameter, function: Any) -> Any:
-    """Resolved one by one, so that a return type that is never imported does no harm."""
-    if parameter.annotation is Parameter.empty:
-        return Any
-    module = sys.modules.get(getattr(function, "__module__", ""))
-    names = getattr(function, "__globals__", vars(module) if module else {})
-    holder = SimpleNamespace(__annotations__={"it": parameter.annotation})
-    return get_type_hints(holder, names, include_extras=True)["it"]
-
-
-def _read_docstring(text: str) -> tuple[str, dict[str, str | None]]:
-    """The description, and each parameter's. Google, NumPy and Sphinx styles are understood."""
-    import docstring_parser
-
-    try:
-        parsed = docstring_parser.parse(f"\n{text}")
-    except (docstring_parser.ParseError, IndexError, ValueError):
-        return text, {}
-    parts = [(parsed.description or "").strip()]
-    if parsed.returns and parsed.returns.description:
-        parts.append(f"Returns: {parsed.returns.description}")
-    notes = {
-        name: each.description
-        for each in parsed.params
-        for name in re.split(r",\s*", each.arg_name)
-    }
-    return "\n".join(filter(None, parts)), notes

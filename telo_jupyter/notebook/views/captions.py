@@ -13,7 +13,11 @@ _CUT_SHORT = {
 
 
 def notice(result: Result) -> str:
-    """Why the answer is not whole, if it is not."""
+    """What the run had to do without, and why the answer is not whole, if it is not."""
+    return "\n".join(filter(None, [*result.notices, _why_not_whole(result)]))
+
+
+def _why_not_whole(result: Result) -> str:
     if result.state in ("interrupted", "failed"):
         partial = result.text or result.max_steps
         what = "run" if result.max_steps else "answer"

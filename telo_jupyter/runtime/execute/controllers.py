@@ -78,7 +78,7 @@ def as_telo_error(error: BaseException, label: str, environment: Environment) ->
         place = f", in {theirs[0].name}(): {theirs[0].line}" if theirs else ""
         message = str(error) if not isinstance(error, KeyError | SystemExit) else repr(error)
         origin = f"{type(error).__name__} in {label}{place.removesuffix(': ')}"
-        failure = UncodedError.of(message or type(error).__name__, origin)
+        failure = UncodedError.of(message or type(error).__name__, origin, type(error).__name__)
     failure.message = environment.redact(str(failure.message))
     failure.data = environment.redact_values(failure.data)
     failure.args = (failure.code, failure.message, failure.data)

@@ -83,7 +83,7 @@ def test_the_stream_has_the_same_events_and_stops_when_it_is_left(agent):
         ({"name": "add", "arguments": {"a": 1}}, "'b' is a required property"),
         ({"name": "add", "arguments": {"a": 1, "b": 1, "c": 1}}, "c: not expected"),
         ({"name": "add", "invalidArguments": '{"a": 1,'}, "not valid JSON"),
-        ({"name": "fail"}, "Error: It broke."),
+        ({"name": "fail"}, "Error: ValueError: It broke."),
     ],
 )
 def test_a_bad_call_goes_back_to_the_model(agent, call, words):

@@ -228,3 +228,18 @@ toolProviders: [{provider: {kind: Python.Tools, functions: [rainfall]}}]
     first = telo["Weather"].invoke(prompt="What was the rainfall in April and in May?")
     telo["Weather"].invoke(after=first, prompt="And June?")
     assert asked == ["April", "May", "June"]
+
+
+@pytest.mark.parametrize("template", ["tiny", "tiny_with_tools"])
+def test_llama_cpp_takes_tools_of_which_it_can_make_no_grammar(declare, request, template):
+    patterns = [r"\S", r"^(?!x)\p{L}+$", r"^\d+\b\-$", "^(a{1,900}){1,900}$"]
+    fields = {f"p{n}": {"type": "string", "pattern": each} for n, each in enumerate(patterns)}
+    fields |= {"pair": {"type": "array"}, "long": {"type": "string", "maxLength": 65536}}
+    root = {"$ref": "#/$defs/It", "$defs": {"It": {"type": "object", "properties": fields}}}
+    model = declare(request.getfixturevalue(template))
+    result = model.invoke(
+        prompt="Go.",
+        tools=[{"name": "odd", "parameters": root}],
+        options={"maxTokens": 4, "temperature": 0, "tool_choice": "required"},
+    )
+    assert (result.state, result.notices) == ("finished", [])

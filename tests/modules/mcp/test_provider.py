@@ -38,10 +38,19 @@ def answering(telo, names):
         ({"content": [text("a") | {"annotations": {"priority": 1}}]}, [text("a")]),
         ({"content": [text("0")], "structuredContent": 0}, 0),
         ({"content": [text("a")], "structuredContent": {}}, [text("a")]),
+        ({"content": [text('{ "n": 1 }')], "structuredContent": {"n": 1}}, {"n": 1}),
+        (
+            {"content": [text("a"), text("2")], "structuredContent": {"r": ["a", 2]}},
+            {"r": ["a", 2]},
+        ),
+        (
+            {"content": [text("Stale."), text('{"n": 1}')], "structuredContent": {"n": 1}},
+            [text("Stale.\n"), text('{"n":1}')],
+        ),
         ({"toolResult": 1}, {"toolResult": 1}),
         (
             {"content": [text("n: 1"), IMAGE], "structuredContent": {"n": 1, "png": "aGVsbG8="}},
-            [text('{"n":1,"png":"[attached]"}'), IMAGE_PART],
+            [text("n: 1\n"), text('{"n":1,"png":"[attached]"}'), IMAGE_PART],
         ),
         (
             {"content": [IMAGE, {"type": "audio", "data": "aGk=", "mimeType": "audio/wav"}]},

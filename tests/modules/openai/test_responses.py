@@ -6,7 +6,7 @@ from telo_jupyter.errors import InvokeError, TeloError
 from tests.support.chat_server import SEVER
 from tests.support.protocols import ResponsesServer, event
 
-TOOLS = [{"name": "peek", "parameters": {"type": "object"}}]
+TOOLS = [{"name": "peek", "parameters": {"type": "object", "properties": {}}}]
 CALL = {"type": "function_call", "call_id": "a", "name": "peek", "arguments": "{}"}
 REASONING = {"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "opaque"}
 

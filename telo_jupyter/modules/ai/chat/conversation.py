@@ -39,6 +39,10 @@ class AgentSettings:
     max_steps: int
     returns_at_max_steps: bool
     max_total_tokens: int | None
+    #: What the tools' providers tell the model.
+    instructions: str
+    #: Which tools were left out, and why.
+    notices: list[str]
 
 
 @dataclass(frozen=True)
@@ -60,6 +64,7 @@ class Chat:
         question = Question.of(inputs, self.fields, self.label)
         if self.agent:
             question.tools = self.agent.tools.definitions
+            question.instructions = self.agent.instructions
         elif inputs.get("messages") == []:
             raise InvokeError("ERR_INVALID_INPUT", f"{self.label} needs at least one message.")
         return question
@@ -92,6 +97,8 @@ class Conversation:
         result.messages = list(self.question.messages)
         result.keeps_system = self.question.keeps_system
         result.typed = self.question.answer_type is not None
+        if self.chat.agent:
+            result.notices += self.chat.agent.notices
         if tool := calling().tool:
             tool.nested.append(result)
         try:

@@ -7,6 +7,7 @@ from typing import Any
 
 from telo_jupyter.errors import InvokeError
 from telo_jupyter.modules.ai.chat.answer_type import AnswerType
+from telo_jupyter.modules.ai.content.values import joined
 from telo_jupyter.modules.ai.result import Result, Step
 from telo_jupyter.plugin import Json, map_leaves
 
@@ -18,6 +19,8 @@ class Question:
     tools: list[Json] = field(default_factory=list)
     answer_type: AnswerType | None = None
     keeps_system: bool = False
+    #: Follows the system text in each request, and is no part of the conversation that is kept.
+    instructions: str = ""
 
     @classmethod
     def of(cls, inputs: Json, fields: Json, label: str) -> Question:
@@ -47,12 +50,22 @@ class Question:
 
     def request(self, messages: list[Json]) -> Json:
         """A copy, so that a provider that edits its input cannot change the conversation."""
+        if self.instructions:
+            messages = _with_instructions(messages, self.instructions)
         request: Json = {"messages": messages, "options": self.options}
         if self.tools:
             request["tools"] = self.tools
         if self.answer_type:
             request["schema"] = self.answer_type.schema
         return dict(copy_of(request))
+
+
+def _with_instructions(messages: list[Json], instructions: str) -> list[Json]:
+    """Many chat templates take one system message only."""
+    if not messages or messages[0]["role"] != "system":
+        return [{"role": "system", "content": instructions}, *messages]
+    content = joined([messages[0]["content"], f"\n\n{instructions}"])
+    return [{"role": "system", "content": content}, *messages[1:]]
 
 
 def copy_of(value: Any) -> Any:

@@ -40,6 +40,9 @@ class Turn:
             self._take_call(part["toolCall"])
         elif part["type"] == "finish":
             self.ending = part
+            self.result.notices += [
+                n for n in part.get("notices", ()) if n not in self.result.notices
+            ]
             self.step.usage = Usage.from_dict(part.get("usage"))
             self.step.finish_reason = part["finishReason"]
             self.result.usage += self.step.usage

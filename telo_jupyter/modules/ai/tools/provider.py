@@ -8,6 +8,7 @@ from telo_jupyter.errors import InvokeError
 from telo_jupyter.modules.ai import shapes
 from telo_jupyter.modules.ai.chat.resource import ChatResource
 from telo_jupyter.modules.ai.result import Result
+from telo_jupyter.modules.ai.session import calling_with
 from telo_jupyter.plugin import Config, Context, Json, Kind, PerCall, RefersTo, Resource
 
 
@@ -19,6 +20,18 @@ class ToolController(Protocol):
     async def call_tool(self, name: str, arguments: Json) -> Any: ...
 
 
+class OptionalToolMethods(Protocol):
+    async def instructions(self) -> str | None:
+        """What the model should know of these tools as a whole."""
+
+    async def refused_arguments(self, name: str, arguments: Json) -> list[str] | None:
+        """Of a tool that converts its arguments: those that it cannot take."""
+
+
+class ConvertsInputs(Protocol):
+    async def refused_inputs(self, inputs: Json) -> list[str]: ...
+
+
 class ToolProvider(Resource):
     async def list_tools(self) -> list[Json]:
         tools: list[Json] = await self.instance.call(ToolController.list_tools)
@@ -27,6 +40,17 @@ class ToolProvider(Resource):
 
     async def call_tool(self, name: str, arguments: Json) -> Any:
         return await self.instance.call(ToolController.call_tool, name, arguments)
+
+    async def instructions(self) -> str:
+        if not await self.instance.has(OptionalToolMethods.instructions):
+            return ""
+        return str(await self.instance.call(OptionalToolMethods.instructions) or "").strip()
+
+    async def refused_arguments(self, name: str, arguments: Json) -> list[str] | None:
+        """`None` where the tool's schema has the last word."""
+        if not await self.instance.has(OptionalToolMethods.refused_arguments):
+            return None
+        return await self.instance.call(OptionalToolMethods.refused_arguments, name, arguments)
 
 
 class ToolEntry(Config):
@@ -60,10 +84,15 @@ class Tools:
     async def list_tools(self) -> list[Json]:
         return [await self._definition(entry) for entry in self.entries]
 
+    async def refused_arguments(self, name: str, arguments: Json) -> list[str] | None:
+        entry = self._entry(name)
+        instance = entry.tool.instance
+        if entry.parameters is not None or not await instance.has(ConvertsInputs.refused_inputs):
+            return None
+        return await instance.call(ConvertsInputs.refused_inputs, arguments)
+
     async def call_tool(self, name: str, arguments: Json) -> Any:
-        entry = next((entry for entry in self.entries if entry.shown_name == name), None)
-        if entry is None:
-            raise InvokeError("ERR_AGENT_UNKNOWN_TOOL", f'no such tool "{name}".')
+        entry = self._entry(name)
         inputs = arguments
         if entry.inputs is not None:
             inputs = await self.context.evaluate(entry.inputs, {"arguments": arguments})
@@ -71,7 +100,8 @@ class Tools:
             answer = await entry.tool.answer(inputs, await entry.tool.new_result(), streaming=True)
             result = answer.to_dict() if entry.result is not None else _for_a_model(answer)
         else:
-            result = await entry.tool.invoke(inputs)
+            with calling_with(read_by_model=entry.tool.label if entry.result is None else None):
+                result = await entry.tool.invoke(inputs)
         if entry.result is None:
             return result
         return await self.context.evaluate(entry.result, {"result": result})
@@ -79,6 +109,12 @@ class Tools:
     async def snapshot(self) -> Json:
         shown = [{"name": e.shown_name, "description": e.description} for e in self.entries]
         return {"tools": [{k: v for k, v in tool.items() if v is not None} for tool in shown]}
+
+    def _entry(self, name: str) -> ToolEntry:
+        for entry in self.entries:
+            if entry.shown_name == name:
+                return entry
+        raise InvokeError("ERR_AGENT_UNKNOWN_TOOL", f'no such tool "{name}".')
 
     async def _definition(self, entry: ToolEntry) -> Json:
         parameters, description = entry.parameters, entry.description

@@ -1,6 +1,7 @@
 """Running the tool calls of a turn: checked, approved, timed and capped."""
 
 import json
+import re
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -18,7 +19,7 @@ from telo_jupyter.modules.ai.tools.printing import capturing_prints
 from telo_jupyter.modules.ai.tools.selection import Tool
 from telo_jupyter.plugin import Context, Json
 from telo_jupyter.plugin.calls import nested_calls
-from telo_jupyter.plugin.schemas import summary
+from telo_jupyter.plugin.schemas import Violation, summary
 from telo_jupyter.plugin.secrets import mask_values, maskable
 from telo_jupyter.plugin.system.tasks import run_together
 from telo_jupyter.plugin.system.timeouts import pausable_timeout
@@ -62,7 +63,7 @@ class ToolRunner:
 
     async def _admit(self, call: ToolRun) -> bool:
         try:
-            tool = self._checked(call)
+            tool = await self._checked(call)
         except TeloError as error:
             self._fail(call, error)
             return False
@@ -72,14 +73,14 @@ class ToolRunner:
         call.state = "queued"
         return True
 
-    def _checked(self, call: ToolRun) -> Tool:
+    async def _checked(self, call: ToolRun) -> Tool:
         if call.name not in self.tools:
             raise InvokeError("ERR_AGENT_UNKNOWN_TOOL", f'no such tool "{call.name}".')
         tool = self.tools[call.name]
         if call.arguments is None:
             fault = _why_not_an_object(call.invalid_arguments or "")
         else:
-            fault = summary(tool.schema.violations(call.arguments))
+            fault = summary(await _violations(tool, call.arguments))
         if fault:
             message = f'invalid arguments for "{call.name}": {fault}'
             raise InvokeError("ERR_AGENT_INVALID_ARGUMENTS", message)
@@ -116,10 +117,13 @@ class ToolRunner:
             call.seconds = time.monotonic() - started
 
     def _fail(self, call: ToolRun, error: TeloError) -> None:
-        self._tell(call, f"Error: {error.message}")
-        call.state = "failed"
+        message = error.message
         if isinstance(error, UncodedError):
             call.origin = error.origin
+            if not re.match(rf"{re.escape(error.type_name)}(\(|$)", message) and error.type_name:
+                message = f"{error.type_name}: {message}"
+        self._tell(call, f"Error: {message}")
+        call.state = "failed"
         if self.limits.throws:
             raise error from None
 
@@ -129,6 +133,17 @@ class ToolRunner:
 
     def _secrets(self) -> list[str]:
         return maskable(self.protected())
+
+
+async def _violations(tool: Tool, arguments: Json) -> list[Violation]:
+    """A tool that converts its arguments, as pydantic does "12" to 12, overrules its schema."""
+    violations = tool.schema.violations(arguments)
+    if not violations:
+        return []
+    refused = await tool.provider.refused_arguments(tool.own_name, copy_of(arguments))
+    if refused is None:
+        return violations
+    return [each for each in violations if refused and (not each.path or each.path[0] in refused)]
 
 
 def _why_not_an_object(text: str) -> str:

@@ -1,18 +1,18 @@
 """From an agent's `toolProviders` to the tools that its model is offered."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Annotated, Literal
 
 from pydantic import Field
 
 from telo_jupyter.errors import InvokeError, did_you_mean
-from telo_jupyter.modules.ai import shapes
 from telo_jupyter.modules.ai.session import Session
+from telo_jupyter.modules.ai.tools.mending import mended
 from telo_jupyter.modules.ai.tools.provider import ToolProvider
 from telo_jupyter.plugin import Config, Context, Json, RefersTo
-from telo_jupyter.plugin.schemas import Schema, schema_fault
+from telo_jupyter.plugin.schemas import Schema
 
 
 class ProviderEntry(Config):
@@ -39,11 +39,22 @@ class Tool:
     asks: bool
 
 
-async def gather_tools(entries: list[ProviderEntry], context: Context) -> dict[str, Tool]:
-    tools: dict[str, Tool] = {}
+@dataclass
+class Offer:
+    tools: dict[str, Tool] = field(default_factory=dict)
+    #: What each provider tells the model of its tools.
+    instructions: list[str] = field(default_factory=list)
+    #: For the person: which tools were left out, and why.
+    notices: list[str] = field(default_factory=list)
+
+
+async def gather_tools(entries: list[ProviderEntry], context: Context) -> Offer:
+    offer = Offer()
+    tools = offer.tools
     for entry in entries:
         listed = await entry.provider.list_tools()
         _check_names(entry, [each["name"] for each in listed], context)
+        count_before = len(tools)
         for each in listed:
             own_name, name = each["name"], entry.prefix + each["name"]
             if own_name in entry.exclude or not (
@@ -57,19 +68,33 @@ async def gather_tools(entries: list[ProviderEntry], context: Context) -> dict[s
                     f"{tools[name].provider.name} and {entry.provider.name}. "
                     "Give one a prefix, or exclude it.",
                 )
+            try:
+                schema = _compiled(json.dumps(each["parameters"]))
+            except (TypeError, ValueError, RecursionError) as error:
+                offer.notices.append(
+                    f"The tool '{name}' of {entry.provider.name} was left out, "
+                    f"as its parameters cannot be read: {context.redact(str(error))}"
+                )
+                continue
             hints = each.get("hints", {})
             definition = {key: value for key, value in each.items() if key != "hints"} | {
-                "name": name
+                "name": name,
+                "parameters": schema.schema,
             }
             tools[name] = Tool(
                 definition,
                 own_name,
                 entry.provider,
-                _schema_of(each, entry.provider),
+                schema,
                 entry.parallel or hints.get("readOnly", False),
                 _asks(entry, own_name, hints, context.shared(Session)),
             )
-    return tools
+        if len(tools) > count_before and (text := await entry.provider.instructions()):
+            prefixed = f", whose names start with {entry.prefix}" if entry.prefix else ""
+            offer.instructions.append(
+                f"About the tools of {entry.provider.name}{prefixed}:\n{text}"
+            )
+    return offer
 
 
 def _asks(entry: ProviderEntry, name: str, hints: Json, session: Session) -> bool:
@@ -82,28 +107,17 @@ def _check_names(entry: ProviderEntry, names: list[str], context: Context) -> No
     """A misspelt name would offer a tool that was meant to be left out, or run one unasked."""
     approved = entry.approve if isinstance(entry.approve, list) else []
     lists = {"include": entry.include or [], "exclude": entry.exclude, "approve": approved}
-    for field, wanted in lists.items():
+    for setting, wanted in lists.items():
         for name in wanted:
             if name not in names:
                 hint = did_you_mean(name, names) or f" It has: {', '.join(names[:20]) or 'none'}."
                 raise InvokeError(
                     "ERR_AGENT_UNKNOWN_TOOL",
-                    f"'{field}' of {context.label} names '{name}', "
+                    f"'{setting}' of {context.label} names '{name}', "
                     f"but {entry.provider.name} has no such tool.{hint}",
                 )
 
 
-def _schema_of(definition: Json, provider: ToolProvider) -> Schema:
-    try:
-        return _compiled(json.dumps(definition["parameters"]))
-    except (TypeError, ValueError) as error:
-        fault = f"'parameters' of the tool '{definition['name']}' is not a JSON Schema ({error})"
-        raise shapes.violation(provider.label, fault) from None
-
-
 @lru_cache(maxsize=512)
 def _compiled(parameters: str) -> Schema:
-    schema = json.loads(parameters)
-    if fault := schema_fault(schema):
-        raise ValueError(str(fault))
-    return Schema(schema)
+    return Schema(mended(json.loads(parameters)))

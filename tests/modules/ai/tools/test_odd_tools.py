@@ -129,7 +129,7 @@ def test_a_frozen_exception_reaches_the_model(agent):
     def tool():
         raise SoldOutError("rye")
 
-    assert agent(tool).invoke(prompt="x").steps[0].calls[0].content == "Error: rye"
+    assert agent(tool).invoke(prompt="x").steps[0].calls[0].content == "Error: SoldOutError: rye"
 
 
 def test_tools_in_a_batch_have_their_garbage_collected_as_usual(agent):

@@ -36,17 +36,25 @@ def answer(method, params):
     complete = {"resultType": "complete", "ttlMs": 0, "cacheScope": "public"}
     if method == "initialize" and "modern" in habits:
         return {"error": {"code": -32022, "message": "Too old"}}
+    if f"no {method}" in habits:
+        return {"error": {"code": -32601, "message": "Method not found"}}
     if method == "server/discover":
-        return {"result": {"supportedVersions": ["2026-07-28"], "capabilities": {}, **complete}}
+        about = (
+            {"capabilities": {}, "instructions": "Use tool0 first."}
+            if "instructs" in habits
+            else {"capabilities": {}}
+        )
+        return {"result": {"supportedVersions": ["2026-07-28"], **about, **complete}}
     if method == "initialize":
         greeting.update(params)
         about = {"capabilities": {}, "serverInfo": {"name": "plain", "version": "1"}}
+        about |= {"instructions": "Use tool0 first."} if "instructs" in habits else {}
         return {"result": {"protocolVersion": params["protocolVersion"], **about}}
     if method == "tools/list":
         page = int(params.get("cursor", 0))
         more = {"nextCursor": str(page + 1)} if page < 2 else {}
         tools = [{"name": f"tool{page}", "inputSchema": {"type": "object"}}]
-        return {"result": {"tools": tools, **more, **(complete if "modern" in habits else {})}}
+        return {"result": {"tools": tools, **more, **(complete if not greeting else {})}}
     return call(params["name"], params["arguments"])
 
 
