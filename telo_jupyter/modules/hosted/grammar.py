@@ -85,7 +85,7 @@ def quotes_schema(message: Json, schema: Json | None) -> bool:
 
 
 def _is_usable(parts: list[Json], schema: Json) -> bool:
-    reason = parts[-1]["finishReason"]
+    reason: str = parts[-1]["finishReason"]
     if reason == "content-filter" or any(part["type"] == "tool-call" for part in parts):
         return True
     text = "".join(part["delta"] for part in parts if part["type"] == "text-delta")
