@@ -124,6 +124,8 @@ def test_a_parent_that_is_shared_or_another_users_does_not_count(tmp_path, monke
     monkeypatch.setattr(os, "geteuid", lambda: os.getuid() + 1)
     assert read(tmp_path / "p/a") is None
     assert read(tmp_path / "p") == "v"
+    (tmp_path / "p").chmod(0o1777)
+    assert read(tmp_path / "p") is None
 
 
 def test_a_parents_keys_are_masked_and_export_says_when_they_stay_behind(tmp_path, monkeypatch):

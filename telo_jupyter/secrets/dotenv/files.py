@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from telo_jupyter.errors import TeloError
-from telo_jupyter.secrets.dotenv.folders import dotenv_paths, is_own
+from telo_jupyter.secrets.dotenv.folders import dotenv_paths, is_trusted
 from telo_jupyter.secrets.dotenv.lines import MAX_SIZE, Setting, read_settings, variables_read_by
 from telo_jupyter.secrets.dotenv.pipes import read_pipe
 
@@ -108,7 +108,7 @@ class DotenvFiles:
                 continue
             # `.env` is also a common name for a virtual environment's folder.
             is_readable = stat.S_ISREG(status.st_mode) or stat.S_ISFIFO(status.st_mode)
-            if is_readable and (is_own(status) or path.parent == directory):
+            if is_readable and is_trusted(path, status, directory):
                 yield path, status
 
     def _parsed(self, path: Path, content: bytes) -> DotenvFile:

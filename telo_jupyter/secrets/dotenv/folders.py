@@ -20,7 +20,14 @@ def dotenv_paths(directory: Path) -> list[Path]:
     return [folder / name for folder in _up_to_the_root(directory) for name in _NAMES]
 
 
-def is_own(status: os.stat_result) -> bool:
+def is_trusted(path: Path, status: os.stat_result, directory: Path) -> bool:
+    """Another user's file counts only beside the notebook, as in a container, and not in /tmp."""
+    if _is_own(status):
+        return True
+    return path.parent == directory and not directory.stat().st_mode & stat.S_ISVTX
+
+
+def _is_own(status: os.stat_result) -> bool:
     return os.name != "posix" or status.st_uid == os.geteuid()
 
 
@@ -42,4 +49,4 @@ def _is_private(folder: Path) -> bool:
         is_shared = is_open_to_all or folder.samefile(tempfile.gettempdir())
     except OSError:
         return False
-    return is_own(status) and not is_shared and folder != folder.parent
+    return _is_own(status) and not is_shared and folder != folder.parent
