@@ -12,8 +12,12 @@ _quoted = json.JSONEncoder(ensure_ascii=False).encode
 
 def compact_json(value: Any) -> str:
     """JSON with no spaces, and numbers as JavaScript spells them. Bytes become base64."""
+    return well_formed(_json(value))
+
+
+def _json(value: Any) -> str:
     if isinstance(value, str):
-        return well_formed(_quoted(value))
+        return _quoted(value)
     if value is None or isinstance(value, bool):
         return json.dumps(value)
     if isinstance(value, int):
@@ -21,10 +25,10 @@ def compact_json(value: Any) -> str:
     if isinstance(value, float):
         return _number(value) if math.isfinite(value) else "null"
     if isinstance(value, Mapping):
-        members = (f"{compact_json(as_text(k))}:{compact_json(v)}" for k, v in value.items())
+        members = [f"{_quoted(as_text(k))}:{_json(v)}" for k, v in value.items()]
         return "{" + ",".join(members) + "}"
     if isinstance(value, list | tuple):
-        return "[" + ",".join(map(compact_json, value)) + "]"
+        return "[" + ",".join(map(_json, value)) + "]"
     if isinstance(value, bytes):
         return f'"{as_text(value)}"'
     raise TypeError(f"a {type(value).__name__} has no JSON form")

@@ -80,7 +80,7 @@ class Instance(Protocol):
         """The values that must appear in no output."""
 
     def secrets_in(self, value: Any) -> Sequence[str]:
-        """Those of `protected` that stand in the texts of `value`."""
+        """Of what `protected` last gave, those that stand in the texts of `value`."""
 
     def given(self) -> list[str]:
         """The fields, keys and headers that it runs with, and those of what it refers to."""

@@ -57,10 +57,12 @@ class Environment:
         return self._protected
 
     def protected_in(self, texts: Iterable[str]) -> list[str]:
-        """Those of `protected` that stand in one of `texts`, in whichever spelling."""
+        """Those of `protected` that stand in one of `texts`, in whichever spelling.
+
+        It looks for no new secret, so read `protected` first.
+        """
         with self._lock:
-            if not (protected := self.protected):
-                return []
+            protected = self._protected
             whole, found = "\0".join(texts), set[str]()
             for spellings in self._spellings.values():
                 if any(spelling in whole for spelling in spellings):
