@@ -86,7 +86,8 @@ class RateLimits:
             hold = retry_after(error.data)
             if error.code == ERR_RATE_LIMITED and (hold or 0) <= MAX_WAIT_SECONDS:
                 is_single = hold is None and current_row.get() is None
-                gate.pace.refused(sent, now(), _SINGLE_CALL_HOLD if is_single else hold)
+                hold = _SINGLE_CALL_HOLD if is_single else hold
+                gate.pace.refused(sent, now(), hold, bool(limits.requests_per_minute))
             raise
         finally:
             for quota in call.quotas:

@@ -2,6 +2,7 @@
 
 from collections import deque
 from dataclasses import dataclass
+from itertools import islice
 
 #: Requests go this much slower than a limit, since they do not arrive evenly.
 MARGIN = 0.97
@@ -15,6 +16,8 @@ _FIRST_PATIENCE, _MOST_PATIENCE = 45.0, 360.0
 #: The hold after a refusal that names none: at least this, or a share of the time refused so far.
 _SHORTEST_HOLD, _HOLD_SHARE = 0.2, 0.15
 _REST_SECONDS = 5.0
+#: A refusal is a lone one if there was no other among so many requests.
+_LONE = 20
 
 
 @dataclass(eq=False)
@@ -52,8 +55,11 @@ class Pace:
         self.next_at = max(self.next_at, now - gap / 10) + gap
         return sent
 
-    def refused(self, sent: Sent, now: float, hold: float | None) -> None:
-        sent.is_refused = self._is_held = True
+    def refused(self, sent: Sent, now: float, hold: float | None, is_declared: bool) -> None:
+        # At a declared rate, a lone refusal only means that two requests arrived close together.
+        if not is_declared or any(each.is_refused for each in islice(reversed(self._sent), _LONE)):
+            self._is_held = True
+        sent.is_refused = True
         if self._refused_since is None or self._has_sent_well_since(self._refused_since):
             self._refused_since = now
         if hold is None:

@@ -157,3 +157,24 @@ def test_an_outage_that_lasts_ends_the_wait():
 def test_a_row_that_the_service_always_fails_on_fails_alone(status, concurrency):
     errors, _ = run(Service(fails=lambda row, seconds: row == 20 and status), 2000, concurrency)
     assert [(row, error.is_outage) for row, error in errors.items()] == [(20, False)]
+
+
+@pytest.mark.parametrize("says", ["exactly", "nothing"])
+def test_a_late_request_does_not_lower_a_declared_rate(says):
+    class Uneven(Service):
+        async def answer(self, call):
+            await asyncio.sleep(0.06 if call.request["row"] == 2 else 0)
+            async for part in super().answer(call):
+                yield part
+
+    service = Uneven(10, says=says, limits=Limits(requests_per_minute=600))
+    errors, seconds = run(service, 100)
+    assert (errors, service.refused) == ({}, 1)
+    assert 100 / seconds >= 9
+
+
+def test_a_declared_rate_that_is_too_high_gives_way():
+    service = Service(5, says="nothing", limits=Limits(requests_per_minute=600))
+    errors, _ = run(service, 200)
+    assert not errors
+    assert service.refused <= 10
