@@ -122,7 +122,7 @@ def _plain(schema: Json) -> Json:
         choices = [_plain(schema | {"type": name, "description": ""}) for name in kind]
         return {"anyOf": choices, **{k: schema[k] for k in ["description"] if k in schema}}
     unfit = schema.keys() - _PLAIN
-    if not all(isinstance(choice, str) for choice in schema.get("enum", ())):
+    if {type(choice) for choice in schema.get("enum", ())} != {str}:
         unfit.add("enum")
     if kind != "object":
         unfit |= {"properties", "required"}

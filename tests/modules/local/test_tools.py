@@ -235,6 +235,7 @@ def test_llama_cpp_takes_tools_of_which_it_can_make_no_grammar(declare, request,
     patterns = [r"\S", r"^(?!x)\p{L}+$", r"^\d+\b\-$", "^(a{1,900}){1,900}$"]
     fields = {f"p{n}": {"type": "string", "pattern": each} for n, each in enumerate(patterns)}
     fields |= {"pair": {"type": "array"}, "long": {"type": "string", "maxLength": 65536}}
+    fields |= {"essay": {"type": "string", "minLength": 5000}, "none": {"enum": []}}
     root = {"$ref": "#/$defs/It", "$defs": {"It": {"type": "object", "properties": fields}}}
     model = declare(request.getfixturevalue(template))
     result = model.invoke(
