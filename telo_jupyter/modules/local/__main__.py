@@ -7,8 +7,8 @@ import sys
 from pathlib import Path
 
 from telo_jupyter.errors import TeloError, printable
+from telo_jupyter.modules.local.named import DEFAULT_MODEL
 from telo_jupyter.modules.local.prepare import prepare, require_extra
-from telo_jupyter.modules.local.sources import DEFAULT_MODEL
 from telo_jupyter.plugin import Progress
 
 

@@ -4,7 +4,8 @@ from typing import Any
 
 from pydantic import Field
 
-from telo_jupyter.modules.local.sources import DEFAULT_CONTEXT_SIZE, DEFAULT_MODEL, SMOLLM_MODELS
+from telo_jupyter.modules.local.named import DEFAULT_MODEL, MODEL_NAMES
+from telo_jupyter.modules.local.sources import DEFAULT_CONTEXT_SIZE
 from telo_jupyter.plugin import Config
 
 
@@ -12,8 +13,8 @@ class LocalModelConfig(Config):
     model: str = Field(
         DEFAULT_MODEL,
         min_length=1,
-        examples=list(SMOLLM_MODELS),
-        description=f"One of {', '.join(SMOLLM_MODELS)}; the path of a GGUF file; or a Hugging "
+        examples=list(MODEL_NAMES),
+        description=f"One of {', '.join(MODEL_NAMES)}; the path of a GGUF file; or a Hugging "
         "Face repository of GGUF files, as `owner/name` or `owner/name:Q4_K_M`.",
     )
     options: dict[str, Any] = Field(

@@ -12,13 +12,13 @@ from telo_jupyter.modules.hosted.options import check_spelling
 from telo_jupyter.modules.hosted.request import media_in
 from telo_jupyter.modules.local.answering import answer
 from telo_jupyter.modules.local.config import LocalModelConfig
+from telo_jupyter.modules.local.named import named_model
 from telo_jupyter.modules.local.prepare import prepare, require_extra
 from telo_jupyter.modules.local.server import Server
-from telo_jupyter.modules.local.sources import file_version, smollm_named
+from telo_jupyter.modules.local.sources import file_version
 from telo_jupyter.plugin import Context, Json, Progress
 from telo_jupyter.plugin.calls import Limits
 
-_SMOLLM_OPTIONS = {"temperature": 0.2, "top_p": 0.9, "max_tokens": 1024}
 #: Other models keep the sampling that their file or llama.cpp sets, and have room to reason.
 _OTHER_OPTIONS = {"max_tokens": 4096}
 
@@ -79,7 +79,8 @@ class LocalModel:
                     parts.put_nowait(part)
 
     def _options(self, request: Json) -> Json:
-        defaults = _SMOLLM_OPTIONS if smollm_named(self._config.model) else _OTHER_OPTIONS
+        named = named_model(self._config.model)
+        defaults = named.options if named else _OTHER_OPTIONS
         layers = (defaults, self._config.options, request.get("options") or {})
         for layer in layers:
             check_spelling(layer, self._context.label)

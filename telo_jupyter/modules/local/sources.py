@@ -5,13 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from telo_jupyter.errors import InvokeError, did_you_mean
+from telo_jupyter.modules.local.named import MODEL_NAMES, named_model
 from telo_jupyter.plugin.system.folders import cache_folder
 
-DEFAULT_MODEL = "SmolLM2-360M-Instruct"
-SMOLLM_MODELS = ("SmolLM2-135M-Instruct", DEFAULT_MODEL, "SmolLM2-1.7B-Instruct")
 DEFAULT_CONTEXT_SIZE = 8192
 
-_SMOLLM_OWNER = "HuggingFaceTB"
 _REPOSITORY = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?::([\w.-]+))?", re.ASCII)
 
 
@@ -27,10 +25,6 @@ class HubModel:
         return self.repository.split("/")[1]
 
     @property
-    def needs_conversion(self) -> bool:
-        return self.repository in (f"{_SMOLLM_OWNER}/{name}" for name in SMOLLM_MODELS)
-
-    @property
     def folder(self) -> Path:
         """Its place in the cache, which appears only once it is complete."""
         return models_folder() / "--".join(filter(None, [*self.repository.split("/"), self.quant]))
@@ -44,31 +38,21 @@ def models_folder() -> Path:
     return cache_folder() / "models"
 
 
-def smollm_named(model: str) -> HubModel | None:
-    short = model.strip().lower().removeprefix(f"{_SMOLLM_OWNER.lower()}/").removesuffix(":q8_0")
-    for name in SMOLLM_MODELS:
-        if short == name.lower():
-            return HubModel(f"{_SMOLLM_OWNER}/{name}")
-    return None
-
-
 def locate(model: str, directory: Path) -> Path | HubModel:
     """The file or the Hub model that `model` names."""
     model = model.strip()
     path = directory / Path(model).expanduser()
     if model.lower().endswith(".gguf") or path.is_file():
         return path
-    if smollm := smollm_named(model):
-        return smollm
-    if match := _REPOSITORY.fullmatch(model):
-        source = HubModel(match[1], match[2] and match[2].upper())
-        if not source.needs_conversion:
-            return source
+    if named := named_model(model):
+        return HubModel(named.repository)
+    if (match := _REPOSITORY.fullmatch(model)) and not named_model(match[1]):
+        return HubModel(match[1], match[2] and match[2].upper())
     raise InvokeError(
         "ERR_MODEL_NOT_FOUND",
-        f"'{model}' names no model.{did_you_mean(model, SMOLLM_MODELS)}\n"
+        f"'{model}' names no model.{did_you_mean(model, MODEL_NAMES)}\n"
         "Set 'model' to a .gguf file, a Hub repository of GGUF files (owner/name or "
-        f"owner/name:Q4_K_M), or one of {', '.join(SMOLLM_MODELS)}.",
+        f"owner/name:Q4_K_M), or one of {', '.join(MODEL_NAMES)}.",
     )
 
 

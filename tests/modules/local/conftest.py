@@ -33,7 +33,9 @@ TOOL_TEMPLATE = (
 
 def write_checkpoint(folder, template):
     tokens = ["<|endoftext|>", "<|im_start|>", "<|im_end|>", "<tool_call>"]
-    added = [{"id": id, "content": token} for id, token in enumerate(tokens)]
+    added = [
+        {"id": id, "content": token, "special": "|" in token} for id, token in enumerate(tokens)
+    ]
     tokens += [*gguf.vocab.bytes_to_unicode().values(), "Ġt"]
     vocabulary = {token: id for id, token in enumerate(tokens)}
     files = {
@@ -43,6 +45,7 @@ def write_checkpoint(folder, template):
         },
         "tokenizer_config.json": {"chat_template": template, "eos_token": "<|im_end|>"},
         "config.json": {
+            "model_type": "llama",
             "hidden_size": 64,
             "intermediate_size": 64,
             "max_position_embeddings": 8192,
@@ -70,7 +73,7 @@ def write_checkpoint(folder, template):
 
 
 def write_gguf(folder, template):
-    convert(write_checkpoint(folder, template), folder / "tiny.gguf", lambda *_: None)
+    convert(write_checkpoint(folder, template), "smollm", folder / "tiny.gguf", lambda *_: None)
     return folder / "tiny.gguf"
 
 
@@ -161,7 +164,7 @@ class Hub(ThreadingHTTPServer):
 
     def downloads(self):
         gets = (path for method, path in self.requests if method == "GET" and "/resolve/" in path)
-        return [path.partition("/resolve/main/")[2] for path in gets]
+        return [path.partition("/resolve/")[2].partition("/")[2] for path in gets]
 
 
 class HubHandler(BaseHTTPRequestHandler):

@@ -1,67 +1,96 @@
-"""Write a SmolLM2 checkpoint as an 8-bit GGUF file, holding one tensor in memory at a time."""
+"""Write a checkpoint as an 8-bit GGUF file, holding one tensor in memory at a time."""
 
 import json
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import gguf
 import numpy as np
-from gguf.utility import LocalTensor, SafetensorsLocal
+from gguf.utility import SafetensorsLocal
 from numpy.typing import NDArray
 
-WEIGHTS = "model.safetensors"
-CHECKPOINT_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json", WEIGHTS)
+#: What every checkpoint has besides its weights.
+CHECKPOINT_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json")
 
+_ARCHITECTURES = {
+    "llama": gguf.MODEL_ARCH.LLAMA,
+    # The small Granite shares its type with the hybrids, but has only attention layers.
+    "granitemoehybrid": gguf.MODEL_ARCH.GRANITE,
+}
 _Q8 = gguf.GGMLQuantizationType.Q8_0
 _F32 = gguf.GGMLQuantizationType.F32
+_ROWS_AT_ONCE = 256
+
+Config = dict[str, Any]
+#: A tensor's bytes, mapped from its file, with one row for each of the tensor's rows.
+Rows = NDArray[np.uint8]
 
 
-def convert(checkpoint: Path, target: Path, report: Callable[[int, int], None]) -> None:
+def convert(
+    checkpoint: Path, pre_tokenizer: str, target: Path, report: Callable[[int, int], None]
+) -> None:
     config = json.loads((checkpoint / "config.json").read_bytes())
-    writer = gguf.GGUFWriter(target, "llama")
+    architecture = _ARCHITECTURES[config["model_type"]]
+    writer = gguf.GGUFWriter(target, gguf.MODEL_ARCH_NAMES[architecture])
     _describe_network(writer, config)
-    _describe_tokenizer(writer, checkpoint)
+    _describe_tokenizer(writer, checkpoint, pre_tokenizer)
 
-    tensors = SafetensorsLocal(checkpoint / WEIGHTS).tensors
-    shapes = {key: tensor.shape for key, tensor in tensors.items()}
-    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
-    for key, shape in shapes.items():
+    names = gguf.get_tensor_name_map(architecture, config["num_hidden_layers"])
+    count = 0
+    for key, rows, stored in _tensors(checkpoint):
         name = names.get_name(key, try_suffixes=(".weight",)) or key
-        size = math.prod(gguf.quant_shape_to_byte_shape(shape, _storage(shape)))
-        writer.add_tensor_info(name, shape, np.dtype(np.float32), size, _storage(shape))
+        shape = gguf.quant_shape_from_byte_shape(rows.shape, stored)
+        storage = _Q8 if rows.ndim == 2 else _F32
+        size = math.prod(gguf.quant_shape_to_byte_shape(shape, storage))
+        writer.add_tensor_info(name, shape, np.dtype(np.float32), size, storage)
+        count += 1
 
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_ti_data_to_file()
-    for done, (key, shape) in enumerate(shapes.items()):
-        report(done, len(shapes))
-        writer.write_tensor_data(gguf.quantize(_read(tensors[key], key, config), _storage(shape)))
+    for done, (key, rows, stored) in enumerate(_tensors(checkpoint)):
+        report(done, count)
+        if "q_proj" in key:
+            rows = _interleave_rotary(rows, config["num_attention_heads"])
+        elif "k_proj" in key:
+            rows = _interleave_rotary(rows, config["num_key_value_heads"])
+        data = _quantize(rows, stored) if rows.ndim == 2 else gguf.dequantize(rows, stored)
+        writer.write_tensor_data(data)
     writer.close()
 
 
-def _storage(shape: tuple[int, ...]) -> gguf.GGMLQuantizationType:
-    return _Q8 if len(shape) == 2 else _F32
+def _tensors(checkpoint: Path) -> Iterator[tuple[str, Rows, gguf.GGMLQuantizationType]]:
+    """Under Llama's names. Granite's layers are Llama's, with the gate and up projections fused."""
+    for file in sorted(checkpoint.glob("*.safetensors")):
+        for key, tensor in SafetensorsLocal(file).tensors.items():
+            rows = tensor.mmap_bytes().reshape(*tensor.shape[:-1], -1)
+            stored = gguf.GGMLQuantizationType[tensor.dtype]
+            if "shared_mlp.input_linear" in key:
+                gate, up = np.split(rows, 2)
+                yield key.replace("shared_mlp.input_linear", "mlp.gate_proj"), gate, stored
+                yield key.replace("shared_mlp.input_linear", "mlp.up_proj"), up, stored
+            else:
+                yield key.replace("shared_mlp.output_linear", "mlp.down_proj"), rows, stored
 
 
-def _read(tensor: LocalTensor, key: str, config: dict[str, Any]) -> NDArray[np.float32]:
-    stored = gguf.dequantize(tensor.mmap_bytes(), gguf.GGMLQuantizationType[tensor.dtype])
-    weight: NDArray[np.float32] = stored.reshape(tensor.shape)
-    if "q_proj" in key:
-        return _interleave_rotary(weight, config["num_attention_heads"])
-    if "k_proj" in key:
-        return _interleave_rotary(weight, config["num_key_value_heads"])
-    return weight
+def _quantize(rows: Rows, stored: gguf.GGMLQuantizationType) -> Rows:
+    """A few rows at a time: as 32-bit floats, the embeddings alone would outweigh the model."""
+    shape = gguf.quant_shape_from_byte_shape(rows.shape, stored)
+    quantized = np.empty(gguf.quant_shape_to_byte_shape(shape, _Q8), np.uint8)
+    for start in range(0, len(rows), _ROWS_AT_ONCE):
+        block = slice(start, start + _ROWS_AT_ONCE)
+        quantized[block] = gguf.quantize(gguf.dequantize(rows[block], stored), _Q8)
+    return quantized
 
 
-def _interleave_rotary(weight: NDArray[np.float32], heads: int) -> NDArray[np.float32]:
+def _interleave_rotary(rows: Rows, heads: int) -> Rows:
     """Checkpoints keep each head's rotary pairs in two halves; llama.cpp wants them adjacent."""
-    rows, columns = weight.shape
-    return weight.reshape(heads, 2, -1, columns).transpose(0, 2, 1, 3).reshape(rows, columns)
+    return rows.reshape(heads, 2, -1, rows.shape[1]).transpose(0, 2, 1, 3).reshape(rows.shape)
 
 
-def _describe_network(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
+def _describe_network(writer: gguf.GGUFWriter, config: Config) -> None:
     writer.add_context_length(config["max_position_embeddings"])
     writer.add_embedding_length(config["hidden_size"])
     writer.add_block_count(config["num_hidden_layers"])
@@ -70,17 +99,26 @@ def _describe_network(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
     writer.add_head_count_kv(config["num_key_value_heads"])
     writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
     writer.add_rope_freq_base(config["rope_theta"])
+    if config["model_type"] == "granitemoehybrid":
+        writer.add_attention_scale(config["attention_multiplier"])
+        writer.add_embedding_scale(config["embedding_multiplier"])
+        writer.add_residual_scale(config["residual_multiplier"])
+        writer.add_logit_scale(config["logits_scaling"])
 
 
-def _describe_tokenizer(writer: gguf.GGUFWriter, checkpoint: Path) -> None:
+def _describe_tokenizer(writer: gguf.GGUFWriter, checkpoint: Path, pre_tokenizer: str) -> None:
     tokenizer = json.loads((checkpoint / "tokenizer.json").read_bytes())
-    vocabulary = sorted(tokenizer["model"]["vocab"], key=tokenizer["model"]["vocab"].get)
-    special = {token["content"] for token in tokenizer["added_tokens"]}
+    ids, types = tokenizer["model"]["vocab"], {}
+    for token in tokenizer["added_tokens"]:
+        ids[token["content"]] = token["id"]
+        # `<tool_call>` is added but not special: it must reach the parser of calls as text.
+        types[token["content"]] = (
+            gguf.TokenType.CONTROL if token["special"] else gguf.TokenType.USER_DEFINED
+        )
+    vocabulary = sorted(ids, key=ids.get)
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("smollm")
+    writer.add_tokenizer_pre(pre_tokenizer)
     writer.add_token_list(vocabulary)
-    writer.add_token_types(
-        [gguf.TokenType.CONTROL if t in special else gguf.TokenType.NORMAL for t in vocabulary]
-    )
+    writer.add_token_types([types.get(token, gguf.TokenType.NORMAL) for token in vocabulary])
     gguf.SpecialVocab(checkpoint, load_merges=True).add_to_gguf(writer)
     writer.add_add_bos_token(False)

@@ -15,8 +15,9 @@ from huggingface_hub import errors as hub_errors
 from tqdm import tqdm
 
 from telo_jupyter.errors import InvokeError
+from telo_jupyter.modules.local.named import named_model
 from telo_jupyter.modules.local.sources import HubModel
-from telo_jupyter.modules.local.workers.convert import CHECKPOINT_FILES, WEIGHTS, convert
+from telo_jupyter.modules.local.workers.convert import CHECKPOINT_FILES, convert
 from telo_jupyter.modules.local.workers.job import Json, Send, run_job
 from telo_jupyter.plugin.system.folders import CACHE_VARIABLE
 
@@ -65,12 +66,18 @@ def _fill(model: HubModel, folder: Path, token: str | None, send: Send) -> None:
         leftover.unlink()
     shutil.rmtree(staged, ignore_errors=True)
     staged.mkdir(parents=True)
+    named = named_model(model.repository)
 
     def download(name: str, label: str | None) -> Path:
         bar = _reporting_bar(label, send)
         return Path(
             hub.hf_hub_download(
-                model.repository, name, local_dir=downloads, token=token, tqdm_class=bar
+                model.repository,
+                name,
+                revision=named.revision if named else None,
+                local_dir=downloads,
+                token=token,
+                tqdm_class=bar,
             )
         )
 
@@ -79,10 +86,11 @@ def _fill(model: HubModel, folder: Path, token: str | None, send: Send) -> None:
         send({"progress": {"label": label, "done": done, "total": total, "unit": "tensors"}})
 
     send({"progress": {"label": f"Downloading {model.name}"}})
-    if model.needs_conversion:
-        for name in CHECKPOINT_FILES:
-            download(name, f"Downloading {model.name}" if name == WEIGHTS else None)
-        convert(downloads, staged / f"{model.name}-Q8_0.gguf", report_conversion)
+    if named:
+        for name in (*CHECKPOINT_FILES, *named.files):
+            download(name, f"Downloading {model.name}" if name.endswith(".safetensors") else None)
+        target = staged / f"{model.name}-Q8_0.gguf"
+        convert(downloads, named.pre_tokenizer, target, report_conversion)
     else:
         names = choose_files(model, hub.list_repo_files(model.repository, token=token))
         for file in [download(name, f"Downloading {Path(name).name}") for name in names]:
