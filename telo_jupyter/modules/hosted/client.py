@@ -14,9 +14,9 @@ from telo_jupyter.modules.ai.chat.as_meant import as_meant
 from telo_jupyter.modules.ai.chat.parts import reply_of
 from telo_jupyter.modules.hosted.grammar import calls_or_typed_answer
 from telo_jupyter.modules.hosted.rates import has_ordinary_rates
-from telo_jupyter.modules.hosted.reader import Reader
-from telo_jupyter.modules.hosted.reading import read_parts
 from telo_jupyter.modules.hosted.request import Request, answer_digest
+from telo_jupyter.modules.hosted.response.reader import Reader
+from telo_jupyter.modules.hosted.response.reading import read_parts
 from telo_jupyter.modules.hosted.schemas import unwrapped
 from telo_jupyter.modules.hosted.transport.endpoint import Endpoint
 from telo_jupyter.modules.hosted.transport.failures import ERR_PROVIDER, Failure

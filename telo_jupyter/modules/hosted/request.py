@@ -10,10 +10,10 @@ from typing import Any, ClassVar
 
 from telo_jupyter.errors import InvokeError
 from telo_jupyter.modules.hosted.options import check_spelling, snake_case
-from telo_jupyter.modules.hosted.reader import Reader
+from telo_jupyter.modules.hosted.response.reader import Reader
 from telo_jupyter.modules.hosted.tolerant import as_map, as_text, fix_surrogates
-from telo_jupyter.modules.hosted.tool_offer import ToolOffer
-from telo_jupyter.modules.hosted.tools import USUAL_ID, ToolNames, short_id
+from telo_jupyter.modules.hosted.tools.calls import USUAL_ID, ToolNames, short_id
+from telo_jupyter.modules.hosted.tools.offer import ToolOffer
 from telo_jupyter.modules.hosted.transport.endpoint import Endpoint
 from telo_jupyter.modules.hosted.transport.failures import Failure
 from telo_jupyter.plugin import Json, compact_json

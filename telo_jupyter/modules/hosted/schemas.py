@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from telo_jupyter.modules.hosted.tools import parse_arguments
+from telo_jupyter.modules.hosted.tools.calls import parse_arguments
 from telo_jupyter.plugin import Json, compact_json
 
 _DEFINITIONS = ("$defs", "definitions")

@@ -10,8 +10,8 @@ from typing import Any
 
 from telo_jupyter.errors import InvokeError
 from telo_jupyter.modules.hosted.client import collect
-from telo_jupyter.modules.hosted.tool_schemas import as_object, plain
-from telo_jupyter.modules.hosted.tools import new_id, parse_arguments
+from telo_jupyter.modules.hosted.tools.calls import new_id, parse_arguments
+from telo_jupyter.modules.hosted.tools.schemas import as_object, plain
 from telo_jupyter.modules.hosted.transport.failures import ERR_PROVIDER
 from telo_jupyter.modules.local import prompts
 from telo_jupyter.modules.local.server import Server

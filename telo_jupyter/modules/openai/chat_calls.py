@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from telo_jupyter.modules.hosted.tolerant import as_map, as_text
-from telo_jupyter.modules.hosted.tools import (
+from telo_jupyter.modules.hosted.tools.calls import (
     USUAL_ID,
     ToolNames,
     arguments_text,

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from telo_jupyter.modules.ai.chat.parts import reply_of
-from telo_jupyter.modules.hosted.reader import Reader, finish_part, usage_of
+from telo_jupyter.modules.hosted.response.reader import Reader, finish_part, usage_of
 from telo_jupyter.modules.hosted.tolerant import as_count, as_map, as_maps, as_text, fix_surrogates
-from telo_jupyter.modules.hosted.tools import ToolNames
+from telo_jupyter.modules.hosted.tools.calls import ToolNames
 from telo_jupyter.modules.hosted.transport.events import DONE, WHOLE, Event
 from telo_jupyter.modules.hosted.transport.failures import ERR_PROVIDER, Failure
 from telo_jupyter.modules.openai.chat_calls import ToolCalls

@@ -5,7 +5,7 @@ from itertools import groupby
 from typing import Any
 
 from telo_jupyter.modules.hosted.request import Request, data_url, media_in, schema_rule, text_in
-from telo_jupyter.modules.hosted.tools import SHORT_ID, USUAL_ID, short_id
+from telo_jupyter.modules.hosted.tools.calls import SHORT_ID, USUAL_ID, short_id
 from telo_jupyter.modules.hosted.transport.endpoint import Endpoint
 from telo_jupyter.modules.hosted.transport.failures import Failure
 from telo_jupyter.modules.openai.chat_reader import ChatReader

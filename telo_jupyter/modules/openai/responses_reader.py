@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from telo_jupyter.modules.hosted.reader import Reader, finish_part, usage_of
+from telo_jupyter.modules.hosted.response.reader import Reader, finish_part, usage_of
 from telo_jupyter.modules.hosted.tolerant import as_count, as_map, as_maps, as_text
-from telo_jupyter.modules.hosted.tools import ToolNames, tool_call
+from telo_jupyter.modules.hosted.tools.calls import ToolNames, tool_call
 from telo_jupyter.modules.hosted.transport.events import WHOLE, Event
 from telo_jupyter.modules.hosted.transport.failures import ERR_PROVIDER, Failure
 from telo_jupyter.plugin import Json

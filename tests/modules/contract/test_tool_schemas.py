@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from telo_jupyter.modules.hosted.tool_schemas import plain, typed, usual
+from telo_jupyter.modules.hosted.tools.schemas import plain, typed, usual
 from telo_jupyter.notebook.views import reply, transcript
 
 TEXT = {"type": "string"}

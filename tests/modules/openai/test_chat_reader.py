@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 from telo_jupyter.errors import InvokeError
 from telo_jupyter.modules.hosted.client import collect
-from telo_jupyter.modules.hosted.reading import read_parts
-from telo_jupyter.modules.hosted.tools import ToolNames
+from telo_jupyter.modules.hosted.response.reading import read_parts
+from telo_jupyter.modules.hosted.tools.calls import ToolNames
 from telo_jupyter.modules.hosted.transport.endpoint import Endpoint
 from telo_jupyter.modules.hosted.transport.failures import Failure
 from telo_jupyter.modules.openai.chat_reader import ChatReader

@@ -8,7 +8,7 @@ from itertools import chain, repeat
 import pytest
 
 from telo_jupyter.errors import TransientError
-from telo_jupyter.modules.hosted import reading
+from telo_jupyter.modules.hosted.response import reading
 from tests.support.chat_client import HELLO, drain, stream, text_of, with_client
 from tests.support.chat_server import ChatServer, chunk
 

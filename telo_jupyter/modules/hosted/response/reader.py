@@ -4,9 +4,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import Any
 
-from telo_jupyter.modules.hosted.extras import Extras
+from telo_jupyter.modules.hosted.response.extras import Extras
 from telo_jupyter.modules.hosted.tolerant import as_count, as_map, fix_surrogates
-from telo_jupyter.modules.hosted.tools import ToolNames
+from telo_jupyter.modules.hosted.tools.calls import ToolNames
 from telo_jupyter.modules.hosted.transport.events import Event
 from telo_jupyter.plugin import Json
 

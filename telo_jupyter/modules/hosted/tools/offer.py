@@ -4,14 +4,14 @@ import re
 from collections.abc import Callable
 from textwrap import shorten
 
-from telo_jupyter.modules.hosted import tool_schemas
 from telo_jupyter.modules.hosted.tolerant import as_map
-from telo_jupyter.modules.hosted.tools import ToolNames, short_id
+from telo_jupyter.modules.hosted.tools import schemas
+from telo_jupyter.modules.hosted.tools.calls import ToolNames, short_id
 from telo_jupyter.modules.hosted.transport.failures import ERR_PROVIDER, Failure
 from telo_jupyter.plugin import Json
 
-_FORMS = (tool_schemas.usual, tool_schemas.plain, tool_schemas.typed)
-_PLAIN = _FORMS.index(tool_schemas.plain)
+_FORMS = (schemas.usual, schemas.plain, schemas.typed)
+_PLAIN = _FORMS.index(schemas.plain)
 _ABOUT_A_DEFINITION = re.compile(
     r"schema|grammar|regex|parameters|declarations|\.description|\.name\b", re.I
 )

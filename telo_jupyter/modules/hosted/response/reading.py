@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
 
-from telo_jupyter.modules.hosted.reader import Reader
+from telo_jupyter.modules.hosted.response.reader import Reader
 from telo_jupyter.modules.hosted.transport.events import EventDecoder
 from telo_jupyter.modules.hosted.transport.failures import (
     ERR_PROVIDER,

@@ -1,0 +1,1 @@
+"""Reading a response, in whichever protocol."""

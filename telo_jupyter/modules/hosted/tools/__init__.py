@@ -1,0 +1,1 @@
+"""Offering tools to a server, and reading its calls of them."""
