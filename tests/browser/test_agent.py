@@ -57,7 +57,7 @@ def test_steps_appear_as_they_happen_ask_for_approval_and_are_saved(lab, server)
 
     expect(output).to_contain_text("Counting heads")
     expect(output.get_by_text("running", exact=True)).to_be_visible()
-    expect(output).to_contain_text("step 2 of 20")
+    expect(output).to_contain_text("2 of at most 20 steps")
     expect(cards.first.locator("summary")).to_contain_text("cities() → 2 rows × 2 columns")
     braga = output.get_by_role("cell", name="Braga")
     expect(braga).to_be_hidden()
@@ -94,7 +94,7 @@ def test_a_slow_tool_after_many_quick_ones_is_shown_and_can_be_interrupted(lab, 
 
     notebook.interrupt()
     saved = notebook.output(2).locator(".telo-output")
-    expect(saved.locator("summary").last).to_contain_text("recount() · interrupted")
+    expect(saved.locator("summary").last).to_contain_text("recount() · unfinished")
     expect(saved.get_by_text("Counting heads")).to_be_visible()
     notebook.close()
 

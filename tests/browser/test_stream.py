@@ -31,7 +31,7 @@ def test_a_real_answer_grows_stops_at_an_interrupt_and_is_saved(lab):
     notebook.interrupt()
     notebook.wait()
     saved = notebook.output(2).locator(".telo-output")
-    expect(saved).to_contain_text("Interrupted: this answer is partial.")
+    expect(saved).to_contain_text("· unfinished")
     expect(saved).to_contain_text(seen[:15])
     expect(notebook.page.locator(".telo-live")).to_have_count(0)
     notebook.run(3)

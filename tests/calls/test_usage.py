@@ -68,7 +68,7 @@ def test_an_agents_header_includes_what_its_tools_spent(telo, names, hosted, ser
     server.reply("Inner", usage=(MILLION, 0))
     server.reply("Done", usage=(MILLION, 0))
     html = answer.html(telo["A"].invoke(prompt="x")).replace("<span>$</span>", "$")
-    assert "2 of 8 steps · 2,000,000 tokens · about $0.45" in html
+    assert "1 step · 2,000,000 tokens · about $0.45" in html
 
 
 def test_the_usage_table_keeps_replays_and_unknowns_apart(telo, hosted, server):

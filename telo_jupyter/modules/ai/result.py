@@ -19,7 +19,7 @@ ToolState = Literal["queued", "waiting", "running", "done", "failed", "denied", 
 
 @dataclass(frozen=True)
 class Table:
-    """The first rows and columns of a DataFrame, as text."""
+    """The rows and columns of a DataFrame that a model is given, as text."""
 
     headers: list[str]
     rows: list[list[str]]
@@ -43,6 +43,10 @@ class ToolRun:
     #: Set when the tool returned a DataFrame.
     table: Table | None = field(default=None, repr=False)
     printed: str = ""
+    #: What it passed to `display`, each as a media type and its data. The model sees none of it.
+    displayed: tuple[tuple[str, str], ...] = field(default=(), repr=False)
+    #: It ran unasked, since the person had answered "always" to an earlier call.
+    is_always_allowed: bool = field(default=False, repr=False)
     #: What befell the call besides its result, such as a server's restart. `content` starts so.
     notice: str = field(default="", repr=False)
     #: For a tool that raised: the exception's type, and the line.
@@ -145,6 +149,8 @@ class Result:
     error_part: Json | None = None
     #: The usage's `unit` and `total`, where the model gave its own.
     given_totals: Json = field(default_factory=dict)
+    #: The variable of `--into`, by which a view names this result.
+    variable: str | None = None
 
     @property
     def steps(self) -> list[Step]:

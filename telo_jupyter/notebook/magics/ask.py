@@ -28,8 +28,9 @@ from telo_jupyter.notebook.syntax import (
     usage_error,
     variable_name,
 )
-from telo_jupyter.notebook.views import live
+from telo_jupyter.notebook.views import displays, live
 from telo_jupyter.notebook.views.request import request_html, request_plain
+from telo_jupyter.notebook.views.waiting import WaitingView
 from telo_jupyter.plugin import Json, Kind, Resource
 from telo_jupyter.runtime.compile import kinds
 from telo_jupyter.runtime.execute.progress import run_with_view
@@ -96,7 +97,7 @@ def ask(
                 show_encoded(run, context.telo, encoder)
                 context.show_once.mark_shown(run.result)
             else:
-                _show(run, streaming, context)
+                _show(run, streaming, context, line.positional[0], into)
     finally:
         # An unanswered first question is not kept, or running the cell again would repeat it.
         if into and not (is_first_turn and (run.result is None or run.result.is_empty)):
@@ -166,20 +167,24 @@ def _warn_of_misplaced_options(syntax: Syntax, text: str, line: Line, cell: str 
         warn(f"'{first[0]}' is sent as part of the prompt. Options go on the first line.")
 
 
-def _show(run: ChatRun, streaming: bool, context: MagicContext) -> None:
+def _show(
+    run: ChatRun, streaming: bool, context: MagicContext, name: str, into: str | None
+) -> None:
     wait = partial(run.wait, streaming=streaming)
     if calling().tool is not None:
         # Inside a tool, the calling agent's card shows this answer.
         context.show_once.mark_shown(wait())
     elif streaming:
         result = run.begin()
+        result.variable = into
         try:
-            run_with_view(partial(live.open_view, result), wait)
+            with displays.going_to_cards(context.shell):
+                run_with_view(partial(live.open_view, result), wait)
         finally:
             context.show_once.mark_shown(result)
     else:
         try:
-            wait()
+            run_with_view(partial(WaitingView, name), wait)
         finally:
             if run.result and run.result.state != "finished" and run.result.text:
                 display(run.result)

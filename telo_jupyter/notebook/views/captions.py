@@ -5,6 +5,7 @@ from telo_jupyter.notebook.views.html.markup import counted, one_line
 from telo_jupyter.plugin import Progress
 from telo_jupyter.plugin.calls.usage import Usage
 
+UNFINISHED = "unfinished"
 _CUT_SHORT = {
     "length": "This answer was cut off by the token limit.",
     "content-filter": "This answer was stopped by the provider's content filter.",
@@ -18,11 +19,12 @@ def notice(result: Result) -> str:
 
 
 def _why_not_whole(result: Result) -> str:
-    if result.state in ("interrupted", "failed"):
+    if result.state == "failed":
         partial = result.text or result.max_steps
         what = "run" if result.max_steps else "answer"
-        return result.state.capitalize() + (f": this {what} is partial." if partial else ".")
-    if result.state == "running":
+        return f"Failed: this {what} is partial." if partial else "Failed."
+    # The cell's error announces an interrupt, and the footer marks what it left.
+    if result.state != "finished":
         return ""
     if result.stopped_by:
         return f"The agent reached its {result.stopped_by} limit before it had an answer."
@@ -35,8 +37,8 @@ def cut_short(finish_reason: str | None) -> str:
 
 
 def numbered(result: Result) -> list[tuple[int, Step]]:
-    """Each turn with its number. As for `maxSteps`, an answer that was sent back is no step."""
-    steps, number = [], 1
+    """Each turn with the index that it has in `result.steps`, if it calls tools."""
+    steps, number = [], 0
     for step in list(result.iterations):
         steps.append((number, step))
         if step.calls:
@@ -51,7 +53,7 @@ def footer(result: Result, *, live: bool = False) -> str:
             summed(result, tokens(result.usage)),
             "" if result.stable and not live else price(result),
         ]
-        facts.append((result.finish_reason or "") if result.state == "finished" else result.state)
+        facts.append((result.finish_reason or "") if result.state == "finished" else UNFINISHED)
     if result.replayed and (live or not result.stable):
         facts.append("replayed")
     return " · ".join(filter(None, facts))

@@ -19,7 +19,7 @@ def thinking(text: str) -> str:
     """Reasoning that is still arriving. A fold would close again at each update."""
     latest = " ".join(text[-200:].split())
     ellipsis = "…" if len(text) > 200 else ""
-    return markup.div("quiet", f"Reasoning: <i>{ellipsis}{markup.text(latest)}</i>")
+    return markup.div("quiet", f"Reasoning: <i>{ellipsis}{markup.phrase(latest)}</i>")
 
 
 def body(result: Result) -> str:
@@ -67,7 +67,8 @@ def _images_and_sources(result: Result) -> str:
 
 def ending(result: Result, *, live: bool = False) -> str:
     busy = f"{BUSY} " if live and result.state == "running" else ""
-    footer = markup.div("footer", busy + markup.text(captions.footer(result, live=live)))
+    stopped = f"{tool_calls.sign('interrupted')} " if result.state == "interrupted" else ""
+    footer = markup.div("footer", busy + stopped + markup.text(captions.footer(result, live=live)))
     notice = markup.div("warning", markup.text(captions.notice(result)))
     return _images_and_sources(result) + notice + footer
 

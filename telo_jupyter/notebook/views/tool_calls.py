@@ -2,11 +2,14 @@
 
 import json
 import re
+from collections.abc import Iterator
 
+from telo_jupyter.modules.ai.content.frames import MAX_CELL_CHARACTERS, MAX_COLUMNS
 from telo_jupyter.modules.ai.result import Table, ToolRun
 from telo_jupyter.notebook.views import captions
-from telo_jupyter.notebook.views.html import markup, tables
+from telo_jupyter.notebook.views.html import foreign, markup, tables
 from telo_jupyter.notebook.views.html.highlight import listing
+from telo_jupyter.notebook.views.html.markdown import opening_words, rendered
 from telo_jupyter.plugin import Json
 
 #: The sign, colour and wording of each state.
@@ -18,8 +21,9 @@ STATES = {
     "warned": ("!", "amber", "done, with a warning"),
     "failed": ("✕", "red", "failed"),
     "denied": ("⊘", "amber", "denied"),
-    "interrupted": ("■", "amber", "interrupted"),
+    "interrupted": ("■", "amber", captions.UNFINISHED),
 }
+ALWAYS = "always allowed"
 _BRIEF = 44
 _LONGEST_INLINE = 60
 _UNFOLDED_LINES = 8
@@ -45,7 +49,33 @@ def state_word(state: str) -> str:
 
 
 def shown_state(call: ToolRun) -> str:
-    return "warned" if call.notice and call.state == "done" else call.state
+    is_warned = call.state == "done" and (call.notice or any(troubles_inside(call)))
+    return "warned" if is_warned else call.state
+
+
+def troubles_inside(call: ToolRun) -> Iterator[str]:
+    """What went wrong in the model calls that a tool made, at any depth."""
+    for nested in call.nested:
+        if nested.error:
+            yield f"{nested.name} failed: {nested.error.message}"
+        elif nested.stopped_by:
+            yield f"{nested.name} reached its {nested.stopped_by} limit"
+        for inner in (each for step in nested.iterations for each in step.calls):
+            if inner.state == "failed":
+                yield f"{inner.name} failed in {nested.name}: {reason(inner)}"
+            elif inner.state == "denied":
+                yield f"{inner.name} was denied in {nested.name}"
+            yield from troubles_inside(inner)
+
+
+def reason(call: ToolRun) -> str:
+    """Why a call failed. A traceback says that in its last line."""
+    text = split_content(call)[0].removeprefix(f"{call.notice}\n").removeprefix("Error: ").strip()
+    return text.rpartition("\n")[2] if "Traceback (most recent call last)" in text else text
+
+
+def always_mark(calls: list[ToolRun]) -> str:
+    return markup.span("meta", ALWAYS) if any(call.is_always_allowed for call in calls) else ""
 
 
 def arguments_text(call: ToolRun) -> str:
@@ -69,6 +99,8 @@ def outcome(call: ToolRun) -> str:
     """What the call gave, in a few words."""
     if call.table:
         return _shape(call.table)
+    if _returns_an_answer(call):
+        return opening_words(call.nested[-1].text, 80) or "no text"
     text, images = split_content(call)
     words = [markup.counted(len(images), "image")] if images else []
     lines = text.strip().count("\n") + 1
@@ -78,12 +110,19 @@ def outcome(call: ToolRun) -> str:
     return ", ".join(filter(None, words)) or "no text"
 
 
+def _returns_an_answer(call: ToolRun) -> bool:
+    """Whether the result is that of the model call inside: its text, or its wire shape."""
+    text = split_content(call)[0]
+    return bool(call.nested) and (text == call.nested[-1].text or text.startswith('{"text":'))
+
+
 def split_content(call: ToolRun) -> tuple[str, list[Json]]:
     content = call.content
     if isinstance(content, str):
-        return content, []
+        return markup.without_colours(content), []
     texts = (p.get("text", f"<{p.get('name')}>") for p in content if p["type"] != "image")
-    return "\n".join(texts), [part for part in content if part["type"] == "image"]
+    images = [part for part in content if part["type"] == "image"]
+    return markup.without_colours("\n".join(texts)), images
 
 
 def heading(call: ToolRun, *, timed: bool) -> str:
@@ -99,14 +138,20 @@ def heading(call: ToolRun, *, timed: bool) -> str:
     line = sign(shown_state(call)) + markup.span(
         "wrapped", _signature(call.name, ", ".join(inline))
     )
-    line += markup.span("state", state_word(shown_state(call)))
+    line += always_mark([call]) + markup.span("state", state_word(shown_state(call)))
     if timed and call.seconds:
         line += markup.span("meta", captions.duration(call.seconds))
     return markup.div("call-line", line) + markup.div("indent", below)
 
 
+def printed_text(call: ToolRun) -> str:
+    """As a terminal would leave it: of a line that was written over, the last version."""
+    lines = markup.without_colours(call.printed).rstrip().split("\n")
+    return "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in lines)
+
+
 def printed(call: ToolRun) -> str:
-    text = call.printed.rstrip()
+    text = printed_text(call)
     if not text:
         return ""
     if call.state == "running":
@@ -114,6 +159,21 @@ def printed(call: ToolRun) -> str:
     else:
         shown = _long_text(text)
     return markup.div("printed", markup.div("quiet", "Printed") + shown)
+
+
+def displayed(call: ToolRun) -> str:
+    shown = "".join(_display(*each) for each in call.displayed)
+    return markup.div("printed", markup.div("quiet", "Displayed") + shown) if shown else ""
+
+
+def _display(media_type: str, data: str) -> str:
+    if media_type.startswith("image/"):
+        return image({"mediaType": media_type, "data": data}, "An image that the tool displayed")
+    if media_type == "text/html":
+        return markup.div("scroll", foreign.reduced(data))
+    if media_type in ("text/markdown", "text/latex"):
+        return rendered(data)
+    return _long_text(markup.without_colours(data))
 
 
 def result(call: ToolRun) -> str:
@@ -128,6 +188,8 @@ def _result(call: ToolRun, text: str, images: list[Json]) -> str:
             return _table(call.table)
         language = "json" if text.startswith(("{", "[")) else ""
         shown = _long_text(text, language, boxed=True) if text or not images else ""
+        if _returns_an_answer(call):
+            shown = markup.folded("As the calling model got it", shown)
         return shown + "".join(image(each, "The image that the tool returned") for each in images)
     text = text.removeprefix("Error: ")
     if call.state == "failed":
@@ -184,11 +246,22 @@ def _long_text(text: str, language: str = "", *, boxed: bool = False) -> str:
 
 
 def _table(table: Table) -> str:
-    caption = _shape(table)
-    if len(table.rows) < table.total_rows:
-        caption += f", of which the model saw the first {markup.counted(len(table.rows), 'row')}"
     drawn = tables.table(table.headers, table.rows)
-    return markup.div("scroll", drawn) + markup.div("quiet", caption)
+    return markup.div("scroll", drawn) + markup.div("quiet", f"{_shape(table)}. {_seen(table)}")
+
+
+def _seen(table: Table) -> str:
+    if table.total_rows and not table.rows:
+        return "The model saw no whole row."
+    parts = []
+    if len(table.rows) < table.total_rows:
+        rows = "row" if len(table.rows) == 1 else f"{len(table.rows)} rows"
+        parts.append(f"the first {rows}")
+    if table.total_columns > MAX_COLUMNS:
+        parts.append(f"the first {MAX_COLUMNS} columns")
+    if any(len(cell) > MAX_CELL_CHARACTERS for row in table.rows for cell in row):
+        parts.append(f"the first {MAX_CELL_CHARACTERS} characters of each text")
+    return f"The model saw {' and '.join(parts) or 'all of it'}."
 
 
 def _shape(table: Table) -> str:

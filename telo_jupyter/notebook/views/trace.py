@@ -7,6 +7,7 @@ from telo_jupyter.notebook.views.html.markdown import rendered
 
 _MOST_NESTED = 20
 _CALLS_IN_SUMMARY = 3
+_LONGEST_REASON = 110
 
 
 class Trace:
@@ -16,6 +17,8 @@ class Trace:
         self._timed = timed
         self._live = live
         self._cards: dict[Step, str] = {}
+        #: The Python expression for each nested run.
+        self._paths: dict[Result, str] = {}
 
     def whole(self, result: Result) -> str:
         running, steps = result.state == "running", captions.numbered(result)
@@ -23,26 +26,35 @@ class Trace:
         if running and steps:
             number, step = steps[-1]
             text = _thought(step) + rendered(step.text)
-            cards += _open_card(result, number, step, [text, *map(self.call, step.calls)])
+            cards += _open_card(
+                number, step, [text, *(self.call(result, step, c) for c in step.calls)]
+            )
         return self.header(result) + "".join(cards) + reply.ending(result, live=self._live)
 
     def header(self, result: Result) -> str:
-        steps, limit = captions.numbered(result), result.max_steps or 1
-        used = steps[-1][0] if steps else 0
         running = result.state == "running"
-        count = f"step {used or 1} of {limit}" if running else f"{used} of {limit} steps"
-        share = min(100, round(100 * used / limit))
-        meter = markup.span("bar", f'<span class="telo-used" style="width:{share}%"></span>')
+        ended = result.iterations[:-1] if running else result.iterations
+        name = f"<b>{markup.text(result.name)}</b>"
+        if running:
+            used, limit = len(result.steps), result.max_steps or 1
+            bar = f'<span class="telo-used" style="width:{min(100, 100 * used // limit)}%"></span>'
+            line = name + markup.span("bar", bar)
+            facts = [f"{used} of at most {markup.counted(limit, 'step')}"]
+        else:
+            state, verb = _ending(result)
+            line = tool_calls.sign(state) + name
+            facts = [f"{verb} {markup.counted(len(result.steps), 'step')}"]
+        if failed := _failed_calls(result):
+            facts.append(markup.counted(failed, "failed call"))
         total = result.usage.total_tokens
-        used_tokens = "" if total is None else markup.counted(total, "token")
-        facts = [count, captions.summed(result, used_tokens)]
+        facts.append(
+            captions.summed(result, "" if total is None else markup.counted(total, "token"))
+        )
         facts.append(captions.price(result) if self._timed else "")
-        summary = markup.text(" · ".join(filter(None, facts)))
-        line = f"<b>{markup.text(result.name)}</b>{meter}{markup.span('meta', summary)}"
-        ended = [step for _, step in (steps[:-1] if running else steps)]
+        line += markup.span("facts", markup.text(" · ".join(filter(None, facts))))
         if self._timed and ended:
             times = _times(sum(s.model_seconds for s in ended), sum(map(_tool_seconds, ended)))
-            line += markup.span("grow", " ") + markup.span("meta", times)
+            line += markup.span("meta", times)
         return markup.div("header", line)
 
     def card(self, result: Result, number: int, step: Step) -> str:
@@ -53,15 +65,24 @@ class Trace:
             self._cards[step] = (self._answer if answers else self._folded)(result, number, step)
         return self._cards[step]
 
-    def call(self, call: ToolRun, *, headed: bool = True) -> str:
+    def call(self, result: Result, step: Step, call: ToolRun, *, headed: bool = True) -> str:
         nested = call.nested[:_MOST_NESTED]
+        for index, each in enumerate(nested):
+            place = f"calls[{step.calls.index(call)}].nested[{index}]"
+            self._paths[each] = f"{self._path(result, step)}.{place}"
         inside = "".join(markup.div("nested", self._nested(each)) for each in nested)
         if more := len(call.nested) - len(nested):
             inside += markup.div("quiet", f"And {markup.counted(more, 'more model call')}.")
-        inside = tool_calls.printed(call) + inside + tool_calls.result(call)
+        inside = tool_calls.printed(call) + tool_calls.displayed(call) + inside
+        inside += tool_calls.result(call)
         if not headed:
             return inside
         return tool_calls.heading(call, timed=self._timed) + markup.div("indent", inside)
+
+    def _path(self, result: Result, step: Step) -> str:
+        """The Python expression for a step that called tools."""
+        run = self._paths.get(result) or result.variable or "RESULT"
+        return f"{run}.steps[{result.steps.index(step)}]"
 
     def _nested(self, result: Result) -> str:
         if result.max_steps:
@@ -75,18 +96,24 @@ class Trace:
 
     def _folded(self, result: Result, number: int, step: Step) -> str:
         state = _state(result, step)
-        summary = markup.span("grow", _summary(step, state))
-        line = f"{markup.span('number', str(number))}{tool_calls.sign(state)}{summary}"
+        # A reason is worth a second line.
+        summary = markup.span(
+            "grow" if state == "done" else "flowing", _summary(result, step, state)
+        )
+        line = _index(number, step) + tool_calls.sign(state) + summary
+        line += tool_calls.always_mark(step.calls)
         # The summary of a lone, short call already says all that its heading would.
         lone = len(step.calls) == 1 and not step.text and tool_calls.is_brief(step.calls[0])
         body = reply.reasoning(step.reasoning) + rendered(step.text)
-        body += "".join(self.call(call, headed=not lone) for call in step.calls)
+        body += "".join(self.call(result, step, call, headed=not lone) for call in step.calls)
         if step.rejected:
             body += markup.div("warning", markup.text(f"Sent back: {step.rejected}"))
         body += markup.div("warning", captions.cut_short(step.finish_reason))
         facts = captions.tokens(step.usage)
         if self._timed:
             facts += f" · {_plain_times(step)}"
+        if step.calls and step.finish_reason:
+            facts += f" · go on from here with {markup.code(f'--after {self._path(result, step)}')}"
         style = {"done": "card", "failed": "card-failed"}.get(state, "card-held")
         return (
             f'<details class="telo-{style}"{"" if state == "done" else " open"}>'
@@ -131,12 +158,12 @@ class LiveTrace:
     def _current(self, number: int, step: Step) -> list[str]:
         thinks = not (step.calls or step.finish_reason)
         text = self._reply.blocks(step.reasoning, step.text, typed=False, thinks=thinks)
-        return _open_card(self._result, number, step, [*text, *map(self._call, step.calls)])
+        return _open_card(number, step, [*text, *(self._call(step, call) for call in step.calls)])
 
-    def _call(self, call: ToolRun) -> str:
+    def _call(self, step: Step, call: ToolRun) -> str:
         now = _call_version(call)
         if call not in self._calls or self._calls[call][0] != now:
-            self._calls[call] = now, self._trace.call(call)
+            self._calls[call] = now, self._trace.call(self._result, step, call)
         return self._calls[call][1]
 
 
@@ -151,26 +178,49 @@ def version(result: Result) -> object:
 
 
 def _call_version(call: ToolRun) -> object:
-    return call.state, call.content, call.printed, call.seconds, [*map(version, call.nested)]
+    output = call.printed, call.displayed
+    return call.state, call.content, output, call.seconds, [*map(version, call.nested)]
 
 
-def _open_card(result: Result, number: int, step: Step, parts: list[str]) -> list[str]:
+def _open_card(number: int, step: Step, parts: list[str]) -> list[str]:
     """The step under way. It is cut into blocks, so that its earlier parts are not sent again."""
     states = {call.state for call in step.calls}
-    doing = "the model is writing" if step.text or step.reasoning else "waiting for the model"
+    doing = "The model is writing" if step.text or step.reasoning else "Waiting for the model"
     if step.calls:
-        doing = "waiting for approval" if "waiting" in states else "running tools"
-    where = f"of {result.max_steps} · {doing}"
-    line = markup.span("grow", f"<b>Step {number}</b> {markup.span('quiet', where)}")
+        doing = "Waiting for approval" if "waiting" in states else "Running tools"
+    line = markup.span("grow", f"<b>{doing}</b>")
     if step.finish_reason:
         line += markup.span("meta", captions.tokens(step.usage))
     sign = tool_calls.sign("waiting" if "waiting" in states else "running")
     first, *others = [part for part in parts if part] or [""]
-    first = markup.div("row", sign + line) + first
+    first = markup.div("row", _index(number, step) + sign + line) + first
     if not others:
         return [markup.div("active", first)]
     middle = [markup.div("active-middle", part) for part in others[:-1]]
     return [markup.div("active-top", first), *middle, markup.div("active-end", others[-1])]
+
+
+def _index(number: int, step: Step) -> str:
+    return markup.span("number", f"[{number}]") if step.calls else ""
+
+
+def _ending(result: Result) -> tuple[str, str]:
+    """The state whose sign heads a run that has ended, and the words before its count of steps."""
+    if result.state == "failed":
+        return "failed", "failed after"
+    if result.state == "interrupted":
+        return "interrupted", "stopped after"
+    if result.stopped_by:
+        return "warned", "reached its limit after"
+    if captions.cut_short(result.finish_reason):
+        return "warned", "cut short after"
+    return "done", "finished in"
+
+
+def _failed_calls(result: Result) -> int:
+    """Those of nested runs included."""
+    calls = [call for step in result.iterations for call in step.calls]
+    return sum((call.state == "failed") + sum(map(_failed_calls, call.nested)) for call in calls)
 
 
 def _thought(step: Step) -> str:
@@ -185,25 +235,37 @@ def _state(result: Result, step: Step) -> str:
     if not (step.calls and step.finish_reason):
         return "failed" if result.state == "failed" else "interrupted"
     if states == {"done"}:
-        return "warned" if any(call.notice for call in step.calls) else "done"
+        return "warned" if "warned" in map(tool_calls.shown_state, step.calls) else "done"
     return "denied" if "denied" in states else "interrupted"
 
 
-def _summary(step: Step, state: str) -> str:
+def _summary(result: Result, step: Step, state: str) -> str:
     """What the step did, on one line."""
     if not step.calls:
-        return (
-            "The answer did not fit the schema" if step.rejected else tool_calls.state_word(state)
-        )
+        if step.rejected:
+            return _because("The answer did not fit the schema", step.rejected)
+        return _because(tool_calls.state_word(state), result.error.message if result.error else "")
     summary = ", ".join(map(tool_calls.brief_signature, step.calls[:_CALLS_IN_SUMMARY]))
     if more := len(step.calls[_CALLS_IN_SUMMARY:]):
         summary += f" and {more} more"
     if state != "done":
-        count = sum(tool_calls.shown_state(call) == state for call in step.calls)
-        some = f"{count} of {len(step.calls)} " if 0 < count < len(step.calls) else ""
-        return f"{summary} · {some}{tool_calls.state_word(state)}"
+        such = [call for call in step.calls if tool_calls.shown_state(call) == state]
+        some = f"{len(such)} of {len(step.calls)} " if 0 < len(such) < len(step.calls) else ""
+        if state == "warned":
+            trouble = next(tool_calls.troubles_inside(such[0]), such[0].notice.strip("[]"))
+            return f"{summary} · {markup.span('amber', _briefly(trouble))}"
+        why = tool_calls.reason(such[0]) if such and state == "failed" else ""
+        return _because(f"{summary} · {some}{tool_calls.state_word(state)}", why)
     outcomes = "; ".join(map(tool_calls.outcome, step.calls[:_CALLS_IN_SUMMARY]))
-    return f"{summary} → {markup.text(outcomes)}"
+    return f"{summary} → {markup.phrase(outcomes)}"
+
+
+def _because(what: str, why: str) -> str:
+    return f"{what}: {_briefly(why)}" if why else what
+
+
+def _briefly(reason: str) -> str:
+    return markup.phrase(markup.one_line(reason, _LONGEST_REASON))
 
 
 def _tool_seconds(step: Step) -> float:

@@ -31,9 +31,7 @@ def _steps(result: Result, running: bool) -> Iterator[str]:
     steps = captions.numbered(result)
     for index, (number, step) in enumerate(steps):
         writing = running and index == len(steps) - 1 and not step.finish_reason
-        if index:
-            yield "\n"
-        yield f"[{result.name}, step {number} of {result.max_steps}]\n"
+        yield "\n" if index else f"[{result.name}]\n"
         yield step.text.strip()
         if writing:
             return
@@ -41,6 +39,8 @@ def _steps(result: Result, running: bool) -> Iterator[str]:
             yield "\n"
         if step.rejected:
             yield f"  sent back: {step.rejected}\n"
+        if step.calls:
+            yield f"[step {number}]\n"
         for call in step.calls:
             yield f"> {call.name}({_shortened(tool_calls.arguments_text(call))})\n"
             if call.state in ("queued", "waiting", "running"):
@@ -49,8 +49,12 @@ def _steps(result: Result, running: bool) -> Iterator[str]:
 
 
 def _outcome(call: ToolRun) -> Iterator[str]:
-    if call.printed.strip():
-        yield _labelled("printed", call.printed)
+    if call.is_always_allowed:
+        yield f"{tool_calls.ALWAYS}\n"
+    if printed := tool_calls.printed_text(call):
+        yield _labelled("printed", printed)
+    if call.displayed:
+        yield _labelled("displayed", ", ".join(media_type for media_type, _ in call.displayed))
     for nested in call.nested:
         yield indent(text(nested), "| ", lambda _: True) + "\n"
     content, images = tool_calls.split_content(call)
@@ -58,7 +62,7 @@ def _outcome(call: ToolRun) -> Iterator[str]:
         content = content.removeprefix("Error: ")
     if images:
         content = f"<{counted(len(images), 'image')}> {content}"
-    yield _labelled(call.state, content)
+    yield _labelled(captions.UNFINISHED if call.state == "interrupted" else call.state, content)
 
 
 def _labelled(label: str, words: str) -> str:

@@ -46,7 +46,7 @@ def finished(**fields):
         ),
         (
             {"state": "interrupted", "usage": Usage()},
-            ["Interrupted: this answer is partial.", "tiny · tokens unknown · interrupted"],
+            ["tiny · tokens unknown · unfinished"],
         ),
     ],
 )
@@ -54,7 +54,7 @@ def test_both_forms_say_how_the_answer_ended(fields, lines):
     result = finished(**fields)
     assert answer.plain(result) == "Hello.\n\n" + "\n".join(f"[{line}]" for line in lines)
     html = answer.html(result).replace("<span>$</span>", "$")
-    assert all(f">{line}<" in html for line in lines)
+    assert all(f"{line}</div>" in html for line in lines)
 
 
 def test_an_empty_answer_is_not_silent():

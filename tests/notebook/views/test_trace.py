@@ -50,11 +50,11 @@ def test_done_steps_fold_to_a_line_and_the_others_stay_open():
     )
     html = answer.html(result)
     assert cards(html) == [
-        ('1✓population(city="Porto") → 2318009 tokens', False),
-        ('2✕population(city="Porto"), drop(city="Porto") · 1 of 2 failed9 tokens', True),
-        ('3⊘drop(city="Porto") · denied9 tokens', True),
+        ('[0]✓population(city="Porto") → 2318009 tokens', False),
+        ('[1]✕population(city="Porto"), drop(city="Porto") · 1 of 2 failed: locked9 tokens', True),
+        ('[2]⊘drop(city="Porto") · denied9 tokens', True),
     ]
-    for said in "4 of 8 steps", "lockedOSError in T", "The user said no.":
+    for said in "finished in 3 steps · 1 failed call", "lockedOSError in T", "The user said no.":
         assert said in words(html)
     assert html.index("<strong>big</strong>") > html.rindex("</details>")
 
@@ -86,7 +86,7 @@ def test_results_are_drawn_as_what_they_are():
         )
     )
     assert ">Braga</td>" in html
-    assert "120 rows × 1 column, of which the model saw the first 1 row" in html
+    assert "120 rows × 1 column. The model saw the first row." in html
     assert "Printed Looking" in words(html)
     assert 'src="data:image/png;base64,iVBORw0KGgo="' in html
     assert html.index("line 3") < html.index("All 40 lines") < html.index("line 39")
@@ -109,6 +109,7 @@ def test_text_from_a_tool_or_a_model_stays_text(state):
         call(text, state, text, arguments={text: text}, printed=text, origin=text),
         call(text, state, images, arguments={text: f"{text}\n" * 20}),
         call(text, state, table=Table([text], [[text]], 1, 1), nested=[run(name=text)]),
+        call(text, state, displayed=tuple((f"text/{kind}", text) for kind in ("html", "plain"))),
         call(text, state, arguments=None, invalid_arguments=text),
     ]
     steps = [step(rejected=text), *map(step, calls), step(*calls)]
@@ -120,11 +121,46 @@ def test_text_from_a_tool_or_a_model_stays_text(state):
     assert "\x1b" not in answer.plain(result)
 
 
+def test_a_finished_run_has_no_meter():
+    html = answer.html(run(step(call()), stable=True))
+    assert words(html).startswith("✓Analystfinished in 1 step")
+    assert "height:6px" not in html
+
+
+def test_each_card_gives_the_expression_for_its_step():
+    inner = run(step(call("census")), name="Inner")
+    result = run(step(rejected="No."), step(call()), step(call(), call(nested=[inner])))
+    assert "--after RESULT.steps[0]" in answer.html(result)
+    result.variable = "r"
+    paths = re.findall("--after (.*?)<", answer.html(result))
+    steps = [result.steps[0], inner.steps[0], result.steps[1]]
+    assert [eval(path, {"r": result}) for path in paths] == steps
+
+
+def test_a_nested_agent_is_summed_up_by_its_answer_or_by_what_failed_in_it():
+    def asking(inner):
+        return step(call("ask", content=json.dumps(inner.to_dict()), arguments={}, nested=[inner]))
+
+    deep = run(step(call("drop", "failed", "Error: locked")), name="Deep")
+    html = answer.html(run(asking(run()), asking(run(asking(deep))), stable=True))
+    assert cards(html)[:2] == [
+        ("[0]✓ask() → It is big.9 tokens", False),
+        ("[1]!ask() · drop failed in Deep: locked9 tokens", True),
+    ]
+
+
+def test_colour_codes_and_lines_that_were_written_over_are_dropped():
+    red = "\x1b[1;31mred\x1b[0m"
+    result = run(step(call(content=red, printed=f"10%\r100%\r\n{red}")))
+    assert "Printed 100% red red" in words(answer.html(result))
+    assert "    100%\n    red\n  done: red" in answer.plain(result)
+
+
 def test_a_run_that_ended_early_says_so():
     unfinished = step(text="Let me", finish_reason=None)
     html = answer.html(run(step(call()), unfinished, state="interrupted", stable=True))
-    assert cards(html)[1] == ("2■interrupted9 tokens", True)
-    assert "Interrupted: this run is partial." in html
+    assert cards(html)[1] == ("■unfinished9 tokens", True)
+    assert "stopped after 1 step" in html
     html = answer.html(run(step(call()), state="finished", stopped_by="maxSteps"))
     assert "reached its maxSteps limit" in html
     assert "Answer" not in html
@@ -137,8 +173,8 @@ def test_an_ended_card_is_not_sent_again_so_it_stays_as_the_reader_left_it():
     result.iterations[1].calls[0].state = "done"
     result.iterations.append(step(text="So", finish_reason=None))
     after = trace.blocks()
-    assert "step 2 of 8" in before[0]
-    assert "step 3 of 8" in after[0]
+    assert "2 of at most 8 steps" in before[0]
+    assert "The model is writing" in after[-1]
     assert "231800" in before[1]
     assert after[1] == before[1]
 
@@ -158,15 +194,15 @@ def test_a_terminal_follows_the_run_and_ends_with_the_plain_form(capsys):
     view.close()
     assert so_far + capsys.readouterr().out == answer.plain(done) + "\n"
     assert answer.plain(done).split("\n") == [
-        "[Analyst, step 1 of 8]",
+        "[Analyst]",
         "Checking.",
+        "[step 0]",
         '> population(city="Porto")',
         "  printed: Looking",
         "  done: 231800",
         '> drop(city="Porto")',
         "  denied: no.",
         "",
-        "[Analyst, step 2 of 8]",
         "It is **big**.",
         "",
         "[tiny · tokens unknown · stop]",

@@ -74,6 +74,16 @@ def describe(frame: Any) -> tuple[str, Table, str]:
     return "".join(text).removesuffix("\n"), table, "; ".join(cuts)
 
 
+def rows_within(text: str, headers: list[str], rows: list[list[str]]) -> list[list[str]]:
+    """The rows that are whole in a description that may have been cut."""
+    rest = f"{text}\n".partition(f"\n{_csv_line(headers)}")[2]
+    for count, line in enumerate(map(_csv_line, rows)):
+        if not rest.startswith(line):
+            return rows[:count]
+        rest = rest.removeprefix(line)
+    return rows
+
+
 def _of_pandas(frame: Any) -> tuple[Table, list[str], int]:
     """Not through narwhals, which knows no index and refuses repeated column names."""
     frame = (

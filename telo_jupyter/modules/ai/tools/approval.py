@@ -27,7 +27,8 @@ class Approver:
 
     async def refusal(self, call: ToolRun) -> str | None:
         """Why the call may not run, in words for the model and the trace."""
-        if calling().approve_all or call.name in self._always:
+        call.is_always_allowed = call.name in self._always
+        if calling().approve_all or call.is_always_allowed:
             return None
         call.state = "waiting"
         question = f"Run {_as_shown(call)}? [y]es, [n]o, [a]lways for this tool: "

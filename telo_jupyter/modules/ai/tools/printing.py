@@ -1,4 +1,4 @@
-"""Giving each running tool call what it prints, with no secret, even while several run at once.
+"""Giving each running tool call what it prints and displays, with no secret, even among several.
 
 Without this, a key that a tool prints or logs is saved in the notebook. `redirect_stdout` would
 not do: it mixes up concurrent calls, and a log handler keeps the stream that it was given.
@@ -20,6 +20,9 @@ from telo_jupyter.plugin.secrets import DeltaMask, mask, maskable
 
 MAX_PRINTED = 20_000
 _CUT = "\n[The rest of what it printed is left out.]"
+MAX_DISPLAYS = 20
+_LONGEST_DISPLAY = 200_000
+_DISPLAYS_CUT = ("text/plain", "[The rest of what it displayed is left out.]")
 
 _lock = threading.Lock()
 _running: list[_Capture] = []
@@ -51,6 +54,38 @@ class _Capture:
 _capture: ContextVar[_Capture | None] = ContextVar("telo_capture", default=None)
 
 
+def _own_capture() -> _Capture | None:
+    """That of the tool whose code is running."""
+    capture = _capture.get()
+    is_own = capture and capture.call.state == "running" and calling().tool is capture.call
+    return capture if is_own else None
+
+
+def is_capturing() -> bool:
+    return _own_capture() is not None
+
+
+def keep_display(media_type: str, data: str) -> None:
+    capture = _own_capture()
+    if capture is None or len(capture.call.displayed) > MAX_DISPLAYS:
+        return
+    if len(capture.call.displayed) == MAX_DISPLAYS:
+        kept = [_DISPLAYS_CUT]
+    elif media_type.startswith("image/"):
+        kept = [(media_type, data)]
+    else:
+        text = mask(data, maskable(capture.secrets()))
+        kept = [(media_type, text[:_LONGEST_DISPLAY])]
+        if len(text) > _LONGEST_DISPLAY:
+            kept.append(_DISPLAYS_CUT)
+    capture.call.displayed += tuple(kept)
+
+
+def clear_displays() -> None:
+    if capture := _own_capture():
+        capture.call.displayed = ()
+
+
 class _WriteHook:
     """Replaces a stream's `write` while any tool runs."""
 
@@ -62,13 +97,9 @@ class _WriteHook:
         stream.write = self
 
     def __call__(self, text: str) -> int:
-        capture = _capture.get()
-        is_from_tool = (
-            capture and capture.call.state == "running" and calling().tool is capture.call
-        )
         if not (isinstance(text, str) and self in _hooks):
             return self.write(text)
-        if capture and is_from_tool:
+        if capture := _own_capture():
             capture.take(self, text)
         else:
             # It may come from a thread that a tool started, which carries no sign of that tool.

@@ -9,7 +9,7 @@ from itertools import groupby
 
 from telo_jupyter.errors import InvokeError, TeloError, UncodedError
 from telo_jupyter.modules.ai.chat.question import copy_of
-from telo_jupyter.modules.ai.content import values
+from telo_jupyter.modules.ai.content import frames, values
 from telo_jupyter.modules.ai.content.cutting import masked_and_cut
 from telo_jupyter.modules.ai.content.figures import noting_open_figures
 from telo_jupyter.modules.ai.result import Table, ToolRun
@@ -108,10 +108,11 @@ class ToolRunner:
         except TeloError as error:
             self._fail(call, error)
         else:
+            self._tell(call, told.content, told.is_whole)
             if table := told.table:
                 headers, rows = mask_values([table.headers, table.rows], self._secrets())
+                rows = frames.rows_within(str(call.content), headers, rows)
                 call.table = Table(headers, rows, table.total_rows, table.total_columns)
-            self._tell(call, told.content, told.is_whole)
             call.state = "done"
         finally:
             call.seconds = time.monotonic() - started

@@ -4,7 +4,7 @@ from functools import cache
 from itertools import groupby
 from typing import Any
 
-from telo_jupyter.notebook.views.html.markup import clean, literal
+from telo_jupyter.notebook.views.html.markup import clean, is_right_to_left, literal
 
 # The model names the language, and a little-used lexer can take exponential time.
 _LANGUAGES = frozenset(
@@ -43,7 +43,9 @@ def highlighted(code: str, language: str) -> str:
 def listing(code: str, language: str = "") -> str:
     """A block of code."""
     inside = highlighted(code.removesuffix("\n"), language)
-    return f'<div class="telo-listing highlight"><pre class="telo-code">\n{inside}</pre></div>'
+    side = ' dir="rtl"' if not language and is_right_to_left(code) else ""
+    block = f'<pre class="telo-code"{side}>\n{inside}</pre>'
+    return f'<div class="telo-listing highlight" dir="ltr">{block}</div>'
 
 
 @cache

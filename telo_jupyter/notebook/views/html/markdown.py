@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+import html
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from telo_jupyter.notebook.views.html import markup, maths
+from telo_jupyter.notebook.views.html import cells, markup, maths, unfenced
 from telo_jupyter.notebook.views.html.highlight import listing
 from telo_jupyter.notebook.views.html.style import inlined
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
+    from markdown_it.rules_core import StateCore
     from markdown_it.token import Token
 
 #: Past this many characters, an answer is shown as plain text.
@@ -26,7 +28,17 @@ _LIVE_END = 600
 
 _LINK = re.compile(r"https?://|mailto:", re.IGNORECASE)
 _TABLE_RULE = re.compile(r"^[ \t>|:-]+$", re.MULTILINE)
+_LINE_BREAK = re.compile(r"<br ?/?>", re.IGNORECASE)
 _DEEPEST = 30
+#: The style of each block that has a direction, for when that is right to left.
+_RIGHT_TO_LEFT = {
+    "paragraph_open": "paragraph-rtl",
+    "heading_open": "right",
+    "bullet_list_open": "list-rtl",
+    "ordered_list_open": "list-rtl",
+    "blockquote_open": "quote-rtl",
+    "table_open": "wide",
+}
 
 
 def code_html(text: str, language: str) -> str:
@@ -35,17 +47,38 @@ def code_html(text: str, language: str) -> str:
 
 
 def rendered(text: str) -> str:
-    """The whole of `text`."""
-    rest, pieces = markup.clean(text[:LONGEST_MARKDOWN]), []
-    while len(rest) > _SAVED_PIECE:
-        cut = _cut(rest[:_SAVED_PIECE])
-        pieces.append(_render(rest[: cut.at]))
-        rest = cut.reopen + rest[cut.at :]
-    pieces.append(_render(rest))
-    if overflow := text[LONGEST_MARKDOWN:]:
-        label = f"{markup.counted(len(overflow), 'more character')}, as plain text"
-        pieces.append(markup.folded(label, markup.div("scroll", markup.pre(overflow))))
-    return "".join(pieces)
+    """The whole of `text`. No line and no fenced code is divided, so each can be copied whole."""
+    rest, pieces = markup.clean(text), []
+    overflow = len(rest) - LONGEST_MARKDOWN
+    while len(rest) > _SAVED_PIECE and len(rest) > overflow:
+        piece, rest = _first_piece(rest)
+        pieces.append(markup.div("scroll", piece) if len(piece) > LONGEST_MARKDOWN else piece)
+    if len(rest) <= _SAVED_PIECE:
+        return "".join(pieces) + _render(rest)
+    label = f"{markup.counted(len(rest), 'more character')}, as plain text"
+    return "".join(pieces) + markup.folded(label, markup.div("scroll", markup.pre(rest)))
+
+
+def _first_piece(text: str) -> tuple[str, str]:
+    """The HTML for the start of a long text, and the rest of that text."""
+    cut = _cut(text[:_SAVED_PIECE])
+    line_start = text.rfind("\n", 0, cut.at) + 1
+    if cut.fence:
+        closer = re.compile(rf"^[ \t>]*{cut.fence}+[ \t]*$", re.MULTILINE).search(text, line_start)
+        end = closer.end() if closer else len(text)
+        return _render(text[:end]), text[end:]
+    if line_start > len(cut.reopen):
+        return _render(text[:line_start]), cut.reopen + text[line_start:]
+    # A line that is too long for the parser.
+    line, _, rest = text[line_start:].partition("\n")
+    plain = f'<p class="telo-paragraph">{markup.text(line)}</p>'
+    return _render(text[:line_start]) + plain, cut.reopen + rest
+
+
+def opening_words(text: str, limit: int) -> str:
+    """The start of `text` on one line, without Markdown's marks."""
+    words = re.sub(r"<[^>]*>", "", _render(markup.clean(text[: limit * 8])))
+    return markup.one_line(html.unescape(words), limit)
 
 
 class GrowingMarkdown:
@@ -85,6 +118,8 @@ class _Cut:
     reopen: str = ""
     #: Whether it falls between two blocks.
     natural: bool = False
+    #: The marks that opened the code in which it falls.
+    fence: str = ""
 
 
 def _cut(window: str) -> _Cut:
@@ -102,6 +137,8 @@ def _cut(window: str) -> _Cut:
     items = [t.map[0] for t in tokens if t.map and t.level == 1 and t.type == "list_item_open"]
     if len(items) > 1:
         return _Cut(starts[items[-1]])
+    leaves = [token for token in tokens if token.nesting == 0]
+    fence = leaves[-1].markup if leaves and leaves[-1].type == "fence" else ""
     half = len(window) // 2
     at = next(
         (found + len(end) for end in ("\n", ". ", " ") if (found := window.rfind(end)) >= half),
@@ -113,8 +150,8 @@ def _cut(window: str) -> _Cut:
         if token.type == "fence" and window[:at].rstrip().endswith(token.markup):
             return _Cut(at)
         if len(header) < half:
-            return _Cut(at, header)
-    return _Cut(at)
+            return _Cut(at, header, fence=fence)
+    return _Cut(at, fence=fence)
 
 
 def _render(source: str) -> str:
@@ -148,9 +185,38 @@ def _parser() -> MarkdownIt:
     parser.validateLink = lambda url: bool(_LINK.match(url))  # type: ignore[method-assign]
     parser.inline.ruler.before("escape", "maths", maths.inline_rule)
     parser.block.ruler.before("fence", "maths", maths.block_rule, {"alt": ["paragraph"]})
+    parser.block.ruler.before("hr", "unfenced", unfenced.block_rule, {"alt": ["paragraph"]})
+    parser.inline.ruler.before("emphasis", "unfenced", unfenced.inline_rule)
+    parser.inline.ruler.before("newline", "indent", unfenced.indent_rule)
+    parser.core.ruler.before("block", "hide_pipes", cells.hide_pipes)
+    parser.core.ruler.after("block", "restore_pipes", cells.restore_pipes)
+    parser.core.ruler.after("inline", "cell_text", cells.mark_text)
+    parser.core.ruler.push("directions", _set_directions)
     for name in _OWN_TOKENS:
         parser.add_render_rule(name, _render_token)
     return parser
+
+
+def _set_directions(state: StateCore) -> None:
+    """Each block runs the way that most of its words do. Code and formulas have no say."""
+    if state.src.isascii():
+        return
+    opened: list[tuple[int, list[str]]] = []
+    for index, token in enumerate(state.tokens):
+        if token.nesting == 1:
+            opened.append((index, []))
+        elif token.children:
+            opened[-1][1].extend(c.content for c in token.children if c.type.endswith("text"))
+        elif token.nesting == -1:
+            start, words = opened.pop()
+            if opened:
+                opened[-1][1].extend(words)
+            block = state.tokens[start]
+            if block.type in _RIGHT_TO_LEFT and markup.is_right_to_left(" ".join(words)):
+                block.attrs |= {"class": f"telo-{_RIGHT_TO_LEFT[block.type]}", "dir": "rtl"}
+                for cell in state.tokens[start:index]:
+                    if cell.type in ("th_open", "td_open"):
+                        cell.attrs.setdefault("style", "text-align:right")
 
 
 def _render_token(_: Any, tokens: Sequence[Token], index: int, *__: Any) -> str:
@@ -173,6 +239,12 @@ def _image(token: Token) -> str:
     return f"{_link(token.attrs['src'])}{markup.text(label)}</a>"
 
 
+def _block(tag: str, style: str, token: Token) -> str:
+    if "dir" in token.attrs:
+        return f'<{tag} class="{token.attrs["class"]}" dir="rtl">'
+    return f'<{tag} class="telo-{style}">'
+
+
 def _cell(token: Token) -> str:
     side = str(token.attrs.get("style", "left")).removeprefix("text-align:")
     return f'<{token.tag} class="telo-{side}">'
@@ -184,14 +256,16 @@ def _code(token: Token) -> str:
 
 _OWN_TOKENS: dict[str, Callable[[Token], str]] = {
     "text": lambda token: markup.text(token.content),
+    "cell_text": lambda token: "<br>".join(map(markup.text, _LINE_BREAK.split(token.content))),
+    "indent": lambda token: markup.span("spaces", token.content),
     "maths": lambda token: maths.formula(token.content, display=token.block),
-    "code_inline": lambda t: f'<code class="telo-literal">{markup.literal(t.content)}</code>',
+    "code_inline": lambda token: markup.code(token.content),
     "code_block": _code,
     "fence": _code,
     "link_open": lambda token: _link(token.attrs["href"]),
     "image": _image,
-    "paragraph_open": lambda token: "" if token.hidden else '<p class="telo-paragraph">',
-    "table_open": lambda _: '<div class="telo-wide"><table class="telo-table">',
+    "paragraph_open": lambda token: "" if token.hidden else _block("p", "paragraph", token),
+    "table_open": lambda token: _block("div", "wide", token) + '<table class="telo-table">',
     "table_close": lambda _: "</table></div>",
     "th_open": _cell,
     "td_open": _cell,

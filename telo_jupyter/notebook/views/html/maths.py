@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
-from telo_jupyter.notebook.views.html.markup import literal
+from telo_jupyter.notebook.views.html.markup import code, literal
 
 if TYPE_CHECKING:
     from markdown_it.rules_block import StateBlock
@@ -46,21 +46,51 @@ _MACRO = re.compile(r"\\([a-zA-Z]+|.)", re.DOTALL)
 _LONGEST = 4000
 
 _INLINE = re.compile(
-    r"""\$\$(?P<dollars>(?:\\.|[^$\\`]){1,4000})\$\$
+    r"""(?<!\$)\$\$(?P<dollars>(?:\\.|[^$\\`]){1,4000})\$\$(?!\$)
     # As in Pandoc, no space inside the dollars and no digit after them, which leaves prices alone.
-    # The outer look-aheads do the same for `US$7` and `$HOME/$USER`.
-    | (?!(?<=\w)\$\d)\$(?P<dollar>(?!\s)(?:\\.|[^$\\`]){1,1000})
-      (?<![\s(\[])\$(?!\d)(?!(?<=[/:,=-]\$)[\w{])
+    # A dollar that ends a name, as in `US$7` or `df$a`, opens only the likes of `m$^2$`.
+    | (?:(?<![A-Za-z0-9_)\]$])|(?=\$[_^\\]))\$(?P<dollar>(?!\s)(?:\\.|[^$\\`]){1,1000})
+    # One that starts a name, as in `$HOME/$USER`, closes nothing.
+      (?<![\s(\[])\$(?![\d{])(?!(?<=[/:;,.="'-]\$)[\w(?@\#])
     | \\\((?P<round>(?:\\[^()]|[^\\]){1,1000})\\\)
     # `\[1\]` is an escaped citation.
     | \\\[(?![\w,-]*\\\])(?P<square>(?:\\[^\[\]]|[^\\]){1,4000})\\\]""",
     re.VERBOSE | re.DOTALL,
 )
+_SURELY_TEX = re.compile(r"\\[A-Za-z|{]|\^|_\{|^_")
+_PROSE = re.compile(
+    # A word with no operator before it, a script that formulas do not use, or a currency.
+    r"""[\w.;:!?…)"]\s+\(?(?!(?:d[a-z]|ln|log|exp|sin|cos|tan|mod|min|max)\b)[^\W\d_]{2}
+    | [\u0400-\u1cff\u3000-\ud7ff\uff00-\uffef] | ^\d.*\b(?:US|CA|AU|NZ|HK|NT|MX|SG)$""",
+    re.VERBOSE,
+)
+# What follows the second dollar of `$foo$bar`, but not of `$n$th`.
+_NAME = re.compile(r"(?!(?:th|st|nd|rd|s)\b)[A-Za-z_]")
+_OPERATOR = re.compile(r"[=+<>*/_]")
 _OPENER = re.compile(r"\$\$|\\\[|\\begin\{((?:equation|align|gather|multline)\*?)\}")
 
 
+def formula_at(source: str, start: int, end: int) -> re.Match[str] | None:
+    """Dollars also stand for money, and for variables in a shell, R or PHP."""
+    match = _INLINE.match(source, start, end)
+    if match and match["dollars"] and not _is_displayed_formula(match["dollars"]):
+        return None
+    tex = match["dollar"] if match else None
+    if match and tex and not _SURELY_TEX.search(tex):
+        return None if _PROSE.search(tex) or _NAME.match(source, match.end(), end) else match
+    return match
+
+
+def _is_displayed_formula(tex: str) -> bool:
+    """Not what stands between two price ratings, as in `$$ or $$`."""
+    if _SURELY_TEX.search(tex):
+        return True
+    has_no_words = re.search(r"\w", tex) and not re.search(r"[^\W\d]{2}", tex)
+    return bool(has_no_words or _OPERATOR.search(tex)) and not _PROSE.search(tex)
+
+
 def inline_rule(state: StateInline, silent: bool) -> bool:
-    match = _INLINE.match(state.src, state.pos, state.posMax)
+    match = formula_at(state.src, state.pos, state.posMax)
     if not match or not match.lastgroup:
         return False
     if not silent:
@@ -89,6 +119,8 @@ def block_rule(state: StateBlock, first: int, end: int, silent: bool) -> bool:
     body, closed, after = "\n".join(lines).partition(closer)
     if not closed or after or (len(lines) == 1 and not opener[1]):
         return False
+    if opener[0] == "$$" and lines[0] and not _is_displayed_formula(body):
+        return False
     if not silent:
         token = state.push("maths", "", 0)
         token.content = f"{opener[0]}{body}{closer}" if opener[1] else body
@@ -101,9 +133,9 @@ def block_rule(state: StateBlock, first: int, end: int, silent: bool) -> bool:
 def formula(tex: str, *, display: bool) -> str:
     """`tex` for MathJax to typeset, or as code if it could do more than that."""
     if not _is_harmless(tex):
-        return f'<code class="telo-literal">{literal(tex)}</code>'
+        return code(tex)
     opener, closer = ("\\[", "\\]") if display else ("\\(", "\\)")
-    return f"<span>{opener}{literal(tex)}{closer}</span>"
+    return f'<span dir="ltr">{opener}{literal(tex)}{closer}</span>'
 
 
 def _is_harmless(tex: str) -> bool:

@@ -23,7 +23,9 @@ def table(headers: Sequence[str], rows: Rows) -> str:
 
     def row(tag: str, cells: list[str]) -> str:
         pairs = zip(sides, cells, strict=True)
-        return f"<tr>{''.join(f'<{tag}{side}>{markup.text(c)}</{tag}>' for side, c in pairs)}</tr>"
+        return (
+            f"<tr>{''.join(f'<{tag}{side}>{markup.phrase(c)}</{tag}>' for side, c in pairs)}</tr>"
+        )
 
     body = "".join(row("td", cells) for cells in lines[1:])
     inside = f"<thead>{row('th', lines[0])}</thead><tbody>{body}</tbody>"

@@ -65,7 +65,7 @@ def test_no_text_gives_a_script_a_request_or_an_unknown_macro(text):
     page = Page(rendered(text))
     for tag, attributes in page.elements:
         assert tag in TAGS
-        assert set(attributes) <= {"class", "href", "target", "rel", "start"}
+        assert set(attributes) <= {"class", "href", "target", "rel", "start", "dir"}
         assert attributes.get("href", "http://").startswith("http://")
     for formula in page.formulas:
         macros = re.findall(r"\\([a-z]+|.)", formula, re.DOTALL)
@@ -79,6 +79,17 @@ def test_no_text_gives_a_script_a_request_or_an_unknown_macro(text):
         ("It costs $5 and $6.", []),
         ("From $5-$6, or US$7 to 8$.", []),
         ("Set $HOME/$USER first.", []),
+        ("It is $5 a month, billed in US$.", []),
+        ("Between $5 … US$", []),
+        ("价格是$5，单位是$。", []),
+        ("Cheap ($$) or dear ($$), $$ to $$$, and $$ or $$.", []),
+        ("Run echo $$ and then kill $$.", []),
+        ("$$ means cheap\nand so does $$", []),
+        ("Use df$a and df$b, df$a+df$b or x[[1]]$a*f(y)$b.", []),
+        ('Try $foo$bar, ${a}${b}, "$x"."$y" and $(pwd)/$(date).', []),
+        ("It is 5 m$^2$, or $2x + 1$.", [r"\(^2\)", r"\(2x + 1\)"]),
+        ("In $O(n log n)$ for $a, b$ and $5$.", [r"\(O(n log n)\)", r"\(a, b\)", r"\(5\)"]),
+        ("设$x$为 $$ y = mx + b $$", [r"\(x\)", r"\[ y = mx + b \]"]),
         ("`$a$` and \\$b\\$", []),
         (r"As in \[1\].", []),
         ("Pay $5 if $x_1 < y_1$.", [r"\(x_1 < y_1\)"]),
@@ -94,7 +105,7 @@ def test_what_counts_as_maths(text, formulas):
 
 
 def test_a_formula_that_could_link_is_shown_as_code():
-    assert r'<code class="telo-literal">\href{http://h/}{x}</code>' in rendered(
+    assert r'<code class="telo-literal" dir="ltr">\href{http://h/}{x}</code>' in rendered(
         r"$\href{http://h/}{x}$"
     )
 
@@ -147,7 +158,8 @@ def test_a_text_that_starts_again_replaces_the_old_one():
 
 
 @pytest.mark.parametrize(
-    "unit", ["[", "![a](", "*a _", "> ", "- ", "`a``", "$a ", "\\(", "$$\n", "\n", "|-", "<"]
+    "unit",
+    ["[", "![a](", "*a _", "> ", "- ", "`a``", "$a ", "\\(", "$$\n", "\n", "|-", "<", "# a\n"],
 )
 def test_odd_markdown_gives_output_in_proportion(unit):
     text = unit * (13_000 // len(unit))
@@ -170,3 +182,83 @@ def test_a_huge_answer_is_saved_whole_and_shown_live_in_part():
 
 def test_deep_nesting_loses_no_text():
     assert "bottom" in rendered("> " * 100 + "bottom")
+
+
+def table_cells(row):
+    html = rendered(f"| a | b |\n|---|---|\n{row}")
+    return ["".join(Page(cell).texts) for cell in re.findall(r"<td.*?</td>", html)]
+
+
+@pytest.mark.parametrize(
+    ("row", "cells"),
+    [
+        ("| `a || b` | or |", ["a || b", "or"]),
+        (r"| `a \| b` | or |", ["a | b", "or"]),
+        (r"| $P(A|B)$ | $\|x\|$ |", [r"\(P(A|B)\)", r"\(\|x\|\)"]),
+        (r"| \(|x|\) | size |", [r"\(|x|\)", "size"]),
+        ("| ` | ` |", ["`", "`"]),
+        ("|$5|6$|", ["$5", "6$"]),
+        ("| pipe | ls | wc |", ["pipe", "ls | wc"]),
+    ],
+)
+def test_a_cell_loses_nothing_to_a_pipe(row, cells):
+    assert table_cells(row) == cells
+
+
+def test_a_line_break_is_the_only_html_and_only_in_a_cell():
+    assert table_cells("| a<br>b<BR />c | `<br>` <b>d</b> |") == ["abc", "<br> <b>d</b>"]
+    assert Page(rendered("|a<br>b|\n|-|")).count("br") == 1
+    assert Page(rendered("a<br>b")).words == ["a<br>b"]
+
+
+def test_a_block_runs_the_way_that_most_of_its_words_do():
+    text = "Python היא שפה `a b c d`\n\nSay שלום to them\n\n- אחת\n\n> שתיים\n\n|שם|\n|-|"
+    elements = Page(rendered(text)).elements
+    turned = [tag for tag, attributes in elements if attributes.get("dir") == "rtl"]
+    assert turned == ["p", "ul", "blockquote", "p", "div"]
+    assert dict(elements)["code"]["dir"] == "ltr"
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "# keep a total\nclass Till:\n    def __init__(self):\n\n        self.n = a*b*c",
+        "import os\n\n# list them\nnames = os.listdir()\nprint(names)",
+        "# the mean\nm <- mean(df$a)",
+        "function twice(x) {\n  return 2*x;\n}",
+    ],
+)
+def test_code_without_a_fence_is_a_block_of_code(code):
+    page = Page(rendered(f"Like this:\n{code}\nThat is all.\n\n# Next"))
+    assert code in "".join(page.texts)
+    assert " ".join(page.scanned).split() == ["Like", "this:", "That", "is", "all.", "Next"]
+    assert (page.count("pre"), page.count("h1")) == (1, 1)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "# Title\nSome words.",
+        "# Title\n\nx = 5\ny = 6",
+        "f(x) = 2 (a line)\ng(x) = 3 (another)",
+        "import duties rose\nfor people in towns and cities:",
+        "- one\n  print(a)\n  print(b)",
+    ],
+)
+def test_prose_is_not_taken_for_code(text):
+    assert Page(rendered(text)).count("pre") == 0
+
+
+def test_code_amid_prose_keeps_its_marks_and_its_indentation():
+    code = "Use __init__, a*b*c, a * b * c, x**2 + y**2, f(*args, **kwargs), *.py or src/**/*.js"
+    assert "".join(Page(rendered(code)).texts).strip() == code
+    assert "\n    port: 80" in "".join(Page(rendered("server:\n    port: 80")).texts)
+    page = Page(rendered("**N**ational, *so* **a*b** and __two words__"))
+    assert (page.count("strong"), page.count("em")) == (3, 1)
+
+
+@pytest.mark.parametrize("frame", ["{}", "See:\n{}\nDone", "```\na\n{}\n```", "- a\n  ```\n  {}"])
+@pytest.mark.parametrize("length", [30_000, 300_000])
+def test_a_very_long_line_stays_whole(frame, length):
+    line = "x" * length
+    assert any(line in text for text in Page(rendered(frame.format(line))).texts)
