@@ -69,8 +69,11 @@ class Context(Protocol):
     def portable(self, stream: Stream) -> Stream:
         """`stream`, for code under `on_user_loop` to read."""
 
-    async def ask(self, question: str) -> str | None:
-        """A person's typed answer, or `None` where nobody can answer."""
+    async def ask(self, question: str, *, approval_id: str | None = None) -> str | None:
+        """A person's typed answer, or `None` where nobody can answer.
+
+        With a random `approval_id`, a notebook also offers buttons that answer "y", "a" or "n".
+        """
 
     async def evaluate(self, field: Any, names: Mapping[str, Any]) -> Any:
         """The value of a `PerCall` field, with `names` in scope beside the globals."""

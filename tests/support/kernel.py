@@ -22,8 +22,8 @@ class Cell:
     @property
     def shown(self):
         """The MIME bundles that stay in the notebook."""
-        bundles = [c["data"] for c in self.of_type("display_data", "execute_result")]
-        return [bundle for bundle in bundles if VIEW not in bundle]
+        outputs = self.of_type("display_data", "execute_result")
+        return [c["data"] for c in outputs if VIEW not in c["data"] and "telo" not in c["metadata"]]
 
     @property
     def text(self):

@@ -54,6 +54,8 @@ class ToolRun:
     seconds: float = field(default=0.0, repr=False)
     #: The model calls that the tool made, such as another agent's run.
     nested: list[Result] = field(default_factory=list, repr=False)
+    #: Ties the buttons that approve a call to this one. The model chooses `id`, and may repeat it.
+    approval_id: str = field(default="", repr=False)
 
     def to_call(self) -> Json:
         if self.arguments is None:

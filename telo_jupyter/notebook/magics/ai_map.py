@@ -28,6 +28,7 @@ from telo_jupyter.api.batch.rows import MAX_ROWS, read_rows
 from telo_jupyter.api.batch.runner import DEFAULT_CONCURRENCY, Batch, BatchOptions
 from telo_jupyter.modules.ai.chat.resource import ChatResource
 from telo_jupyter.modules.ai.session import calling_with
+from telo_jupyter.notebook import latest
 from telo_jupyter.notebook.magics.ask import SHARED_OPTIONS, approves_all, dry_run, is_chat
 from telo_jupyter.notebook.magics.context import MagicContext, warn
 from telo_jupyter.notebook.magics.prompts import (
@@ -87,6 +88,8 @@ def run(text: str, cell: str | None, context: MagicContext) -> Any:
         with calling_with(approve_all=approves_all(line)):
             run_with_view(live.progress_view, batch.run)
     except BaseException:
+        if results.answered:
+            latest.remember(batch.table())
         if into and results.answered:
             _bind(into, batch.table(), results, context)
             kept = f"{results.answered + results.reused:,} of {len(results.outcomes):,}"
@@ -95,6 +98,7 @@ def run(text: str, cell: str | None, context: MagicContext) -> Any:
             )
         raise
     table = batch.table()
+    latest.remember(table)
     if into and (
         results.has_answers or not results.shortfall() or into not in context.shell.user_ns
     ):

@@ -10,6 +10,7 @@ from telo_jupyter.api.chat import ChatRun, as_chat_resource
 from telo_jupyter.modules.ai.chat.resource import ChatResource
 from telo_jupyter.modules.ai.result import Result, Step
 from telo_jupyter.modules.ai.session import calling, calling_with
+from telo_jupyter.notebook import latest
 from telo_jupyter.notebook.magics.context import MagicContext, Output, warn
 from telo_jupyter.notebook.magics.encoded import show_encoded
 from telo_jupyter.notebook.magics.prompts import (
@@ -99,6 +100,8 @@ def ask(
             else:
                 _show(run, streaming, context, line.positional[0], into)
     finally:
+        if run.result and not run.result.is_empty:
+            latest.remember(run.result)
         # An unanswered first question is not kept, or running the cell again would repeat it.
         if into and not (is_first_turn and (run.result is None or run.result.is_empty)):
             _bind(into, run.result, inputs.get("after"), context)

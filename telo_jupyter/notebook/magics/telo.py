@@ -10,6 +10,7 @@
                     write the application as one manifest, with no secret in it
 %telo record FILE [--mode auto|replay|refresh]
                     keep answers in a file and answer from it; `%telo record off` ends it
+%telo last          the latest answer, run or batch, also one that was cut short
 %telo usage         calls, tokens and estimated cost so far, by model
 %telo cache [clear] show or empty the cache of batches' answers
 """
@@ -23,6 +24,7 @@ from telo_jupyter.api.application import read_manifest
 from telo_jupyter.calls import cache_store
 from telo_jupyter.errors import TeloError, counted, did_you_mean, printable
 from telo_jupyter.manifest.source import Source
+from telo_jupyter.notebook import latest
 from telo_jupyter.notebook.magics.context import MagicContext, Output, warn
 from telo_jupyter.notebook.syntax import Syntax, usage_error
 from telo_jupyter.notebook.views import live
@@ -202,6 +204,14 @@ def _record(rest: str, context: MagicContext) -> None:
     print(f"Recording is on, with {name}." if path else "Recording is off.")
 
 
+def _last(rest: str, context: MagicContext) -> Any:
+    if rest:
+        raise usage_error("%telo last takes nothing more. To keep the result: r = %telo last")
+    if (result := latest.last()) is None:
+        raise usage_error("No magic has asked a model since this kernel started.")
+    return result
+
+
 def _usage(rest: str, context: MagicContext) -> Output:
     if rest:
         raise usage_error("%telo usage takes nothing more.")
@@ -234,6 +244,7 @@ COMMANDS: dict[str, Callable[[str, MagicContext], Any]] = {
     "run": _run,
     "export": _export,
     "record": _record,
+    "last": _last,
     "usage": _usage,
     "cache": _cache,
 }

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 # A view may send a burst, and then this much a second. Past that it draws less often.
 _BURST_BYTES = 20_000
-_BYTES_PER_SECOND = 10_000
+_BYTES_PER_SECOND = 6_000
 _LONGEST_PAUSE = 2.0
 _SHORTEST_PAUSE = 0.08
 _BACKGROUND_SECONDS = 0.2

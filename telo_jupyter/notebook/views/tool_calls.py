@@ -141,6 +141,9 @@ def heading(call: ToolRun, *, timed: bool) -> str:
     line += always_mark([call]) + markup.span("state", state_word(shown_state(call)))
     if timed and call.seconds:
         line += markup.span("meta", captions.duration(call.seconds))
+    if call.state == "waiting":
+        # Where our JupyterLab extension puts the buttons.
+        below += f'<div class="telo-slot telo-slot-{call.approval_id}"></div>'
     return markup.div("call-line", line) + markup.div("indent", below)
 
 

@@ -98,8 +98,8 @@ class ControllerContext:
 
         return Stream(read())
 
-    async def ask(self, question: str) -> str | None:
-        return await bridge.on_caller(lambda: ask(question))
+    async def ask(self, question: str, *, approval_id: str | None = None) -> str | None:
+        return await bridge.on_caller(lambda: ask(question, question_id=approval_id))
 
     async def evaluate(self, field: Any, names: Mapping[str, Any]) -> Any:
         # An unchanged resource keeps running when the header changes, and must see the new one.

@@ -14,11 +14,11 @@ PRELUDE = """
 import types, ipywidgets
 from telo_jupyter.plugin.calls.usage import Usage
 from telo_jupyter.modules.ai.result import Result, Step, ToolRun
-from telo_jupyter.notebook.views import live
+from telo_jupyter.notebook.views import buttons, draft, live
 from telo_jupyter.plugin import Progress
 
 clock = types.SimpleNamespace(now=100.0)
-live.time = types.SimpleNamespace(monotonic=lambda: clock.now)
+live.time = draft.time = buttons.time = types.SimpleNamespace(monotonic=lambda: clock.now)
 
 def stream(deltas, seconds, state="finished"):
     result = Result("Bot", "tiny")
@@ -125,7 +125,7 @@ def test_strict_nbval_ignores_a_progress_bar_and_notices_a_changed_answer(tmp_pa
     ]
     notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(c) for c in cells])
     nbclient.execute(notebook, cwd=str(tmp_path))
-    assert len(notebook.cells[2].outputs) == 1
+    assert [output.data for output in notebook.cells[2].outputs] == [{}, {}]
     nbformat.write(notebook, tmp_path / "run.ipynb")
     command = [sys.executable, "-m", "pytest", "--nbval", "--nbval-current-env", "run.ipynb"]
     report = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout

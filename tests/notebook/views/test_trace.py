@@ -213,10 +213,10 @@ STEPS = """
 import threading, types
 from telo_jupyter.plugin.calls.usage import Usage
 from telo_jupyter.modules.ai.result import Result, Step, ToolRun
-from telo_jupyter.notebook.views import live
+from telo_jupyter.notebook.views import buttons, draft, live
 
 clock = types.SimpleNamespace(now=100.0)
-live.time = types.SimpleNamespace(monotonic=lambda: clock.now)
+live.time = draft.time = buttons.time = types.SimpleNamespace(monotonic=lambda: clock.now)
 
 def steps(count, seconds_each):
     result = Result("Analyst", "tiny", max_steps=count)

@@ -1,6 +1,7 @@
 """Asking a person before a tool runs."""
 
 import json
+import secrets
 
 from telo_jupyter.modules.ai.result import ToolRun
 from telo_jupyter.modules.ai.session import calling
@@ -30,10 +31,10 @@ class Approver:
         call.is_always_allowed = call.name in self._always
         if calling().approve_all or call.is_always_allowed:
             return None
-        call.state = "waiting"
+        call.state, call.approval_id = "waiting", secrets.token_hex(8)
         question = f"Run {_as_shown(call)}? [y]es, [n]o, [a]lways for this tool: "
         for _ in range(_MOST_TRIES):
-            typed = await self._context.ask(question)
+            typed = await self._context.ask(question, approval_id=call.approval_id)
             if typed is None:
                 return (
                     f'"{call.name}" needs approval, and nobody is there to give it, so it was not '

@@ -1,0 +1,39 @@
+"""The latest results of the magics, for `%telo last` and for a page that missed them."""
+
+from collections import deque
+from typing import Any
+
+from IPython.core.getipython import get_ipython
+from IPython.display import JSON
+
+#: Each with the id of the request that ran its cell. Cells that were queued go on after a reload.
+_results: deque[tuple[str, Any]] = deque(maxlen=5)
+
+
+def cell_request() -> dict[str, Any]:
+    """The message that runs the current cell. It is empty where there is no kernel."""
+    shell: Any = get_ipython()
+    return dict(shell.get_parent() or {}) if hasattr(shell, "get_parent") else {}
+
+
+def request_id() -> str:
+    return str(cell_request().get("header", {}).get("msg_id", ""))
+
+
+def remember(value: Any) -> None:
+    if value is None:
+        return
+    if _results and _results[-1][0] == request_id():
+        _results.pop()
+    _results.append((request_id(), value))
+
+
+def last() -> Any:
+    return _results[-1][1] if _results else None
+
+
+def outputs() -> JSON:
+    """Each result as a cell shows it, by request. labextension/src/runs.js asks for this."""
+    shell: Any = get_ipython()
+    formatter = shell.display_formatter
+    return JSON({request: formatter.format(value)[0] for request, value in _results})
