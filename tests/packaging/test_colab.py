@@ -31,7 +31,7 @@ def test_no_requirement_would_replace_a_package_of_colabs():
 @pytest.mark.real_model
 @pytest.mark.timeout(900)
 def test_it_runs_on_colabs_versions(environment, built, monkeypatch):
-    environment.install(f"{built['wheel']}[local,anthropic,mcp]", "--requirements", PINS)
+    environment.install(f"{built['wheel']}[local,mcp]", "--requirements", PINS)
     run_the_quickstart(environment)
 
     with BusyServer() as server, kernel_of(environment, monkeypatch) as kernel:
@@ -56,11 +56,3 @@ def test_it_runs_on_colabs_versions(environment, built, monkeypatch):
         ]:
             reply = kernel.client.complete(typed, reply=True, timeout=120)["content"]
             assert completed in [typed[: reply["cursor_start"]] + each for each in reply["matches"]]
-
-
-@pytest.mark.install
-def test_colabs_openai_sends_each_address_only_its_own_credentials(environment, built):
-    tools = ["pytest", "pytest-timeout", "hypothesis"]
-    environment.install(f"{built['wheel']}[anthropic]", *tools, "--requirements", PINS)
-    tests = ROOT / "tests/modules/hosted/test_credentials.py"
-    assert " passed" in environment.run("-m", "pytest", "-p", "no:cacheprovider", tests)

@@ -17,7 +17,8 @@ ASK = """
 from telo_jupyter import TeloError
 %telo load models.yaml
 %ai_stream Chat Hello from the base install
-for magic, line in [("ai_text", "Smol Hi"), ("ai_text", "Claude Hi"), ("ai_agent", "Agent Hi")]:
+%ai_stream Claude Hello there.
+for magic, line in [("ai_text", "Smol Hi"), ("ai_agent", "Agent Hi")]:
     try:
         get_ipython().run_line_magic(magic, line)
     except TeloError as error:
@@ -31,7 +32,9 @@ kind: Ai.Agent
 metadata: {name: Agent}
 model: !ref Chat
 toolProviders:
-  - provider: {kind: AiMcp.ToolProvider, client: {kind: Mcp.StdioClient, command: python}}
+  - provider:
+      kind: AiMcp.ToolProvider
+      client: {kind: Mcp.StdioClient, command: python, args: [-c, pass]}
 """
 
 
@@ -43,17 +46,18 @@ def test_the_base_install_asks_a_server_and_says_how_to_get_each_extra(environme
         (environment.folder / "ask.ipy").write_text(ASK)
         said = environment.run("-m", "IPython", "ask.ipy")
         assert "Hello from the base install\n" in said
+        assert "Hello there." in said
         found = re.findall(
             r"(?m)^ERR_MISSING_EXTRA .* the '(\w+)' extra.*\n(%pip install .*)", said
         )
         commands = dict(found)
-        assert list(commands) == ["local", "anthropic", "mcp"], said
+        assert list(commands) == ["local", "mcp"], said
         assert ("xllamacpp" in commands["local"], '"mcp>=' in commands["mcp"]) == (True, True)
 
         # The advice works as it stands, in the session that got it.
-        again = f"{ASK}\n{commands['anthropic']}\n%ai_stream Claude Hi\n"
+        again = f"{ASK}\n{commands['mcp']}\n{ASK}"
         (environment.folder / "ask.ipy").write_text(again)
-        assert "Hello there." in environment.run("-m", "IPython", "ask.ipy")
+        assert "ERR_MCP_TRANSPORT" in environment.run("-m", "IPython", "ask.ipy")
 
 
 def kernel_of(environment, monkeypatch):

@@ -7,7 +7,6 @@ from telo_jupyter.errors import InvokeError
 from telo_jupyter.modules.hosted.client import Client
 from telo_jupyter.modules.hosted.transport.endpoint import Endpoint
 from telo_jupyter.modules.openai.chat_request import ChatRequest
-from telo_jupyter.modules.openai.sdk import connect
 from tests.support.context import FakeContext
 
 HELLO = {"messages": [{"role": "user", "content": "Hello"}]}
@@ -18,7 +17,7 @@ def with_client(url, work, context=None, **fields):
 
     async def run():
         endpoint = Endpoint(url, **{"model": "m", **fields})
-        client = Client(ChatRequest, connect, endpoint, context or FakeContext())
+        client = Client(ChatRequest, endpoint, context or FakeContext())
         try:
             return await work(client)
         finally:

@@ -38,6 +38,8 @@ class Pace:
         self._starts: deque[float] = deque(maxlen=50)
         self._is_held = False
         self._refused_since: float | None = None
+        #: By the clock of `Sent`, so that the time on the wire does not count as part of the limit.
+        self._reopens_at = 0.0
         self._rate: float | None = None
         self._patience = _FIRST_PATIENCE
         self._burst, self._gap = _FIRST_BURST, _FIRST_GAP
@@ -56,6 +58,7 @@ class Pace:
         return sent
 
     def refused(self, sent: Sent, now: float, hold: float | None, is_declared: bool) -> None:
+        was_held = self._is_held
         # At a declared rate, a lone refusal only means that two requests arrived close together.
         if not is_declared or any(each.is_refused for each in islice(reversed(self._sent), _LONE)):
             self._is_held = True
@@ -65,6 +68,7 @@ class Pace:
         if hold is None:
             hold = max(_SHORTEST_HOLD, (now - self._refused_since) * _HOLD_SHARE)
         self.next_at = max(self.next_at, now + hold)
+        self._reopens_at = min(self._reopens_at, sent.at + hold) if was_held else sent.at + hold
 
     def _has_sent_well_since(self, time: float) -> bool:
         return any(each.at > time and not each.is_refused for each in reversed(self._sent))
@@ -72,19 +76,19 @@ class Pace:
     def _start_again(self, now: float) -> None:
         if self._is_held:
             self._burst, self._gap = 0, _SHORTEST_HOLD
-            if measured := self._measured_rate(now):
+            if measured := self._measured_rate():
                 self._adopt(measured, now)
         self._is_held = False
         self._starts.append(now)
 
-    def _measured_rate(self, now: float) -> float | None:
+    def _measured_rate(self) -> float | None:
         """From one start to the next, the service's allowance has been used up and made good."""
         accepted = [each.at for each in self._sent if not each.is_refused]
         if len(accepted) < _FEWEST:
             return None
         start = max((at for at in self._starts if at <= accepted[-_FEWEST]), default=0.0)
         since = [at for at in accepted if at >= start]
-        return len(since) / max(now - since[0], 1e-3)
+        return len(since) / max(self._reopens_at - since[0], 1e-3)
 
     def _adopt(self, measured: float, now: float) -> None:
         if self._rate and self._boost(now) > 1 and measured < self._rate:

@@ -1,21 +1,21 @@
 """The fields and the controller of `AiAnthropic.AnthropicModel`."""
 
 import re
-from functools import partial
-from importlib.util import find_spec
+from dataclasses import replace
 from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
-from telo_jupyter.errors import missing_extra
-from telo_jupyter.modules.anthropic.request import MessagesRequest
-from telo_jupyter.modules.anthropic.sdk import connect
+from telo_jupyter.modules.anthropic.request import MessagesRequest, is_anthropic
 from telo_jupyter.modules.hosted.client import Client
 from telo_jupyter.modules.hosted.config import HostedConfig, checked_address
 from telo_jupyter.modules.hosted.credentials import Vendor
 from telo_jupyter.modules.hosted.model import HostedModel
+from telo_jupyter.modules.hosted.transport.endpoint import Endpoint
 from telo_jupyter.plugin import Context
 
+#: The version that our requests and our reader are written for.
+API_VERSION = "2026-10-21"
 ANTHROPIC = Vendor(
     address="https://api.anthropic.com",
     address_variable="ANTHROPIC_BASE_URL",
@@ -42,10 +42,13 @@ class AnthropicConfig(HostedConfig):
 
 class AnthropicModel(HostedModel):
     def __init__(self, config: AnthropicConfig, context: Context) -> None:
-        super().__init__(config, context, ANTHROPIC, partial(Client, MessagesRequest, connect))
+        super().__init__(config, context, ANTHROPIC, _client_for)
 
-    async def _start(self) -> Client:
-        # Before anyone is asked for a key.
-        if find_spec("anthropic") is None:
-            raise missing_extra(self._context.label, "anthropic")
-        return await super()._start()
+
+def _client_for(endpoint: Endpoint, context: Context) -> Client:
+    headers = {"anthropic-version": API_VERSION}
+    if endpoint.key and not is_anthropic(endpoint):
+        # Many gateways read only this older header.
+        headers["x-api-key"] = endpoint.key
+    endpoint = replace(endpoint, headers={**headers, **endpoint.headers})
+    return Client(MessagesRequest, endpoint, context)

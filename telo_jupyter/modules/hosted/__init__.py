@@ -1,1 +1,1 @@
-"""What every provider that calls a model over HTTP needs, whatever its protocol and SDK."""
+"""What every provider that calls a model over HTTP needs, whatever its protocol."""

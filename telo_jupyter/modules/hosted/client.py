@@ -1,13 +1,15 @@
 """Calling a model over HTTP, in whichever protocol."""
 
+from __future__ import annotations
+
 import asyncio
 import json
 import warnings
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
 from dataclasses import replace
 from functools import partial
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 from telo_jupyter.errors import REQUEST_WAS_SENT
 from telo_jupyter.modules.ai.chat.as_meant import as_meant
@@ -25,12 +27,8 @@ from telo_jupyter.plugin import Context, Json, compact_json, well_formed
 from telo_jupyter.plugin.calls import current_call
 from telo_jupyter.plugin.calls.usage import Usage
 
-
-class Connection(Protocol):
-    def post(self, path: str, body: bytes) -> AsyncGenerator[bytes, None]:
-        """Post `body` on the first read, and give the response's body. It raises `Failure`."""
-
-    async def close(self) -> None: ...
+if TYPE_CHECKING:
+    from telo_jupyter.modules.hosted.transport.http import Connection
 
 
 class Client:
@@ -42,14 +40,12 @@ class Client:
     def __init__(
         self,
         request_type: type[Request],
-        connect: Callable[[Endpoint, Callable[[str], str]], Connection],
         endpoint: Endpoint,
         context: Context,
     ) -> None:
         if endpoint.key:
             context.protect(endpoint.key)
         self._request_type = request_type
-        self._connect = connect
         self._learned: Json = {}
         self._endpoint = endpoint
         self._context = context
@@ -143,13 +139,16 @@ class Client:
         request.succeeded()
         request.offer.succeeded()
 
+    def _connect(self) -> Connection:
+        from telo_jupyter.modules.hosted.transport.http import Connection
+
+        return Connection(self._endpoint, self._context.redact)
+
     async def _open(self) -> Connection:
         async with self._connecting:
             if self._connection is None:
                 # On a thread, so that other streams flow and an interrupt is noticed meanwhile.
-                self._connection = await asyncio.to_thread(
-                    self._connect, self._endpoint, self._context.redact
-                )
+                self._connection = await asyncio.to_thread(self._connect)
             return self._connection
 
 

@@ -54,7 +54,7 @@ class HostedModel:
         }
 
     async def call_limits(self) -> Limits:
-        # Connected first, or the paced requests would pile up behind the SDK's import.
+        # Connected first, or the paced requests would pile up behind the imports.
         await (self._client or await self._start()).connect()
         rate = self._config.rate_limit or RateLimit.model_construct()
         return Limits(self._config.max_retries, rate.requests_per_minute, rate.tokens_per_minute)

@@ -17,7 +17,6 @@ from telo_jupyter.modules.local.sources import how_to_replace
 from telo_jupyter.modules.local.transcript import text_of
 from telo_jupyter.modules.local.worker import receive, start_worker
 from telo_jupyter.modules.openai.chat_request import ChatRequest
-from telo_jupyter.modules.openai.sdk import connect
 from telo_jupyter.plugin import Context, Json
 from telo_jupyter.plugin.system.processes import ChildProcess, inherited
 
@@ -46,7 +45,7 @@ class Server:
     ) -> None:
         self._worker = worker
         self._context = context
-        self._client = Client(_Request, connect, endpoint, context)
+        self._client = Client(_Request, endpoint, context)
         #: Whether the model's chat template can show it tools.
         self.knows_tools = knows_tools
         #: Replies that will not change while this model runs, by question.

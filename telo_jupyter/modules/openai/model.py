@@ -12,7 +12,6 @@ from telo_jupyter.modules.hosted.transport.endpoint import Endpoint
 from telo_jupyter.modules.openai.chat_request import ChatRequest
 from telo_jupyter.modules.openai.dialect import is_openai
 from telo_jupyter.modules.openai.responses_request import ResponsesRequest
-from telo_jupyter.modules.openai.sdk import connect
 from telo_jupyter.plugin import Context
 
 OPENAI = Vendor(
@@ -41,6 +40,6 @@ class OpenaiModel(HostedModel):
         def client_for(endpoint: Endpoint, context: Context) -> Client:
             api = config.api or ("responses" if is_openai(endpoint) else "chat")
             request_type = ResponsesRequest if api == "responses" else ChatRequest
-            return Client(request_type, connect, endpoint, context)
+            return Client(request_type, endpoint, context)
 
         super().__init__(config, context, OPENAI, client_for)

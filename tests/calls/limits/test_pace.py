@@ -28,6 +28,7 @@ class Service:
     #: From a row and the seconds since the start to an HTTP status, or nothing.
     fails: object = lambda row, seconds: None
     refused: int = 0
+    distance: float = 0.002
 
     def __post_init__(self):
         self.times, self.level, self.filled_at = deque(), self.allowed, 1000
@@ -48,7 +49,7 @@ class Service:
         return max(1e-3, (start if self.counts == "fixed" else self.times[0]) + self.period - now())
 
     async def answer(self, call):
-        await asyncio.sleep(0.002)
+        await asyncio.sleep(self.distance)
         if status := self.fails(call.request["row"], now() - 1000):
             self.refused += 1
             raise TransientError("ERR_PROVIDER", "Down.", {"status": status})
@@ -122,6 +123,13 @@ def test_a_declared_limit_is_kept_and_nearly_reached(limits):
     service = Service(10, 1, limits=limits)
     errors, seconds = run(service, 300)
     assert (errors, service.refused <= 3, 300 / seconds >= 9) == ({}, True, True)
+
+
+@pytest.mark.parametrize("counts", ["sliding", "fixed", "bucket"])
+def test_the_time_on_the_wire_is_not_taken_for_part_of_the_limit(counts):
+    service = Service(10, 1, counts, distance=0.1)
+    errors, seconds = run(service, 300)
+    assert (errors, service.refused <= 45, 300 / seconds >= 9) == ({}, True, True)
 
 
 def test_headers_are_obeyed_before_any_refusal():

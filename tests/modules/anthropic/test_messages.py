@@ -158,12 +158,6 @@ def test_a_token_serves_as_the_key_at_the_default_address(telo, monkeypatch, url
     assert "anthropic-version" in request.headers
 
 
-def test_a_missing_extra_is_named(model, monkeypatch):
-    monkeypatch.setitem(sys.modules, "anthropic", None)
-    with pytest.raises(InvokeError, match="needs the 'anthropic' extra"):
-        model.invoke(prompt="Hi")
-
-
 def test_declaring_imports_no_sdk():
     code = (
         f"import sys, telo_jupyter as t; t.Telo().declare({declaration('messages', 'M', None)!r});"

@@ -243,13 +243,13 @@ def test_a_key_shows_nowhere(telo, server, caplog):
     assert KEY not in repr(shown) + caplog.text
 
 
-def test_a_key_echoed_by_a_good_response_stays_out_of_the_sdks_log(telo, server, caplog):
+def test_a_key_echoed_by_a_good_response_stays_out_of_the_log(telo, server, caplog):
     caplog.set_level(logging.DEBUG)
     with pytest.warns(UserWarning, match="apiKey"):
         telo.declare(server.declaration("M", apiKey=KEY))
     server.raw(200, {}, {"X-Echo": KEY, "X-Request-Id": KEY, "Request-Id": KEY})
     assert failure_of(buffered, telo["M"]).code == "ERR_PROVIDER"
-    assert "HTTP Response" in caplog.text
+    assert "receive_response_headers" in caplog.text
     assert KEY not in caplog.text
 
 

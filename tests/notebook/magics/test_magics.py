@@ -102,7 +102,8 @@ def test_after_and_schema(kernel, server):
     server.reply('{"n": 2}')
     kernel.ok("rs = [None]\nrs[0] = %ai_text Bot Count\n")
     kernel.ok('r = %ai_text Bot --after rs[0] --schema {"type": "object"} Go on')
-    assert [m["content"] for m in server.requests[-1].body["messages"]] == ["Count", "One", "Go on"]
+    rule, *conversation = (m["content"] for m in server.requests[-1].body["messages"])
+    assert (rule.endswith('{"type":"object"}'), conversation) == (True, ["Count", "One", "Go on"])
     assert kernel.value("r.value") == {"n": 2}
 
 

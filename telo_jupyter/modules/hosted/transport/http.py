@@ -1,10 +1,12 @@
-"""Raw bytes through a vendor's SDK. Importing this is slow, so do it on the first call."""
+"""Raw bytes over HTTP. Importing this is slow, so do it on the first call.
 
-from collections.abc import AsyncGenerator, Callable, Mapping
+No vendor's SDK is used: our readers take the bytes, our layers retry, and an SDK would add headers
+from the environment that must not reach other addresses.
+"""
+
+from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing, suppress
-from types import ModuleType
-from typing import Any
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import urlsplit
 
 import httpx2
 
@@ -30,72 +32,62 @@ _LIMITS = httpx2.Limits(max_connections=1000, max_keepalive_connections=100)
 _MAX_ERROR_BYTES = 1 << 20
 
 
-class SdkConnection:
-    """Sends what the endpoint says, and nothing that the SDK finds in the environment.
+class Connection:
+    """Sends what the endpoint says, and nothing from the environment."""
 
-    The vendors' SDKs have one interface: `package` is the SDK, and `new_client` makes its client.
-    """
-
-    def __init__(
-        self,
-        package: ModuleType,
-        new_client: Callable[..., Any],
-        endpoint: Endpoint,
-        headers: Mapping[str, str],
-        redact: Callable[[str], str],
-    ) -> None:
+    def __init__(self, endpoint: Endpoint, redact: Callable[[str], str]) -> None:
         self._endpoint = endpoint
         self._redact = redact
-        self._network_error: type[Exception] = package.APIConnectionError
-        self._sdk = new_client(
-            api_key="unused",
-            base_url=public_address(endpoint.base_url),
-            default_query=dict(parse_qsl(urlsplit(endpoint.base_url).query)),
-            max_retries=0,
-            timeout=_TIMEOUT,
-            http_client=_http_client(endpoint),
-        )
+        self._client = _http_client(endpoint)
         json = "application/json"
-        ours = {"Accept": json, "Content-Type": json, "User-Agent": self._sdk.user_agent}
+        self._headers = httpx2.Headers(
+            {"Accept": json, "Content-Type": json, "User-Agent": "telo-jupyter"}
+        )
+        self._headers["Accept-Encoding"] = self._client.headers["Accept-Encoding"]
         if endpoint.key:
-            ours["Authorization"] = f"Bearer {endpoint.key}"
-        # The SDK's default headers include those from the environment, so all are left out.
-        theirs = dict.fromkeys(["Authorization", *self._sdk.default_headers], package.omit)
-        # Before 3.0, `openai` drops or replaces a header only under its own spelling of the name.
-        spelling = {name.lower(): name for name in theirs}
-        self._headers = theirs | {
-            spelling.get(name.lower(), name.title()): value
-            for each in (ours, headers, endpoint.headers)
-            for name, value in each.items()
-        }
+            self._headers["Authorization"] = f"Bearer {endpoint.key}"
+        self._headers.update(dict(endpoint.headers))
+        self._urls: dict[str, httpx2.URL] = {}
 
     async def post(self, path: str, body: bytes) -> AsyncGenerator[bytes, None]:
         """Posts on the first read, and gives the response's body. It raises `Failure`."""
-        options = {"headers": self._headers}
+        request = httpx2.Request(
+            "POST",
+            self._url(path),
+            headers=self._headers,
+            cookies=self._client.cookies,
+            content=body,
+        )
         try:
             with redacting_logs(self._redact):
-                reply = await self._sdk.post(
-                    path, cast_to=httpx2.Response, content=body, options=options, stream=True
-                )
-        except (self._network_error, OSError) as error:
-            raise _unanswered(error.__cause__ or error, self._endpoint) from None
-        # Before 3.0, as on Colab, `openai` wraps the response in a stream of its own.
-        response: httpx2.Response = reply if isinstance(reply, httpx2.Response) else reply.response
+                response = await self._client.send(request, stream=True)
+        except (httpx2.RequestError, OSError) as error:
+            raise _unanswered(error, self._endpoint) from None
         try:
+            if call := current_call.get():
+                call.quotas = list(quotas(response.headers))
+            if not response.is_success:
+                raise await _refusal(response)
             async with aclosing(response.aiter_bytes()) as chunks:
                 async for chunk in chunks:
                     yield chunk
-        except (httpx2.RequestError, self._network_error, OSError):
+        except (httpx2.RequestError, OSError):
             raise Failure.cut("The connection was lost.") from None
         finally:
             await response.aclose()
 
     async def close(self) -> None:
-        await self._sdk.close()
+        await self._client.aclose()
+
+    def _url(self, path: str) -> httpx2.URL:
+        if path not in self._urls:
+            base, query = self._endpoint.base_url, urlsplit(self._endpoint.base_url).query
+            self._urls[path] = httpx2.URL(f"{public_address(base)}{path}?{query}".rstrip("?"))
+        return self._urls[path]
 
 
 def _http_client(endpoint: Endpoint) -> httpx2.AsyncClient:
-    """A client that follows no redirect, and raises a `Failure` for any status but 2xx."""
+    """A client that follows no redirect."""
     try:
         httpx2.URL(public_address(endpoint.base_url))
     except httpx2.InvalidURL as error:
@@ -111,7 +103,6 @@ def _http_client(endpoint: Endpoint) -> httpx2.AsyncClient:
             limits=_LIMITS,
             timeout=_TIMEOUT,
             follow_redirects=False,
-            event_hooks={"response": [_note_quotas, _check_status, _drop_unused_headers]},
         )
     except (ImportError, OSError, ValueError, httpx2.InvalidURL) as error:
         cause = "the proxy or certificate settings for {server} cannot be used"
@@ -120,8 +111,6 @@ def _http_client(endpoint: Endpoint) -> httpx2.AsyncClient:
 
 
 def _unanswered(error: BaseException, endpoint: Endpoint) -> Failure:
-    if isinstance(error, Failure):
-        return error  # From `_check_status`, which an SDK may take for a network error.
     if isinstance(error, httpx2.RemoteProtocolError | httpx2.ReadError | httpx2.WriteError):
         cause = "{server} closed the connection without answering"
         return Failure(ERR_STREAM_CUT, cause, is_transient=True)
@@ -137,17 +126,9 @@ def _unanswered(error: BaseException, endpoint: Endpoint) -> Failure:
     )
 
 
-async def _note_quotas(response: httpx2.Response) -> None:
-    if call := current_call.get():
-        call.quotas = list(quotas(response.headers))
-
-
-async def _check_status(response: httpx2.Response) -> None:
-    """Runs before the SDK sees the response, as it would read an error's body without limit."""
-    if response.is_success:
-        return
+async def _refusal(response: httpx2.Response) -> Failure:
     if response.has_redirect_location:
-        raise _redirected(response)
+        return _redirected(response)
     body = bytearray()
     with suppress(httpx2.RequestError):
         async with aclosing(response.aiter_bytes()) as chunks:
@@ -157,16 +138,9 @@ async def _check_status(response: httpx2.Response) -> None:
                     break
     error = parse_or_text(body.decode("utf-8-sig", "replace").strip().removeprefix("data:"))
     should_retry = {"true": True, "false": False}.get(response.headers.get("x-should-retry", ""))
-    raise Failure.reported(error, response.status_code, retry_after(response.headers), should_retry)
-
-
-async def _drop_unused_headers(response: httpx2.Response) -> None:
-    """An SDK logs the headers and the reason of a response, which may echo a key."""
-    needed = ("content-type", "content-encoding")
-    response.headers = httpx2.Headers(
-        [each for each in response.headers.items() if each[0] in needed]
+    return Failure.reported(
+        error, response.status_code, retry_after(response.headers), should_retry
     )
-    response.extensions.pop("reason_phrase", None)
 
 
 def _redirected(response: httpx2.Response) -> Failure:
