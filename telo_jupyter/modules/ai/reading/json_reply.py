@@ -10,6 +10,7 @@ from telo_jupyter.plugin import Json, walk
 
 _FENCED = re.compile(r"^[ \t]*```[\w-]*[ \t]*\r?\n(.*?)```[ \t]*\r?$", re.DOTALL | re.MULTILINE)
 _FOOTNOTE = re.compile(r"\[(\d+| )\]")
+_ADORNED_SCALAR = re.compile(r"[*_`]*(true|false|-?\d+(?:\.\d+)?)[*_`.]*")
 
 
 def meant_value(reply: str, schema: Json, read: Callable[[str], Any]) -> Any:
@@ -60,14 +61,18 @@ def _candidates(reply: str) -> list[str]:
 
 
 def _labels(reply: str, schema: Json) -> list[str]:
-    """The reply as a string that lacks its quotes, or else the choices that it names."""
+    """The choice, boolean or number that a reply is, but for its quotes, emphasis or full stop.
+
+    Other bare text is no string: nothing tells it from a refusal, or from a sentence around one.
+    """
     text = reply.strip()
     label = text.strip("*_`'\".! \n").casefold()
     choices = [node for path, node in walk(schema) if "enum" in path[-2:] or "const" in path[-1:]]
     named = [each for each in choices if isinstance(each, str) and each.casefold() == label]
-    is_bare = text and not text.startswith(("{", "[", '"', "```"))
-    labels = [text] if text in choices or (is_bare and not named) else named
-    return list(map(json.dumps, labels))
+    if labels := [text] if text in choices else named:
+        return list(map(json.dumps, labels))
+    scalar = _ADORNED_SCALAR.fullmatch(text.lower())
+    return [scalar[1]] if scalar else []
 
 
 def json_in(reply: str) -> tuple[str, Any]:

@@ -24,10 +24,11 @@ NUMBERS = {"type": "array", "items": {"type": "integer"}}
         (LABEL, "**Negative.**", "negative"),
         (LABEL, "None", "None"),
         (LABEL, 'So: {"value": "positive"}', "positive"),
-        (TEXT, "It's Porto", "It's Porto"),
-        (TEXT, "42", "42"),
+        (TEXT, "'Porto'", "Porto"),
         (NUMBERS, "They are [1, 2].", [1, 2]),
         ({"type": "boolean"}, "True", True),
+        (bool, "False.", False),
+        (float, "**-4.5**.", -4.5),
     ],
 )
 def test_it_is_read(schema, text, value):
@@ -47,6 +48,10 @@ def test_it_is_read(schema, text, value):
         (LABEL, "not positive"),
         (TEXT, '"It was cu'),
         (TEXT, ""),
+        (TEXT, "I'm sorry, I can't help with that."),
+        (str | None, "The city is Porto."),
+        (float, ".5"),
+        (int, "1,000"),
         (NUMBERS, "I cannot tell [1]."),
     ],
 )
