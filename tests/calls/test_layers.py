@@ -74,3 +74,8 @@ def test_a_layer_sees_each_call_once(telo, monkeypatch):
     scripted(telo)
     telo.declare("kind: Ai.Text\nmetadata: {name: T}\nmodel: !ref M")
     assert (telo["T"].invoke(prompt="Hello").text, seen) == ("Hello", ["M"])
+
+
+def test_a_paid_kinds_table_has_its_usage_in_the_token_columns_alone(counter):
+    counts = ["prompt_tokens", "completion_tokens", "total_tokens"]
+    assert list(counter.map(["a"], text=str)) == ["words", "error", *counts]

@@ -1,8 +1,9 @@
 """A batch's rows as questions to a model, a text kind or an agent."""
 
+import json
 from typing import Any
 
-from telo_jupyter.api.batch.earlier import COLUMNS
+from telo_jupyter.api.batch.earlier import COLUMNS, EXTRAS_COLUMN
 from telo_jupyter.api.batch.prompts import Blank, Prompts
 from telo_jupyter.api.batch.results import BatchResults, Outcome
 from telo_jupyter.api.batch.resume import Originals, Resumption, cells_of, fields_of, hashes_of
@@ -13,10 +14,10 @@ from telo_jupyter.calls.recording.layer import Recording
 from telo_jupyter.calls.rows import BatchRow
 from telo_jupyter.errors import InvokeError, TeloError
 from telo_jupyter.modules.ai import shapes
-from telo_jupyter.modules.ai.chat.parts import parts_of
+from telo_jupyter.modules.ai.chat.parts import EXTRAS, parts_of
 from telo_jupyter.modules.ai.chat.resource import ChatResource, drain
 from telo_jupyter.modules.ai.result import Result
-from telo_jupyter.plugin import Json
+from telo_jupyter.plugin import Json, compact_json
 from telo_jupyter.plugin.calls import Call
 
 _NOT_WHOLE = {
@@ -25,12 +26,17 @@ _NOT_WHOLE = {
     "error": ("ERR_PROVIDER", "The model ended its answer with an error."),
     "tool-calls": ("ERR_NO_ANSWER", "The model was still calling tools."),
 }
+_NO_ROOM = (
+    "The answers' log-probabilities, further choices, citations or images are left out, since the "
+    "columns of a partition are fixed. To keep them, run the batch on a whole table."
+)
 
 
 class ChatTask:
     def __init__(
-        self, resource: ChatResource, rows: Rows, given: Json, originals: Originals
+        self, resource: ChatResource, rows: Rows, given: Json, originals: Originals, is_whole: bool
     ) -> None:
+        self._is_whole = is_whole
         self._resource = resource
         self._rows = rows
         self._given = given
@@ -63,6 +69,11 @@ class ChatTask:
         usage = outcome.usage.to_dict()
         reply: Json = {"text": outcome.text, "finishReason": outcome.finish_reason}
         reply |= {"usage": usage} if usage else {}
+        if outcome.extras:
+            try:
+                reply = {**json.loads(outcome.extras), **reply, "text": outcome.text or ""}
+            except (TypeError, ValueError):
+                return None  # A spreadsheet has cut the cell.
         if shapes.fault_in(shapes.Reply, reply):
             return None
         return self._first_call(inputs), list(parts_of(reply))
@@ -85,10 +96,16 @@ class ChatTask:
             raise
         finally:
             outcome.usage, outcome.finish_reason = result.usage, result.finish_reason
-        outcome.text = result.text
-        _require_an_answer(result)
+            outcome.notices = tuple(result.notices)
+        outcome.text = result.text or None
+        _require_an_answer(result, keeps_images=self._is_whole)
         cells = cells_of(self._answer_type, result.value)
         outcome.value = cells or None
+        extras = {name: each for name, each in result.ending().items() if name in EXTRAS}
+        if extras and self._is_whole:
+            outcome.extras = compact_json(extras)
+        elif extras:
+            outcome.notices = (*outcome.notices, _NO_ROOM)
         self._hashes.extend(hashes_of(outcome.request_key, result.text, cells))
 
     def columns(self, outcomes: list[Outcome]) -> Columns:
@@ -96,6 +113,8 @@ class ChatTask:
         columns = field_columns(fields_of(self._answer_type), [each.value for each in outcomes])
         for name in ("text", "finish_reason", "error"):
             columns[name] = [getattr(each, name) for each in outcomes]
+        if any(each.extras for each in outcomes):
+            columns[EXTRAS_COLUMN] = [each.extras for each in outcomes]
         keys = [each.request_key for each in outcomes]
         return columns | count_columns(outcomes) | {"request_key": keys} | self._added_columns
 
@@ -104,10 +123,10 @@ class ChatTask:
         return self._chat.call(question, question.messages)
 
 
-def _require_an_answer(result: Result) -> None:
+def _require_an_answer(result: Result, keeps_images: bool) -> None:
     if result.stopped_by:
         raise InvokeError("ERR_NO_ANSWER", f"The agent reached its {result.stopped_by} limit.")
     if result.finish_reason in _NOT_WHOLE:
         raise InvokeError(*_NOT_WHOLE[result.finish_reason])
-    if not result.text.strip():
+    if not (result.text.strip() or (keeps_images and result.images)):
         raise InvokeError("ERR_NO_ANSWER", "The model gave no text.")

@@ -13,6 +13,8 @@ from telo_jupyter.errors import InvokeError
 from telo_jupyter.modules.ai.content.frames import is_pandas
 
 COLUMNS = ("text", "finish_reason", "error", *COUNTS, "request_key")
+#: A column of those tables only in which an answer brought more than its text.
+EXTRAS_COLUMN = "answer_extras"
 
 _SAVED_INDEX = re.compile(r"(Unnamed: \d+|__index_level_\d+__)?")
 
@@ -112,7 +114,7 @@ def _by_request(keys: list[Any]) -> dict[str, list[int]]:
 
 def _our_columns(names: list[Any], fields: list[str], of_input: Sequence[Any]) -> dict[str, Any]:
     """Joined to an input with a column of the same name, ours is renamed but keeps its place."""
-    ours = {name: name for name in (*fields, *COLUMNS) if name in names}
+    ours = {name: name for name in (*fields, *COLUMNS, EXTRAS_COLUMN) if name in names}
     if "finish_reason" in ours:
         before = names[: names.index("finish_reason")]
         for name, found in zip(["text", *fields[::-1]], before[::-1], strict=False):

@@ -1,6 +1,7 @@
 """What has become of each row of a batch."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -20,6 +21,9 @@ class Outcome:
     error: str | None = f"{NOT_RUN}: The batch stopped before this row was finished."
     usage: Usage = field(default_factory=Usage)
     value: Any = None
+    #: The answer's log-probabilities, further choices, citations and images, as JSON text.
+    extras: str | None = None
+    notices: Sequence[str] = ()
 
     def succeed(self) -> None:
         self.code = self.error = None
@@ -65,7 +69,8 @@ class BatchResults:
         return f"at least {tokens}" if self.totals.uncounted_calls else tokens
 
     def warnings(self) -> list[str]:
-        return [warning for warning in (self.cache_fault, self.shortfall()) if warning]
+        notices = dict.fromkeys(notice for each in self.outcomes for notice in each.notices)
+        return [warning for warning in (*notices, self.cache_fault, self.shortfall()) if warning]
 
     def shortfall(self) -> str | None:
         """A sentence that counts the rows without an answer, if there are any."""

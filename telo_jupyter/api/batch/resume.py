@@ -6,7 +6,7 @@ from collections import deque
 from typing import Any
 
 from telo_jupyter.api.batch.cells import is_unchanged, restored, type_of, types_of
-from telo_jupyter.api.batch.earlier import COLUMNS, Earlier
+from telo_jupyter.api.batch.earlier import COLUMNS, EXTRAS_COLUMN, Earlier
 from telo_jupyter.api.batch.results import NOT_RUN, BatchResults, Outcome
 from telo_jupyter.api.batch.rows import Rows
 from telo_jupyter.api.batch.tasks import COUNTS
@@ -108,7 +108,7 @@ class Resumption:
 
     def _take_over(self, row: Json, outcome: Outcome) -> None:
         text = row["text"]
-        has_cells = any(row.get(name) not in _EMPTY for name in self._fields)
+        has_cells = any(row.get(name) not in _EMPTY for name in (*self._fields, EXTRAS_COLUMN))
         if not has_cells and (text in _EMPTY if row["error"] else text == ""):
             if not str(row["error"]).startswith(NOT_RUN):
                 self.failed.add(outcome.request_key)
@@ -119,6 +119,7 @@ class Resumption:
         if answer is None and not self._is_edited(row):
             return  # The schema no longer takes the model's answer.
         outcome.text = text or None
+        outcome.extras = None if row.get(EXTRAS_COLUMN) in _EMPTY else row[EXTRAS_COLUMN]
         outcome.value = {name: self._cell(row, name, answer) for name in self._fields} or None
         outcome.finish_reason = row["finish_reason"] or None
         outcome.usage = Usage(*(None if row[n] in _EMPTY else int(float(row[n])) for n in COUNTS))
@@ -158,7 +159,7 @@ class Resumption:
 
     def _is_edited(self, row: Json) -> bool:
         """The row may be of another schema than this batch's."""
-        names = [name for name in row if name not in COLUMNS]
+        names = [name for name in row if name not in (*COLUMNS, EXTRAS_COLUMN)]
         if row["error"]:
             return any(row[name] not in _EMPTY for name in ("text", *names))
         if self._has_edited_text(row):

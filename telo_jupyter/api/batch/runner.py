@@ -11,6 +11,7 @@ from numbers import Integral
 from typing import Any
 
 from telo_jupyter.api.batch.chat import ChatTask
+from telo_jupyter.api.batch.earlier import EXTRAS_COLUMN
 from telo_jupyter.api.batch.results import NOT_RUN, BatchResults
 from telo_jupyter.api.batch.resume import Originals
 from telo_jupyter.api.batch.rows import read_rows
@@ -36,7 +37,9 @@ _ROWS_OWN |= {"ERR_TRUNCATED", "ERR_CONTENT_FILTER", "ERR_NO_ANSWER", "ERR_MISSI
 #: So many failures in a row with one code, before any answer or as timeouts, stop the batch.
 _HOPELESS_STREAK = 8
 _COLUMN_TYPES: dict[str, type] = dict.fromkeys(COUNTS, int)
-_COLUMN_TYPES |= dict.fromkeys(["text", "finish_reason", "error", "request_key"], str)
+_COLUMN_TYPES |= dict.fromkeys(
+    ["text", "finish_reason", "error", "request_key", EXTRAS_COLUMN], str
+)
 
 
 @dataclass(frozen=True)
@@ -65,13 +68,16 @@ class Batch:
         self._runtime = runtime
         self._resource = resource = runtime.named(name).resource
         self._rows = read_rows(rows)
+        self._recording, self._samples = runtime.shared(Recording), runtime.shared(Samples)
+        is_main = threading.current_thread() is threading.main_thread()
+        #: Otherwise the rows may be a partition of a larger table.
+        self._is_whole = is_main and not self._samples.is_on_a_worker and options.partition is None
         self._task: Task = (
-            ChatTask(resource, self._rows, inputs, runtime.shared(Originals))
+            ChatTask(resource, self._rows, inputs, runtime.shared(Originals), self._is_whole)
             if isinstance(resource, ChatResource)
             else InvokeTask(resource, inputs)
         )
         self._options = options
-        self._recording, self._samples = runtime.shared(Recording), runtime.shared(Samples)
         is_refreshing = self._recording.file is not None and self._recording.mode == "refresh"
         cache = CacheStore() if is_cache_on() else None
         self._state = BatchState(cache, options.fresh or is_refreshing, self._show_notice)
@@ -132,9 +138,7 @@ class Batch:
         return sorted(waiting, key=lambda n: outcomes[n].request_key in failed_before)
 
     def _number(self, keys: list[str]) -> list[Sample]:
-        is_main = threading.current_thread() is threading.main_thread()
-        is_whole = is_main and not self._samples.is_on_a_worker and self._options.partition is None
-        if current_row.get() or is_whole:
+        if current_row.get() or self._is_whole:
             return self._samples.for_rows(keys)
         index = self._rows.index
         labels = (position if index is None else index[position] for position in self._inputs)

@@ -10,7 +10,7 @@ from telo_jupyter.calls.keys import key_of
 from telo_jupyter.calls.rows import BatchRow
 from telo_jupyter.errors import InvokeError
 from telo_jupyter.plugin import Controller, Json, Resource, Stream, map_leaves, walk
-from telo_jupyter.plugin.calls import Call, nested_calls
+from telo_jupyter.plugin.calls import Call, PaidResource, nested_calls
 
 COUNTS = ("prompt_tokens", "completion_tokens", "total_tokens")
 
@@ -120,6 +120,9 @@ class InvokeTask:
                 outcome.value = await self._resource.invoke(inputs)
         finally:
             outcome.usage = row.totals.usage + row.totals.replayed_usage + row.totals.cached_usage
+        if isinstance(self._resource, PaidResource):
+            # The token columns say the same.
+            outcome.value = {name: each for name, each in outcome.value.items() if name != "usage"}
         if any(isinstance(node, Stream) for _, node in walk(outcome.value)):
             message = f"{self._resource.label} gives a stream, which a table cannot hold."
             raise InvokeError("ERR_INVALID_REFERENCE", message)

@@ -6,8 +6,8 @@ from telo_jupyter.errors import InvokeError, TeloError, UncodedError
 from telo_jupyter.plugin import Json
 
 DELTA_MEMBERS = {"reasoning-delta": "reasoning", "text-delta": "text"}
-_EXTRAS = ("logprobs", "otherChoices", "citations", "images")
-_ENDING = ("usage", "finishReason", "notices", "providerData", *_EXTRAS)
+EXTRAS = ("logprobs", "otherChoices", "citations", "images")
+_ENDING = ("usage", "finishReason", "notices", "providerData", *EXTRAS)
 
 
 def parts_of(reply: Json) -> Iterator[Json]:
