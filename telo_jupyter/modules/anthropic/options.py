@@ -18,7 +18,7 @@ THINKING_REFUSALS = {
 
 
 def translated_options(request: Request) -> Json:
-    options = request.options_without((*CHAT_OPTIONS, "verbosity"), _PROTOCOL)
+    options = request.options_without((*CHAT_OPTIONS, "logprobs", "verbosity"), _PROTOCOL)
     budget = as_count(as_map(options.get("thinking")).get("budget_tokens")) or 0
     options.setdefault("max_tokens", DEFAULT_MAX_TOKENS + budget)
     if (stop := options.pop("stop", None)) is not None:

@@ -12,13 +12,13 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from telo_jupyter.errors import REQUEST_WAS_SENT
-from telo_jupyter.modules.ai.chat.as_meant import as_meant
+from telo_jupyter.modules.ai.chat.as_meant import as_meant, keep_after_a_stop
 from telo_jupyter.modules.ai.chat.parts import reply_of
 from telo_jupyter.modules.hosted.grammar import calls_or_typed_answer
 from telo_jupyter.modules.hosted.rates import has_ordinary_rates
 from telo_jupyter.modules.hosted.request import Request, answer_digest
 from telo_jupyter.modules.hosted.response.reader import Reader
-from telo_jupyter.modules.hosted.response.reading import read_parts
+from telo_jupyter.modules.hosted.response.reading import read_parts, read_whole
 from telo_jupyter.modules.hosted.schemas import unwrapped
 from telo_jupyter.modules.hosted.transport.endpoint import Endpoint
 from telo_jupyter.modules.hosted.transport.failures import ERR_PROVIDER, Failure
@@ -72,7 +72,7 @@ class Client:
         try:
             connection = self._connection or await self._open()
             chunks = connection.post(path, well_formed(compact_json(body)).encode())
-            return dict(json.loads(b"".join([chunk async for chunk in chunks])))
+            return dict(json.loads(await read_whole(chunks, self._endpoint.timeout)))
         except Failure as failure:
             error = failure.to_error(self._endpoint, self._context)
         raise error
@@ -184,6 +184,9 @@ async def _unwrapping(parts: AsyncGenerator[Json, None]) -> AsyncGenerator[Json,
                 for choice in part.get("otherChoices", ()):
                     choice["text"] = unwrapped(choice["text"])
                 yield part
+    except asyncio.CancelledError:
+        keep_after_a_stop([{"type": "text-delta", "delta": delta} for delta in held])
+        raise
     except Failure:
         if held:
             yield {"type": "text-delta", "delta": "".join(held)}

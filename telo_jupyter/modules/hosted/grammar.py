@@ -1,10 +1,12 @@
 """Tools and a schema together, on a server whose grammar for the schema would rule out calls."""
 
+import asyncio
 from collections import Counter
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 
 from telo_jupyter.modules.ai.chat.answer_type import AnswerType
+from telo_jupyter.modules.ai.chat.as_meant import keep_after_a_stop
 from telo_jupyter.modules.hosted.request import schema_rule, text_in
 from telo_jupyter.plugin import Json, compact_json
 from telo_jupyter.plugin.calls import Parts, current_call
@@ -20,12 +22,16 @@ async def calls_or_typed_answer(send: Callable[[Json], Parts], request: Json) ->
         schema = request["schema"]
         messages = with_system_text(request["messages"], schema_rule(schema))
         held = []
-        async with aclosing(send({**request, "messages": messages, "schema": None})) as parts:
-            async for part in parts:
-                if part["type"] == "reasoning-delta":
-                    yield part
-                else:
-                    held.append(part)
+        try:
+            async with aclosing(send({**request, "messages": messages, "schema": None})) as parts:
+                async for part in parts:
+                    if part["type"] == "reasoning-delta":
+                        yield part
+                    else:
+                        held.append(part)
+        except asyncio.CancelledError:
+            keep_after_a_stop(held)
+            raise
         finish = held[-1]
         if finish["finishReason"] == "stop" and any(part["type"] == "tool-call" for part in held):
             finish["finishReason"] = "tool-calls"

@@ -19,7 +19,7 @@ from telo_jupyter.modules.hosted.transport.failures import Failure
 from telo_jupyter.plugin import Json, compact_json
 
 #: Options that only chat completions has.
-CHAT_OPTIONS = ("seed", "frequency_penalty", "presence_penalty", "logit_bias", "logprobs", "n")
+CHAT_OPTIONS = ("seed", "frequency_penalty", "presence_penalty", "logit_bias", "n")
 _TOKEN_LIMITS = ("max_tokens", "max_completion_tokens")
 _SYNONYMS = {"max_output_tokens": "max_tokens", "stop_sequences": "stop"}
 _BAD_STATE = re.compile(

@@ -18,6 +18,8 @@ from telo_jupyter.modules.openai.responses_reader import ResponsesReader
 from telo_jupyter.modules.openai.strict import needs_wrapping, openai_format
 from telo_jupyter.plugin import Json, compact_json
 
+_LOGPROBS = "message.output_text.logprobs"
+
 
 class ResponsesRequest(Request):
     api = "responses"
@@ -59,6 +61,8 @@ class ResponsesRequest(Request):
         options = self.options_without(lacking, "the Responses API", ", or set api: chat")
         if "max_tokens" in options:
             options["max_output_tokens"] = options.pop("max_tokens")
+        if options.pop("logprobs", False) and _LOGPROBS not in options.get("include", ()):
+            options["include"] = [*options.get("include", ()), _LOGPROBS]
         _nest(options, "reasoning", "effort", options.pop("reasoning_effort", None))
         _nest(options, "text", "verbosity", options.pop("verbosity", None))
         form = options.pop("response_format", None)

@@ -84,6 +84,8 @@ class Call:
         self.quotas: list[Quota] = []
         #: Of requests that were answered, but that no part counts. The controller adds to it.
         self.unreported: list[Usage] = []
+        #: Parts that had arrived, but were not yet passed on, when the call was cancelled.
+        self.held_back: list[Json] = []
         # The layers fill in the rest.
         #: The request's digest, and which of the identical requests this is.
         self.key, self.number = "", 0

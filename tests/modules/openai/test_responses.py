@@ -127,3 +127,13 @@ def test_commentary_is_reasoning_and_the_extras_are_kept(model, server, streamed
     assert result.logprobs == [{**token, "top": [token]}]
     assert result.citations == [{"title": "a.pdf"}]
     assert result.images == [{"type": "image", "data": "AAAA", "mediaType": "image/webp"}]
+
+
+def test_logprobs_are_asked_for_beside_what_else_is_included(model, server):
+    own = ["reasoning.encrypted_content"]
+    model.invoke(prompt="x", options={"logprobs": True, "topLogprobs": 2, "include": own})
+    assert server.sent["include"] == [*own, "message.output_text.logprobs"]
+    assert server.sent["top_logprobs"] == 2
+    assert "logprobs" not in server.sent
+    model.invoke(prompt="x", options={"logprobs": False})
+    assert not server.sent.keys() & {"logprobs", "include"}

@@ -1,12 +1,14 @@
 """A provider's parts, with the reasoning and the tool calls taken out of the text."""
 
+import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 
-from telo_jupyter.modules.ai.chat.parts import parts_of, reply_of
+from telo_jupyter.modules.ai.chat.parts import DELTA_MEMBERS, parts_of, reply_of
 from telo_jupyter.modules.ai.reading.thinking import ThinkTags
 from telo_jupyter.modules.ai.reading.written_calls import WrittenCalls
 from telo_jupyter.plugin import Json
+from telo_jupyter.plugin.calls import current_call
 
 
 async def as_meant(parts: AsyncGenerator[Json, None], request: Json) -> AsyncGenerator[Json, None]:
@@ -20,10 +22,19 @@ async def as_meant(parts: AsyncGenerator[Json, None], request: Json) -> AsyncGen
                     part = {**part, "otherChoices": others}
                 for read in reader.feed(part):
                     yield read
+    except asyncio.CancelledError:
+        keep_after_a_stop(reader.flush())
+        raise
     except Exception:
         for held in reader.flush():
             yield held
         raise
+
+
+def keep_after_a_stop(held: list[Json]) -> None:
+    """A cancelled stream cannot yield what it holds. Those that it reads from hold later text."""
+    if call := current_call.get():
+        call.held_back[:0] = [part for part in held if part["type"] in DELTA_MEMBERS]
 
 
 def _whole(reply: Json, request: Json) -> Json:

@@ -11,6 +11,7 @@ from telo_jupyter.modules.ai.chat.as_meant import as_meant
 from telo_jupyter.modules.ai.chat.parts import DELTA_MEMBERS, parts_of
 from telo_jupyter.modules.ai.content.pdf import has_files
 from telo_jupyter.plugin import Controller, Instance, Json
+from telo_jupyter.plugin.calls import current_call
 from telo_jupyter.plugin.secrets import DeltaMask, is_distinctive, mask_values, maskable, tokens_in
 
 # A provider that never waits would otherwise keep the loop to itself, and could not be stopped.
@@ -35,18 +36,27 @@ async def provider_parts(
     def held_back() -> list[Json]:
         return [{"type": k, "delta": delta} for k, mask in masks.items() for delta in mask.flush()]
 
+    def masked_deltas(part: Json, secrets: list[str]) -> list[Json]:
+        kind = part["type"]
+        return [{"type": kind, "delta": each} for each in masks[kind].feed(part["delta"], secrets)]
+
     try:
         async with aclosing(as_meant(source(provider, request), request)) as parts:
             async for part in parts:
                 if secrets is None:  # Only now has it read its key.
                     secrets = _secrets_seen(provider, request)
                 if part["type"] in masks:
-                    for delta in masks[part["type"]].feed(part["delta"], secrets):
-                        yield {"type": part["type"], "delta": delta}
+                    for delta in masked_deltas(part, secrets):
+                        yield delta
                     continue
                 hidden = maskable(provider.protected()) if part["type"] == "error" else secrets
                 for held in [*held_back(), _masked(part, hidden)]:
                     yield held
+    except asyncio.CancelledError:
+        if (call := current_call.get()) and call.held_back:
+            seen = _secrets_seen(provider, request)
+            call.held_back = [each for part in call.held_back for each in masked_deltas(part, seen)]
+        raise
     except TeloError:
         for held in held_back():
             yield held

@@ -50,6 +50,8 @@ class Turn:
 
     def end(self, call: ChatCall) -> None:
         """Whether it finished or not. What the model said joins the conversation."""
+        for part in call.held_back:
+            self.take(part)
         self._flush()
         # In a stream, a lone closing tag shows too late that the text before it was reasoning.
         if call.is_lenient and not self.step.reasoning and (late := split_unopened(self.step.text)):

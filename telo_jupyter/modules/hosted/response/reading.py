@@ -58,6 +58,14 @@ async def read_parts(
         yield part
 
 
+async def read_whole(body: AsyncGenerator[bytes, None], seconds: float) -> bytes:
+    try:
+        async with aclosing(body), asyncio.timeout(seconds):
+            return b"".join([chunk async for chunk in body])
+    except TimeoutError:
+        raise Failure(ERR_TIMEOUT, f"{{server}} sent no answer for {seconds:g} s") from None
+
+
 class _Clock:
     """Counts the time spent waiting for the server, and not for a slow consumer."""
 

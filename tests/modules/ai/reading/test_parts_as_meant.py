@@ -1,13 +1,18 @@
 """Reasoning and tool calls in the text, and what comes besides the text."""
 
 import asyncio
+import threading
 
 import pytest
 
+from telo_jupyter.api.chat import ChatRun
+from telo_jupyter.api.handle import resource_of
 from telo_jupyter.modules.ai.chat.as_meant import as_meant
 from telo_jupyter.modules.ai.chat.parts import reply_of
 from telo_jupyter.modules.ai.chat.provider import _masked
 from telo_jupyter.notebook.views import answer
+from telo_jupyter.runtime.execute import bridge
+from tests.support.chat_server import chunk
 from tests.support.scripted import scripted
 
 FIELDS = {"n": {"type": "integer"}, "zip": {"type": "string"}}
@@ -138,3 +143,30 @@ def test_a_secret_cannot_be_read_from_its_tokens():
     ending = _masked({"otherChoices": [{"logprobs": tokens}]}, ["hunter-two-22"])
     hidden = {"token": " hun[secret].", "logprob": -3.0, "top": []}
     assert ending["otherChoices"][0]["logprobs"] == [tokens[0], hidden, tokens[-1]]
+
+
+@pytest.mark.filterwarnings("ignore:.*holds a key")
+@pytest.mark.parametrize("schema", [None, {"type": "object"}])
+def test_a_stop_keeps_the_text_that_was_held_back(telo, server, schema):
+    key = "made-up-key-4711"
+    telo.declare(f"""
+        kind: AiOpenai.OpenaiModel
+        metadata: {{name: M}}
+        model: m
+        baseUrl: {server.url}
+        apiKey: {key}
+    """)
+    said = [chunk({"content": text}) for text in ("Write ", "<tool_call>", f" and {key}.")]
+    server.raw(body=[*said, chunk({"reasoning_content": "All is read."}), threading.Event()])
+    run = ChatRun(resource_of(telo["M"]), {"prompt": "x", "tools": TOOLS, "schema": schema})
+    result = run.begin()
+
+    async def stop():
+        answering = asyncio.create_task(run.answer(streaming=True))
+        while not (result.reasoning or answering.done()):  # noqa: ASYNC110
+            await asyncio.sleep(0.01)
+        answering.cancel()
+        await asyncio.wait([answering])
+
+    bridge.run(stop)
+    assert (result.state, result.text) == ("interrupted", "Write <tool_call> and mad[secret].")

@@ -7,7 +7,7 @@ from itertools import chain, repeat
 
 import pytest
 
-from telo_jupyter.errors import TransientError
+from telo_jupyter.errors import InvokeError, TransientError
 from telo_jupyter.modules.hosted.response import reading
 from tests.support.chat_client import HELLO, drain, stream, text_of, with_client
 from tests.support.chat_server import ChatServer, chunk
@@ -124,3 +124,10 @@ def test_calls_share_a_connection(server, monkeypatch):
     monkeypatch.setattr(reading, "DRAIN_SECONDS", 30)
     with_client(server.url, work)
     assert (len(server.requests), len(server.connections)) == (3, 1)
+
+
+def test_a_stall_on_another_route_ends_in_a_timeout(server):
+    server.raw(body=[NEVER])
+    with pytest.raises(InvokeError) as raised:
+        with_client(server.url, lambda client: client.post("/tokenize", content="x"), timeout=0.2)
+    assert raised.value.code == "ERR_TIMEOUT"
