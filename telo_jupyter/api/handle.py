@@ -69,6 +69,7 @@ class Handle:
         resume: Any = None,
         maxTotalTokens: int | None = None,
         fresh: bool = False,
+        join: bool = False,
         partition_info: Json | None = None,
         **inputs: Any,
     ) -> Any:
@@ -76,14 +77,15 @@ class Handle:
 
         An input may be a function of the row: `prompt=lambda row: f"Label {row.text}"`. `resume`
         takes an earlier result, and only the rows that it has not answered are run. `fresh`
-        asks again for rows that the cache has. After an interrupt or an error, the exception's
-        `.partial` holds the rows that were finished. Dask supplies `partition_info`.
+        asks again for rows that the cache has. `join` puts the input's columns first. After an
+        interrupt or an error, the exception's `.partial` holds the rows that were finished. Dask
+        supplies `partition_info`.
         """
         # Where Dask knows no divisions, as after `read_csv`, partitions may repeat index labels.
         partition = None
         if partition_info and partition_info["division"] is None:
             partition = partition_info["number"]
-        options = BatchOptions(concurrency, maxTotalTokens, resume, fresh, partition)
+        options = BatchOptions(concurrency, maxTotalTokens, resume, fresh, partition, join)
         with Interruptible():
             batch = Batch(self._telo.runtime, self._name, rows, inputs, options)
         try:
@@ -91,7 +93,7 @@ class Handle:
         except BaseException as error:
             error.partial = batch.table() if batch.results.has_answers else None  # type: ignore[attr-defined]
             raise
-        for warning in batch.results.warnings():
+        for warning in filter(None, [*batch.results.warnings(), batch.results.shortfall()]):
             # With no registry, a warning is shown each time, even for the same count.
             warnings.warn_explicit(warning, UserWarning, f"<{self._name}.map>", 0)
         return batch.table()

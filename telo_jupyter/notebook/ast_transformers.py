@@ -50,7 +50,7 @@ class ShowOnce(ast.NodeTransformer):
 
     def mark_shown(self, value: Any) -> None:
         self._shown = id(value)
-        if not self._has_seen_a_cell:
+        if not self._has_seen_a_cell and hasattr(value, "__dict__"):
             self._hide_from_this_cell(value)
 
     def forget_shown(self) -> None:

@@ -7,7 +7,7 @@ from IPython.core.getipython import get_ipython
 from IPython.display import JSON
 
 #: Each with the id of the request that ran its cell. Cells that were queued go on after a reload.
-_results: deque[tuple[str, Any]] = deque(maxlen=5)
+_results: deque[tuple[str, Any, dict[str, str] | None]] = deque(maxlen=5)
 
 
 def cell_request() -> dict[str, Any]:
@@ -20,12 +20,13 @@ def request_id() -> str:
     return str(cell_request().get("header", {}).get("msg_id", ""))
 
 
-def remember(value: Any) -> None:
+def remember(value: Any, shown_as: dict[str, str] | None = None) -> None:
+    """`shown_as` is the cell's output, where that is not the value's own."""
     if value is None:
         return
     if _results and _results[-1][0] == request_id():
         _results.pop()
-    _results.append((request_id(), value))
+    _results.append((request_id(), value, shown_as))
 
 
 def last() -> Any:
@@ -36,4 +37,4 @@ def outputs() -> JSON:
     """Each result as a cell shows it, by request. labextension/src/runs.js asks for this."""
     shell: Any = get_ipython()
     formatter = shell.display_formatter
-    return JSON({request: formatter.format(value)[0] for request, value in _results})
+    return JSON({request: own or formatter.format(value)[0] for request, value, own in _results})

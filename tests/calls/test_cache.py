@@ -275,10 +275,10 @@ def test_a_cache_of_format_1_is_read(telo, cache, monkeypatch):
 def test_the_magics(kernel, server, cache):
     kernel.ok(f"%env TELO_CACHE=\n%env TELO_CACHE_DIR={cache.parents[1]}")
     cell = "%%ai_map Bot ['a','b'] {}\n${{{{ row }}}}"
-    assert "reused" not in kernel.ok(cell.format("")).stdout
-    assert kernel.ok(cell.format("")).stdout == "2 of 2 rows answered · 2 reused\n"
+    assert "reused" not in kernel.ok(cell.format("")).text
+    assert kernel.ok(cell.format("")).text.startswith("Bot: 2 of 2 rows answered · 2 reused\n")
     assert "Cached calls" in kernel.ok("%telo usage").text
-    assert "reused" not in kernel.ok(cell.format("--fresh")).stdout
+    assert "reused" not in kernel.ok(cell.format("--fresh")).text
     assert "holds 2 answers" in kernel.ok("%telo cache").text
     kernel.ok("%telo cache clear")
     assert "holds 0 answers" in kernel.ok("%telo cache").text

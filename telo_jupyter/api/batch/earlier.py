@@ -7,7 +7,7 @@ from typing import Any
 
 from telo_jupyter.api.batch.cells import plain
 from telo_jupyter.api.batch.results import Outcome
-from telo_jupyter.api.batch.rows import Rows
+from telo_jupyter.api.batch.rows import Rows, joined_names
 from telo_jupyter.api.batch.tasks import COUNTS
 from telo_jupyter.errors import InvokeError
 from telo_jupyter.modules.ai.content.frames import is_pandas
@@ -25,14 +25,17 @@ class Earlier:
 
         self._table: Any = nw.from_native(frame, eager_only=True, pass_through=True)
         names = self._table.columns if isinstance(self._table, nw.DataFrame) else []
-        ours = _our_columns(names, fields, rows.names)
+        theirs = list(rows.columns())
+        ours = _our_columns(names, fields, theirs)
+        if renamed := _renamed_by_join(names, fields, theirs):
+            ours = {name: found for name, found in ours.items() if found not in theirs} | renamed
         if not set(COLUMNS) <= set(ours):
             message = f"To resume, give the table of an earlier batch, with {', '.join(COLUMNS)}."
             raise InvokeError("ERR_INVALID_INPUT", message)
         self._rows = rows
         self._index = frame.index if is_pandas(frame) else None
         first = min(names.index(name) for name in ours.values())
-        not_added = {*ours.values(), *_joined(names[:first], rows), *fields, *COLUMNS}
+        not_added = {*ours.values(), *_joined(names[:first], theirs, rows), *fields, *COLUMNS}
         #: The columns that a person added.
         self.added = [n for n in names if n not in not_added and not _SAVED_INDEX.fullmatch(str(n))]
         self._columns = {name: self._cells(found) for name, found in ours.items()}
@@ -124,9 +127,17 @@ def _our_columns(names: list[Any], fields: list[str], of_input: Sequence[Any]) -
     return ours
 
 
-def _joined(leading: list[Any], rows: Rows) -> list[Any]:
+def _renamed_by_join(names: list[Any], fields: list[str], of_input: list[Any]) -> dict[str, Any]:
+    """Those of ours that `join=True` renamed. A column after the last of ours is a person's."""
+    joined = joined_names([*fields, *COLUMNS, EXTRAS_COLUMN], of_input)
+    last = joined["request_key"]
+    up_to_last = names[: names.index(last) + 1] if last in names else []
+    return {name: new for name, new in joined.items() if new != name and new in up_to_last}
+
+
+def _joined(leading: list[Any], of_input: list[Any], rows: Rows) -> list[Any]:
     """Of the columns before ours, those that came from the input or its index."""
-    theirs = [*rows.names, *getattr(rows.index, "names", ())]
+    theirs = [*of_input, *getattr(rows.index, "names", ())]
     return [n for n in leading if any(n == each or _is_renamed(n, each) for each in theirs)]
 
 

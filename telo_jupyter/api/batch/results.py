@@ -1,6 +1,7 @@
 """What has become of each row of a batch."""
 
-from collections import Counter
+import time
+from collections import Counter, deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,6 +11,12 @@ from telo_jupyter.plugin.calls.cost import Estimate, Totals
 from telo_jupyter.plugin.calls.usage import Usage
 
 NOT_RUN = "ERR_NOT_RUN"
+
+#: A column with more distinct values than this holds no labels.
+_MOST_LABELS = 1000
+#: The rate is that of so many latest rows, so that it follows a server that slows down.
+_PACED_ROWS = 200
+_LATEST_ROWS = 5
 
 
 @dataclass(slots=True)
@@ -35,6 +42,69 @@ class Outcome:
             self.error += f"\nIts text: {self.text}"
         self.text = self.value = None
 
+    @property
+    def answer(self) -> dict[str, Any]:
+        """By column: the fields where there are any, and else the text."""
+        return self.value if isinstance(self.value, dict) else {"text": self.text}
+
+
+@dataclass
+class Cause:
+    """The rows that failed in one way."""
+
+    #: The position of the topmost, which is the same in whatever order rows finish.
+    first: int
+    count: int = 0
+
+
+class Tally:
+    """What a view shows of the finished rows. Neither adding nor reading grows with the table."""
+
+    def __init__(self) -> None:
+        self.latest: deque[int] = deque(maxlen=_LATEST_ROWS)
+        #: By code, and by whether the token limit cut the answer.
+        self.causes: dict[tuple[str, bool], Cause] = {}
+        #: By column. `None` for one that has turned out to hold no labels.
+        self.labels: dict[str, Counter[str | int | None] | None] = {}
+
+    def add(self, position: int, outcome: Outcome) -> None:
+        self.latest.append(position)
+        if outcome.code:
+            is_cut = outcome.finish_reason == "length"
+            cause = self.causes.setdefault((outcome.code, is_cut), Cause(position))
+            cause.first, cause.count = min(cause.first, position), cause.count + 1
+            return
+        for column, cell in outcome.answer.items():
+            if column not in self.labels:
+                self.labels[column] = Counter()
+            if (counts := self.labels[column]) is None:
+                continue
+            labels = cell if isinstance(cell, list) else [cell]
+            is_countable = all(isinstance(label, str | int | None) for label in labels)
+            if is_countable:
+                counts.update(labels)
+            if not is_countable or len(counts) > _MOST_LABELS:
+                self.labels[column] = None
+
+
+class Pace:
+    """How fast rows finish."""
+
+    def __init__(self) -> None:
+        self._times = deque([time.monotonic()], maxlen=_PACED_ROWS + 1)
+
+    def add(self) -> None:
+        self._times.append(time.monotonic())
+
+    def rows_per_second(self) -> float:
+        return (len(self._times) - 1) / max(time.monotonic() - self._times[0], 1e-6)
+
+    def __str__(self) -> str:
+        rate = self.rows_per_second()
+        if rate >= 1:
+            return f"{rate:,.1f} rows/s"
+        return f"{1 / rate:,.1f} s a row" if rate else ""
+
 
 class BatchResults:
     def __init__(self, count: int) -> None:
@@ -50,10 +120,20 @@ class BatchResults:
         #: Rows of the table to resume that a person edited, and that match no row of this batch.
         self.lost_edits = 0
         self.stopped_by: str | None = None
+        self.tally = Tally()
+        #: Without the rows that the cache supplied, which say nothing of the time left.
+        self.pace = Pace()
+        #: Why rows are waiting, while any is.
+        self.notice = ""
+        self.is_stopping = False
 
     def count(self, totals: Totals) -> None:
         self.totals.add(totals)
         self.estimate += totals.charges.estimate()
+
+    @property
+    def done(self) -> int:
+        return self.answered + self.failed + self.reused
 
     @property
     def has_answers(self) -> bool:
@@ -69,8 +149,9 @@ class BatchResults:
         return f"at least {tokens}" if self.totals.uncounted_calls else tokens
 
     def warnings(self) -> list[str]:
+        """Of all but the rows without an answer."""
         notices = dict.fromkeys(notice for each in self.outcomes for notice in each.notices)
-        return [warning for warning in (*notices, self.cache_fault, self.shortfall()) if warning]
+        return [warning for warning in (*notices, self.cache_fault) if warning]
 
     def shortfall(self) -> str | None:
         """A sentence that counts the rows without an answer, if there are any."""

@@ -63,6 +63,20 @@ class Rows:
     backend: Any = None
     #: The names of the columns, or the name of a series.
     names: Sequence[Any] = ()
+    #: The table or series itself: of pandas, or else as narwhals wraps it.
+    source: Any = None
+
+    def columns(self) -> Columns:
+        """The input, for `frame`. Items that have no name are the column `row`."""
+        if self.source is None:
+            if not (self.items and all(isinstance(item, dict) for item in self.items)):
+                return {"row": self.items}
+            names = dict.fromkeys(name for item in self.items for name in item)
+            return {name: [item.get(name) for item in self.items] for name in names}
+        source = self.source if self.index is None else self.source.reset_index(drop=True)
+        if len(source.shape) == 1:
+            return {"row" if source.name in (None, "") else source.name: source}
+        return {name: source[name] for name in self.names}
 
     def frame(self, columns: Columns, dtypes: Mapping[str, type]) -> Any:
         """`dtypes` names the columns whose type is known even when they hold only nulls."""
@@ -106,6 +120,17 @@ class Rows:
         return pd.Series(values, dtype=_pandas_dtype(values, known))
 
 
+def joined_names(ours: list[Any], theirs: list[Any]) -> dict[Any, Any]:
+    """What a batch's columns are called beside the input's, which keep their names."""
+    names, taken = {}, {*ours, *theirs}
+    for name in ours:
+        names[name] = name
+        while name in theirs and names[name] in taken:
+            names[name] = f"{names[name]}_ai"
+        taken.add(names[name])
+    return names
+
+
 def read_rows(source: Any) -> Rows:
     if is_frame(source):
         return _of_pandas(source) if is_pandas(source) else _of_other(source)
@@ -132,7 +157,8 @@ def _check_size(count: int) -> None:
 def _of_pandas(frame: Any) -> Rows:
     _check_size(len(frame))
     if frame.ndim == 1:
-        return Rows(frame.tolist(), frame.index, names=[] if frame.name is None else [frame.name])
+        names = [] if frame.name is None else [frame.name]
+        return Rows(frame.tolist(), frame.index, names=names, source=frame)
     names = list(frame.columns)
     if len(set(names)) < len(names):
         repeated = next(name for name in names if names.count(name) > 1)
@@ -140,7 +166,7 @@ def _of_pandas(frame: Any) -> Rows:
     # Not `iterrows`, which turns an integer id into a float beside a float column.
     tuples = frame.itertuples(name=None)
     items = [Row(dict(zip(names, cells, strict=True))) for _, *cells in tuples]
-    return Rows(items, frame.index, names=names)
+    return Rows(items, frame.index, names=names, source=frame)
 
 
 def _of_other(native: Any) -> Rows:
@@ -148,9 +174,8 @@ def _of_other(native: Any) -> Rows:
     _check_size(len(table))
     is_table = hasattr(table, "columns")
     items = [Row(cells) for cells in table.iter_rows(named=True)] if is_table else table.to_list()
-    return Rows(
-        items, backend=table.implementation, names=table.columns if is_table else [table.name]
-    )
+    names = table.columns if is_table else [table.name]
+    return Rows(items, backend=table.implementation, names=names, source=table)
 
 
 def _uniform(values: list[Any]) -> list[Any]:

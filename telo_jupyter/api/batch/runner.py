@@ -2,7 +2,6 @@
 
 import asyncio
 import threading
-import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -12,9 +11,9 @@ from typing import Any
 
 from telo_jupyter.api.batch.chat import ChatTask
 from telo_jupyter.api.batch.earlier import EXTRAS_COLUMN
-from telo_jupyter.api.batch.results import NOT_RUN, BatchResults
+from telo_jupyter.api.batch.results import NOT_RUN, BatchResults, Pace
 from telo_jupyter.api.batch.resume import Originals
-from telo_jupyter.api.batch.rows import read_rows
+from telo_jupyter.api.batch.rows import joined_names, read_rows
 from telo_jupyter.api.batch.tasks import COUNTS, InvokeTask, Task
 from telo_jupyter.calls.cache_store import CacheStore, is_cache_on
 from telo_jupyter.calls.keys import key_of
@@ -52,6 +51,8 @@ class BatchOptions:
     fresh: bool = False
     #: Which part of a larger table this is, where its index labels do not tell.
     partition: int | None = None
+    #: Put the input's columns before the batch's own.
+    join: bool = False
 
     def __post_init__(self) -> None:
         _require_a_count("concurrency", self.concurrency)
@@ -67,13 +68,13 @@ class Batch:
     ) -> None:
         self._runtime = runtime
         self._resource = resource = runtime.named(name).resource
-        self._rows = read_rows(rows)
+        self.rows = read_rows(rows)
         self._recording, self._samples = runtime.shared(Recording), runtime.shared(Samples)
         is_main = threading.current_thread() is threading.main_thread()
         #: Otherwise the rows may be a partition of a larger table.
         self._is_whole = is_main and not self._samples.is_on_a_worker and options.partition is None
         self._task: Task = (
-            ChatTask(resource, self._rows, inputs, runtime.shared(Originals), self._is_whole)
+            ChatTask(resource, self.rows, inputs, runtime.shared(Originals), self._is_whole)
             if isinstance(resource, ChatResource)
             else InvokeTask(resource, inputs)
         )
@@ -81,21 +82,20 @@ class Batch:
         is_refreshing = self._recording.file is not None and self._recording.mode == "refresh"
         cache = CacheStore() if is_cache_on() else None
         self._state = BatchState(cache, options.fresh or is_refreshing, self._show_notice)
-        self._notice = ""
-        self.results = BatchResults(len(self._rows.items))
+        self._waiters = 0
+        self.results = BatchResults(len(self.rows.items))
         #: By position, for the rows that can be sent.
         self._inputs: dict[int, Json] = {}
         self._places: dict[int, Sample] = {}
         self._waiting: deque[int] = deque()
         self._setting_off = asyncio.Lock()
         self._streak: list[str] = []
-        self._started = time.monotonic()
 
     def run(self) -> None:
         with Interruptible():
             bridge.run(self._task.prepare)
             try:
-                bridge.run(partial(self._run, self._plan()), wind_down=self._state.stopping.set)
+                bridge.run(partial(self._run, self._plan()), wind_down=self._wind_down)
             except BaseException:
                 if current_row.get() is None:
                     self._samples.give_back(self._places.values())
@@ -105,14 +105,23 @@ class Batch:
         columns = self._task.columns(self.results.outcomes)
         # JSON can spell half an emoji, which no column of texts holds.
         columns = map_leaves(columns, lambda x: well_formed(x) if isinstance(x, str) else x)
-        return self._rows.frame(columns, _COLUMN_TYPES)
+        if not self._options.join:
+            return self.rows.frame(columns, _COLUMN_TYPES)
+        theirs = self.rows.columns()
+        names = joined_names(list(columns), list(theirs))
+        types = {names[name]: each for name, each in _COLUMN_TYPES.items() if name in names}
+        return self.rows.frame(theirs | {names[n]: each for n, each in columns.items()}, types)
+
+    def _wind_down(self) -> None:
+        self.results.is_stopping = True
+        self._state.stopping.set()
 
     def _plan(self) -> list[int]:
         """Know every row's request before any is sent. Gives the rows to run, in order."""
         results, outcomes = self.results, self.results.outcomes
         seen: Counter[str] = Counter()
         keys, first_error = [], None
-        for position, row in enumerate(self._rows.items):
+        for position, row in enumerate(self.rows.items):
             try:
                 inputs = self._task.inputs(row)
                 key = self._task.key(inputs)
@@ -133,6 +142,9 @@ class Batch:
         if self._options.resume is not None and outcomes:
             failed_before = self._task.reuse(self._options.resume, results)
             results.reused = sum(outcome.code is None for outcome in outcomes)
+        for position, outcome in enumerate(outcomes):
+            if outcome.code != NOT_RUN:
+                results.tally.add(position, outcome)
         # Rows that failed before go last, so that they cannot keep the others from their turn.
         waiting = [n for n, outcome in enumerate(outcomes) if outcome.code == NOT_RUN]
         return sorted(waiting, key=lambda n: outcomes[n].request_key in failed_before)
@@ -140,7 +152,7 @@ class Batch:
     def _number(self, keys: list[str]) -> list[Sample]:
         if current_row.get() or self._is_whole:
             return self._samples.for_rows(keys)
-        index = self._rows.index
+        index = self.rows.index
         labels = (position if index is None else index[position] for position in self._inputs)
         return self._samples.for_partition(keys, map(self._in_partition, labels), self._recording)
 
@@ -150,6 +162,7 @@ class Batch:
 
     async def _run(self, waiting: list[int]) -> None:
         results, cache = self.results, self._state.cache
+        results.pace = Pace()
         self._report()
         try:
             if self._recording.file:
@@ -233,6 +246,10 @@ class Batch:
         finally:
             current_row.reset(token)
             results.count(row.totals)
+            if outcome.code != NOT_RUN:
+                results.tally.add(position, outcome)
+                if row.totals.calls or not row.totals.cached_calls:
+                    results.pace.add()
             self._report()
 
     def _stop_if_hopeless(self, error: TeloError) -> None:
@@ -250,23 +267,26 @@ class Batch:
         return as_telo_error(cause, where, self._runtime.environment)
 
     def _show_notice(self, notice: str) -> None:
-        self._notice = notice
+        """One row's wait may end while others go on."""
+        self._waiters += 1 if notice else -1
+        if notice or not self._waiters:
+            self.results.notice = notice
         self._report()
 
     def _report(self) -> None:
         results = self.results
-        done = results.answered + results.failed
+        results.cache_fault = self._state.cache.fault if self._state.cache else None
         facts = [
-            f"{done / max(time.monotonic() - self._started, 1e-6):,.1f} rows/s",
+            str(results.pace),
             f"{results.failed:,} failed",
             results.tokens_used(),
             str(results.estimate),
-            "not cached" if self._state.cache and self._state.cache.fault else "",
-            self._notice,
+            "not cached" if results.cache_fault else "",
+            results.notice,
         ]
         note = " · ".join(filter(None, facts))
         total = len(results.outcomes)
-        bridge.report(Progress(self._resource.name, done + results.reused, total, "rows", note))
+        bridge.report(Progress(self._resource.name, results.done, total, "rows", note))
 
 
 def _require_a_count(name: str, value: Any) -> None:

@@ -8,6 +8,7 @@ row), token counts, a column for each field of the schema, and request_key.
 
 --into VAR             also bind the table to VAR; after an interrupt, the finished rows
 --resume EXPR          reuse the good and the corrected rows of an earlier table
+--join                 put the input's columns first; where names clash, ours end in _ai
 --fresh                ask again for rows that the cache has
 --concurrency N        rows at a time (8)
 --max-total-tokens N   start no further row once this many tokens are used
@@ -22,9 +23,11 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
+from IPython.display import display
+
 from telo_jupyter.api.batch.prompts import Blank, Prompts
 from telo_jupyter.api.batch.results import BatchResults
-from telo_jupyter.api.batch.rows import MAX_ROWS, read_rows
+from telo_jupyter.api.batch.rows import MAX_ROWS, Rows, read_rows
 from telo_jupyter.api.batch.runner import DEFAULT_CONCURRENCY, Batch, BatchOptions
 from telo_jupyter.modules.ai.chat.resource import ChatResource
 from telo_jupyter.modules.ai.session import calling_with
@@ -38,7 +41,9 @@ from telo_jupyter.notebook.magics.prompts import (
     prompt_text,
 )
 from telo_jupyter.notebook.syntax import Line, Syntax, read_line, usage_error, variable_name
-from telo_jupyter.notebook.views import live
+from telo_jupyter.notebook.views.batch import saved
+from telo_jupyter.notebook.views.batch.facts import BatchFacts
+from telo_jupyter.notebook.views.batch.running import open_view
 from telo_jupyter.plugin import Json
 from telo_jupyter.runtime.execute.progress import run_with_view
 
@@ -48,6 +53,7 @@ SYNTAX = Syntax(
         **SHARED_OPTIONS,
         "--approve": "text",
         "--resume": "code",
+        "--join": "flag",
         "--fresh": "flag",
         "--concurrency": "text",
         "--max-total-tokens": "text",
@@ -80,33 +86,56 @@ def run(text: str, cell: str | None, context: MagicContext) -> Any:
     if "--dry-run" in line.options:
         return dry_run(resource, _first_request(rows, inputs, source))
     options = BatchOptions(
-        concurrency, limit, _earlier(line, into, context), "--fresh" in line.options
+        concurrency,
+        limit,
+        _earlier(line, into, context),
+        fresh="--fresh" in line.options,
+        join="--join" in line.options,
     )
     batch = Batch(runtime, name, rows, inputs, options)
     results = batch.results
+    facts = BatchFacts(
+        name,
+        batch.rows,
+        results,
+        read=_columns_read(f"{text}\n{cell or ''}", batch.rows),
+        protected=lambda: runtime.environment.protected,
+        is_recording=resource.instance.is_recording,
+    )
     try:
         with calling_with(approve_all=approves_all(line)):
-            run_with_view(live.progress_view, batch.run)
+            run_with_view(partial(open_view, facts), batch.run)
     except BaseException:
         if results.answered:
-            latest.remember(batch.table())
-        if into and results.answered:
-            _bind(into, batch.table(), results, context)
-            kept = f"{results.answered + results.reused:,} of {len(results.outcomes):,}"
-            warn(
-                f"{into} holds the {kept} rows that are answered. For the rest, add --resume {into}"
-            )
+            table = batch.table()
+            if into:
+                _bind(into, table, results, context)
+            _show(table, facts, into)
         raise
     table = batch.table()
-    latest.remember(table)
-    if into and (
-        results.has_answers or not results.shortfall() or into not in context.shell.user_ns
-    ):
+    if into and (results.has_answers or not results.outcomes or into not in context.shell.user_ns):
         _bind(into, table, results, context)
     elif into:
         warn(f"No row was answered, so {into} is left as it was.")
-    _sum_up(results, resource.instance.is_recording)
+        into = None
+    _show(table, facts, into)
+    context.show_once.mark_shown(table)
+    for warning in results.warnings():
+        warn(warning)
     return table
+
+
+def _show(table: Any, facts: BatchFacts, into: str | None) -> None:
+    bundle = saved.bundle(facts, into)
+    latest.remember(table, shown_as=bundle)
+    display(bundle, raw=True)
+
+
+def _columns_read(text: str, rows: Rows) -> list[Any]:
+    """Those that the cell names, as in `row.review` or `row["review"]`."""
+    found = re.findall(r"""\brow(?:(?:\[|\.get\() *["'](.+?)["']|\.(\w+))""", text)
+    named = {quoted or word for quoted, word in found}
+    return [name for name in rows.names if name in named]
 
 
 def _bind(into: str, table: Any, results: BatchResults, context: MagicContext) -> None:
@@ -173,16 +202,3 @@ def _earlier(line: Line, into: str | None, context: MagicContext) -> Any:
     if code is None or (code == into and into not in context.names):
         return None
     return context.evaluate(code, f"--resume {code}")
-
-
-def _sum_up(results: BatchResults, is_recording: bool) -> None:
-    facts = [f"{results.answered + results.reused:,} of {len(results.outcomes):,} rows answered"]
-    # A recorded notebook must save the same output when it is replayed, which spends nothing.
-    reused = results.reused if is_recording else results.reused + results.cached
-    if reused:
-        facts.append(f"{reused:,} reused")
-    if not is_recording:
-        facts += [results.tokens_used() if results.tokens else "", str(results.estimate)]
-    print(" · ".join(filter(None, facts)), flush=True)
-    for warning in results.warnings():
-        warn(warning)

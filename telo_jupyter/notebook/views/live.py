@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 import time
 from collections import deque
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from IPython.core.getipython import get_ipython
@@ -52,6 +53,17 @@ def _open_column(*, every_run: bool) -> WidgetColumn:
     from telo_jupyter.notebook.views.widgets import WidgetColumn
 
     return WidgetColumn(every_run=every_run)
+
+
+def retire(column: WidgetColumn, opened_at: float, paint_the_end: Callable[[], object]) -> None:
+    """Close a hidden column, unless a reloaded page may still show it."""
+    if time.monotonic() - opened_at < _RELOAD_SECONDS:
+        column.close()
+        return
+    _kept.append(column)
+    if len(_kept) > _KEPT:
+        _kept.popleft().close()
+    paint_the_end()
 
 
 def _progress_bar(progress: Progress | None) -> str:
@@ -153,13 +165,7 @@ class _AnswerView:
         self._column.hide()
         if result.state == "finished" or result.text or result.reasoning or not result.is_empty:
             display(saved, raw=True)
-        if time.monotonic() - self._opened_at < _RELOAD_SECONDS:
-            self._column.close()
-            return
-        _kept.append(self._column)
-        if len(_kept) > _KEPT:
-            _kept.popleft().close()
-        self._paint()
+        retire(self._column, self._opened_at, self._paint)
 
 
 class _TerminalView:

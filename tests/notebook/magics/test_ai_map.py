@@ -19,7 +19,7 @@ def test_the_body_runs_for_each_row_and_the_table_is_shown_once(kernel, server):
     assert kernel.value("out.text.to_dict()") == {7: "Is Porto big?", 5: "Is Braga big?"}
     assert {r.body["messages"][0]["content"] for r in server.requests} == {"In Porto", "In Braga"}
     assert cell.text.count("Is Porto big?") == 1
-    assert cell.stdout == "2 of 2 rows answered · 18 tokens · price unknown\n"
+    assert cell.text.startswith("Bot: 2 of 2 rows answered · 18 tokens · price unknown\n")
 
 
 def test_one_cell_is_interrupted_and_resumed(kernel, server):
@@ -32,8 +32,10 @@ def test_one_cell_is_interrupted_and_resumed(kernel, server):
     ).start()
     cell = kernel.run(code)
     assert cell.error == "Interrupted."
-    assert "labels holds the 1 of 3 rows" in cell.stderr
-    assert "1 reused" in kernel.ok(code).stdout
+    assert "1 of 3 rows answered" in cell.text
+    assert "stopped with 2 rows still to run" in cell.text
+    assert "run the cell again with --resume labels" in cell.text
+    assert "1 reused" in kernel.ok(code).text
     assert kernel.value("list(labels.text)") == ["One", "Faro", "Braga"]
     assert len(server.requests) == 4
 
@@ -42,7 +44,8 @@ def test_failures_are_counted_and_a_rerun_without_answers_leaves_the_variable(ke
     kernel.ok("kept = 'paid for'")
     server.reply(SEVER)
     cell = kernel.ok("%%ai_map Bot [1] --into kept\n${{ row }}")
-    assert "1 of 1 rows failed" in cell.stderr
+    assert "0 of 1 rows answered" in cell.text
+    assert "1 row: ERR_" in cell.text
     server.raw(401, {"error": {"message": "Wrong key"}})
     assert "The batch stopped" in kernel.run("%%ai_map Bot [1] --into kept\n${{ row }}").error
     assert kernel.value("kept") == "paid for"
@@ -126,8 +129,8 @@ def test_gaps_are_left_out_or_put_in_plain_words(kernel, server):
     kernel.ok("import pandas as pd\ngaps = pd.DataFrame({'a': [None, 'x'], 'b': [None, None]})")
     prompt = "\n${{ row.a }} and ${{ row.b }}"
     assert "x and (missing)" in kernel.ok(f"%%ai_map Bot gaps --dry-run{prompt}").text
-    assert "1 ERR_MISSING_VALUE" in kernel.ok(f"%%ai_map Bot gaps{prompt}").stderr
-    assert "1 ERR_MISSING_VALUE" in kernel.ok("%%ai_map Bot gaps\n${{ row }}").stderr
+    assert "1 row: ERR_MISSING_VALUE" in kernel.ok(f"%%ai_map Bot gaps{prompt}").text
+    assert "1 row: ERR_MISSING_VALUE" in kernel.ok("%%ai_map Bot gaps\n${{ row }}").text
     sent = [request.body["messages"][0]["content"] for request in server.requests]
     assert sent == ["x and (missing)", '{"a":"x","b":null}']
 
@@ -156,3 +159,11 @@ def test_corrections_stay_and_those_that_cannot_are_set_aside(kernel, server):
 def test_a_resource_without_a_prompt_is_pointed_to_python(kernel, code):
     kernel.ok("%%telo\nkind: Python.Function\nmetadata: {name: Size}\nfunction: builtins:len")
     assert """current()["Size"].map(['a'])""" in kernel.run(code).error
+
+
+def test_one_cell_joins_and_resumes(kernel, server):
+    kernel.ok("import pandas as pd\nposts = pd.DataFrame({'text': ['Hi']})")
+    for _ in range(2):
+        kernel.ok("%%ai_map Bot posts --join --into both --resume both\nSay ${{ row.text }}")
+        assert kernel.value("both.iloc[0, :2].to_dict()") == {"text": "Hi", "text_ai": "Say Hi"}
+    assert len(server.requests) == 1

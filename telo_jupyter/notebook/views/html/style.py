@@ -74,6 +74,21 @@ STYLES = {
     "image": "display:block;max-width:100%;max-height:28em;margin:6px 0;background:#fff",
     "answer": f"margin:8px 0 4px;padding:8px 10px 4px 12px;border-radius:4px;"
     f"border-left:3px solid {_BLUE};background:rgba(43,136,224,.09)",
+    "meter": "display:flex;height:6px;border-radius:3px;overflow:hidden;"
+    "background:rgba(128,128,128,.2)",
+    "lost": f"background:{_RED}",
+    "chart": "display:inline-block;vertical-align:top;width:280px;margin:8px 24px 2px 0",
+    "title": "margin:2px 0 6px",
+    "label": "width:92px;font-size:.92em;overflow:hidden;text-overflow:ellipsis;white-space:nowrap",
+    "gauge": "display:flex;flex:1;height:10px",
+    "fill": f"background:{_BLUE};border-radius:2px;opacity:.75",
+    "count": "min-width:68px;opacity:.75;font-size:.85em;white-space:nowrap;text-align:right",
+    "sample": "margin:8px 0;table-layout:auto;width:100%",
+    "cell": "text-align:left;vertical-align:top;padding:4px 8px",
+    "clipped": "text-align:left;padding:4px 8px;max-width:0;white-space:nowrap;overflow:hidden;"
+    "text-overflow:ellipsis",
+    "index": "text-align:right;vertical-align:top;padding:4px 8px;width:1%;white-space:nowrap;"
+    "opacity:.7",
     "active": f"{_CARD};border:{_ACTIVE};padding:4px 10px",
     "active-top": f"{_SIDES};border-top:{_ACTIVE};border-radius:4px 4px 0 0;padding:4px 10px 1px",
     "active-middle": f"{_SIDES};padding:1px 10px",

@@ -1,0 +1,1 @@
+"""A batch, while it runs and when it has ended."""
