@@ -116,6 +116,8 @@ class Result:
     #: Of the latest turn: each token as `{token, logprob, top}`, and the further answers of `n`.
     logprobs: list[Json] = field(default_factory=list)
     other_choices: list[Json] = field(default_factory=list)
+    #: Of the latest turn, if its choices were scored: `{field?, value, probability}`.
+    probabilities: list[Json] = field(default_factory=list)
     #: Of all turns: the sources that the model named, and the pictures that it made.
     citations: list[Json] = field(default_factory=list)
     images: list[Json] = field(default_factory=list)
@@ -181,6 +183,7 @@ class Result:
             usage |= {"unit": "tokens", "total": usage["totalTokens"]} | self.given_totals
         extras = {
             "logprobs": self.logprobs,
+            "probabilities": self.probabilities,
             "otherChoices": self.other_choices,
             "citations": self.citations,
             "images": self.images,

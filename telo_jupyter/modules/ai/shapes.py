@@ -130,6 +130,13 @@ class ChosenToken(Token):
     top: list[Token]
 
 
+class Probability(_Closed):
+    #: Left out where the answer is itself the choice.
+    field: NotRequired[str]
+    value: Any
+    probability: Annotated[float, Field(ge=0, le=1)]
+
+
 class Citation(_Closed, total=False):
     url: str
     title: str
@@ -164,6 +171,7 @@ class _Ending(_Outcome):
     #: For the person: what the provider could not do as it was asked.
     notices: NotRequired[list[str]]
     providerData: NotRequired[Json]
+    probabilities: NotRequired[list[Probability]]
     otherChoices: NotRequired[list[Choice]]
 
 

@@ -7,6 +7,7 @@ from contextlib import aclosing
 from telo_jupyter.modules.hosted import grammar
 from telo_jupyter.modules.local import prompts
 from telo_jupyter.modules.local.guided import Guide
+from telo_jupyter.modules.local.scoring import can_score, scored_answer
 from telo_jupyter.modules.local.server import Server
 from telo_jupyter.modules.local.transcript import rounds_of, system_of
 from telo_jupyter.plugin import Json, compact_json
@@ -14,9 +15,11 @@ from telo_jupyter.plugin import Json, compact_json
 
 def answer(server: Server, request: Json) -> AsyncGenerator[Json, None]:
     def send(request: Json) -> AsyncGenerator[Json, None]:
+        if can_score(request):
+            return scored_answer(server, request)
         return server.stream(_with_schema(request))
 
-    if not server.knows_tools:
+    if not server.knows_tools and not (can_score(request) and not request.get("tools")):
         return _guided_answer(server, request)
     if request.get("schema") is None:
         return send(request)

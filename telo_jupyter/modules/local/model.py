@@ -28,7 +28,7 @@ class LocalModel:
         self._config = config
         self._context = context
         self._server: Server | None = None
-        self._turn = asyncio.Lock()
+        self._starting = asyncio.Lock()
         self._calls: set[asyncio.Task[None]] = set()
 
     async def tariff(self) -> Json:
@@ -47,7 +47,7 @@ class LocalModel:
     async def stream(self, request: Json) -> AsyncGenerator[Json, None]:
         request = await with_files_as_text(request, self._context)
         self._refuse_images(request["messages"])
-        # A task of its own takes the turn, so that a reader who pauses holds up no other call.
+        # A task of its own holds the slot, so that a reader who pauses holds up no other call.
         parts: asyncio.Queue[Json | None] = asyncio.Queue()
         call = asyncio.create_task(self._answer(request, parts))
         self._calls.add(call)
@@ -67,16 +67,17 @@ class LocalModel:
     async def close(self) -> None:
         for call in self._calls:
             call.cancel()
-        async with self._turn:
+        await asyncio.gather(*self._calls, return_exceptions=True)
+        async with self._starting:
             await self._stop_server()
 
     async def _answer(self, request: Json, parts: asyncio.Queue[Json | None]) -> None:
         request = {**request, "options": self._options(request)}
-        async with self._turn:
+        async with self._starting:
             server = await self._running_server()
-            async with aclosing(answer(server, request)) as stream:
-                async for part in stream:
-                    parts.put_nowait(part)
+        async with aclosing(answer(server, request)) as stream:
+            async for part in stream:
+                parts.put_nowait(part)
 
     def _options(self, request: Json) -> Json:
         named = named_model(self._config.model)

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import asyncio
 import re
 import secrets
 from collections.abc import AsyncGenerator, AsyncIterator
-from contextlib import aclosing, asynccontextmanager
+from contextlib import aclosing, asynccontextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from telo_jupyter.errors import InvokeError
 from telo_jupyter.modules.hosted.client import Client
 from telo_jupyter.modules.hosted.transport import failures
 from telo_jupyter.modules.hosted.transport.endpoint import Endpoint
 from telo_jupyter.modules.local.config import LocalModelConfig
+from telo_jupyter.modules.local.reading import Reading
+from telo_jupyter.modules.local.slots import SLOTS, Slots, Tokens
 from telo_jupyter.modules.local.sources import how_to_replace
 from telo_jupyter.modules.local.transcript import text_of
 from telo_jupyter.modules.local.worker import receive, start_worker
@@ -30,6 +34,8 @@ _LESS_MEMORY = "lower contextSize or choose a smaller model."
 _CONNECTION_LOST = (failures.ERR_NETWORK_UNREACHABLE, failures.ERR_STREAM_CUT)
 #: A process closes its sockets a moment before its end is announced.
 _EXIT_SECONDS = 2.0
+_SLOT_FILE = "slot"
+_MOST_TEXTS_KEPT = 10_000
 _MARKER = re.compile(r"<[^\s<>]{1,40}>|\[/?[A-Z_]{3,40}\]")
 _LOGGED_ERROR = re.compile(r"[\d.]+ E .*?: +(?:error loading model: )?(.+)")
 
@@ -41,20 +47,32 @@ class _Request(ChatRequest):
 
 class Server:
     def __init__(
-        self, worker: ChildProcess, endpoint: Endpoint, knows_tools: bool, context: Context
+        self,
+        worker: ChildProcess,
+        endpoint: Endpoint,
+        ready: Json,
+        folder: TemporaryDirectory[str],
+        context: Context,
     ) -> None:
         self._worker = worker
+        self._endpoint = endpoint
+        self._folder = folder
         self._context = context
         self._client = Client(_Request, endpoint, context)
+        self._context_size: int = ready["context_size"]
+        self._slots = Slots(self._context_size, self._copy)
+        self._tokens: dict[str, Tokens] = {}
         #: Whether the model's chat template can show it tools.
-        self.knows_tools = knows_tools
+        self.knows_tools: bool = ready["knows_tools"]
         #: Replies that will not change while this model runs, by question.
         self.settled: dict[str, Json] = {}
 
     @classmethod
     async def start(cls, path: Path, config: LocalModelConfig, context: Context) -> Server:
         key = secrets.token_hex(24)
+        folder = TemporaryDirectory(prefix="telo-slots-", ignore_cleanup_errors=True)
         job = {
+            "folder": folder.name,
             "path": str(path),
             "key": key,
             **config.model_dump(include={"threads", "context_size"}),
@@ -65,6 +83,7 @@ class Server:
             if ready is None:
                 raise _load_failure(worker, path)
         except BaseException:
+            folder.cleanup()
             await worker.stop()
             raise
         endpoint = Endpoint(
@@ -83,7 +102,7 @@ class Server:
                 **dict.fromkeys(_CONNECTION_LOST, "Run it again."),
             },
         )
-        return cls(worker, endpoint, ready["knows_tools"], context)
+        return cls(worker, endpoint, ready, folder, context)
 
     @property
     def is_running(self) -> bool:
@@ -92,9 +111,43 @@ class Server:
     async def stream(self, request: Json) -> AsyncGenerator[Json, None]:
         async with self._reporting_a_crash():
             messages = [await self._as_plain_text(message) for message in request["messages"]]
-            async with aclosing(self._client.stream({**request, "messages": messages})) as parts:
-                async for part in parts:
-                    yield part
+            request = {**request, "messages": messages}
+            prompt: Tokens = ()
+            size = self._context_size
+            # A request that cannot be measured runs alone, and is mended or refused there.
+            with suppress(InvokeError):
+                body = self._body(request)
+                prompt = await self._prompt_tokens(await self._prompt_text(body))
+                size = len(prompt) + (_longest_answer(body) or size)
+            async with self._slots.take(prompt, size) as slot:
+                request["options"] = {**(request.get("options") or {}), "id_slot": slot}
+                async with aclosing(self._client.stream(request)) as parts:
+                    async for part in parts:
+                        yield part
+
+    @asynccontextmanager
+    async def reading(self, messages: list[Json], longest: int) -> AsyncIterator[Reading]:
+        """A slot for `messages` and an answer of at most `longest` tokens, with no thinking."""
+        async with self._reporting_a_crash():
+            messages = [await self._as_plain_text(message) for message in messages]
+            # With an answer begun, the template leaves the model past any place for reasoning.
+            begun = {"role": "assistant", "content": "{"}
+            options = {"chat_template_kwargs": {"enable_thinking": False}}
+            body = self._body({"messages": [*messages, begun], "options": options})
+            prompt = await self._prompt_tokens((await self._prompt_text(body)).removesuffix("{"))
+            whole_token = (await self.tokens_of("a"))[-1]
+            async with self._slots.take(prompt, len(prompt) + longest + 1) as slot:
+                yield Reading(self._client, slot, prompt, whole_token)
+
+    async def tokens_of(self, text: str) -> Tokens:
+        """For short texts that come up again and again. No control token is among them."""
+        if text not in self._tokens:
+            async with self._reporting_a_crash():
+                reply = await self._client.post("/tokenize", content=text, parse_special=False)
+            if len(self._tokens) >= _MOST_TEXTS_KEPT:
+                self._tokens.clear()
+            self._tokens[text] = tuple(reply["tokens"])
+        return self._tokens[text]
 
     async def rate(self, message: str, start: str, text: str) -> Json:
         """`{likelihood, usage}`: the log probability that an answer goes on from `start` as `text`.
@@ -123,6 +176,29 @@ class Server:
     async def stop(self) -> None:
         await self._worker.stop()
         await self._client.close()
+        self._folder.cleanup()
+
+    def _body(self, request: Json) -> Json:
+        return _Request(request, self._endpoint, self._context.label, False, {}).body()
+
+    async def _prompt_text(self, body: Json) -> str:
+        return str((await self._client.post("/apply-template", **body))["prompt"])
+
+    async def _prompt_tokens(self, text: str) -> Tokens:
+        reply = await self._client.post("/tokenize", content=text, add_special=True)
+        return tuple(reply["tokens"])
+
+    async def _copy(self, source: int, targets: list[int]) -> None:
+        """llama.cpp copies a slot only by way of a file. If that fails, prompts are read again."""
+        try:
+            with suppress(InvokeError):
+                await self._client.post(f"/slots/{source}?action=save", filename=_SLOT_FILE)
+                for slot in set(range(SLOTS)) - {source}:
+                    await self._client.post(f"/slots/{slot}?action=erase")
+                for slot in targets:
+                    await self._client.post(f"/slots/{slot}?action=restore", filename=_SLOT_FILE)
+        finally:
+            await asyncio.to_thread(Path(self._folder.name, _SLOT_FILE).unlink, missing_ok=True)
 
     async def _as_plain_text(self, message: Json) -> Json:
         """Break up the model's control tokens, which would end the message or forge another."""
@@ -146,6 +222,14 @@ class Server:
                     f"Run it again, which starts it afresh. If it keeps failing, {_LESS_MEMORY}",
                 ) from None
             raise
+
+
+def _longest_answer(body: Json) -> int | None:
+    """In tokens, if there is one answer and a limit to it."""
+    names = ("max_tokens", "max_completion_tokens", "n_predict")
+    limits = [body[name] for name in names if name in body]
+    is_limited = all(isinstance(limit, int) and limit > 0 for limit in limits)
+    return max(limits, default=None) if is_limited and body.get("n", 1) == 1 else None
 
 
 def _load_failure(worker: ChildProcess, path: Path) -> InvokeError:

@@ -13,7 +13,7 @@ TOOLS = [
     {"name": "population", "description": "People in a city.", "parameters": CITY},
     {"name": "today", "description": "The date.", "parameters": {"type": "object"}},
 ]
-SCHEMA = {"enum": ["many", "few"]}
+SCHEMA = {"type": "string"}
 
 
 class ScriptedServer:

@@ -26,7 +26,7 @@ class Turn:
         self._timer: asyncio.TimerHandle | None = None
         self._started = time.monotonic()
         result.text = result.reasoning = ""
-        result.logprobs, result.other_choices = [], []
+        result.logprobs, result.probabilities, result.other_choices = [], [], []
         result.iterations.append(self.step)
 
     def take(self, part: Json) -> None:
@@ -71,6 +71,7 @@ class Turn:
     def _take_extras(self, ending: Json) -> None:
         result = self.result
         result.logprobs = ending.get("logprobs", [])
+        result.probabilities = ending.get("probabilities", [])
         result.other_choices = ending.get("otherChoices", [])
         result.citations += [c for c in ending.get("citations", ()) if c not in result.citations]
         result.images += ending.get("images", ())

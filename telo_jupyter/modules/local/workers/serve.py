@@ -4,22 +4,18 @@ import json
 import os
 import sys
 import urllib.request
-from pathlib import Path
 
 import xllamacpp
 from loky import cpu_count
 
 from telo_jupyter.errors import InvokeError
+from telo_jupyter.modules.local.slots import SLOTS
 from telo_jupyter.modules.local.sources import DEFAULT_CONTEXT_SIZE
 from telo_jupyter.modules.local.workers.job import Json, Send, run_job
 
 _ERRORS_ONLY = 1
 #: A cancelled request is noticed only between batches of its prompt.
 _BATCH_TOKENS = 256
-#: Earlier prompts are kept, so that calls which take turns need not read theirs again.
-#: The room that they take grows with the model, so it is a share of the file's size.
-_PROMPT_CACHE_SHARE = 0.6
-_MAX_PROMPT_CACHE_MIB = 1024
 
 
 def serve(job: Json, send: Send) -> None:
@@ -36,16 +32,23 @@ def serve(job: Json, send: Send) -> None:
     params.verbosity = _ERRORS_ONLY
     params.n_ctx = job["context_size"]
     params.n_batch = params.n_ubatch = _BATCH_TOKENS
-    file_mib = Path(job["path"]).stat().st_size / 2**20
-    params.cache_ram_mib = min(int(file_mib * _PROMPT_CACHE_SHARE), _MAX_PROMPT_CACHE_MIB)
+    # One context for all slots, so that a single call can have the whole of it.
+    params.n_parallel = SLOTS
+    params.kv_unified = True
+    # Earlier prompts stay in their slots, where `Slots` knows how much room they take.
+    params.cache_ram_mib = 0
+    params.cache_idle_slots = False
+    params.slot_save_path = job["folder"] + os.sep
     params.warmup = False
     for pool in (params.cpuparams, params.cpuparams_batch):
         pool.n_threads = threads
     server = xllamacpp.Server(params)
 
-    template = _properties(server.listening_address, job["key"])["chat_template_caps"]
+    properties = _properties(server.listening_address, job["key"])
+    template = properties["chat_template_caps"]
     knows_tools = template["supports_tools"] and template["supports_tool_calls"]
-    send({"address": server.listening_address, "knows_tools": knows_tools})
+    size = properties["default_generation_settings"]["n_ctx"]
+    send({"address": server.listening_address, "knows_tools": knows_tools, "context_size": size})
     sys.stdin.read()
     os._exit(0)  # The server's threads would keep the process alive.
 

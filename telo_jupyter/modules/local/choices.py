@@ -1,0 +1,74 @@
+"""The choices that a schema offers, if it offers nothing else."""
+
+import json
+from functools import lru_cache
+from typing import Any
+
+from telo_jupyter.plugin import Json
+from telo_jupyter.plugin.schemas import Schema, referred
+
+#: By field. An answer that is itself a choice has the one field `None`.
+Choices = dict[str | None, list[Any]]
+
+_NOTES = {"title", "description", "default", "examples", "$comment", "$schema", "$id"}
+_DEFINITIONS = {"$defs", "definitions"}
+#: Any other keyword may tie one field to another.
+_OF_A_RECORD = {"type", "properties", "required", "additionalProperties"}
+_VALUES_OF_TYPE: dict[str, list[Any]] = {"boolean": [True, False], "null": [None]}
+
+
+def choices_in(schema: Json) -> Choices | None:
+    return _choices_in(json.dumps(schema))
+
+
+@lru_cache(maxsize=32)
+def _choices_in(text: str) -> Choices | None:
+    schema = json.loads(text)
+    fields: list[tuple[str | None, Any]] = [*_properties(schema, schema).items()]
+    checker = Schema(schema)
+
+    def fits(name: str | None, value: Any) -> bool:
+        if name is None:
+            return not checker.violations(value)
+        return all(each.path[:1] != (name,) for each in checker.violations({name: value}))
+
+    choices: Choices = {}
+    for name, field in fields or [(None, schema)]:
+        # By their JSON, since Python takes 1 and True for the same.
+        distinct = {json.dumps(value): value for value in _candidates(field, schema) or ()}
+        choices[name] = [value for value in distinct.values() if fits(name, value)]
+    return choices if all(choices.values()) else None
+
+
+def _properties(node: Any, root: Json, within: tuple[str, ...] = ()) -> Json:
+    """Of an object whose fields can be chosen one at a time. Otherwise none."""
+    if not isinstance(node, dict):
+        return {}
+    keywords = node.keys() - _NOTES - _DEFINITIONS
+    if keywords == {"$ref"} and node["$ref"] not in within:
+        return _properties(referred(root, node["$ref"]), root, (*within, node["$ref"]))
+    properties: Json = node.get("properties", {})
+    is_record = keywords <= _OF_A_RECORD and node.get("type", "object") == "object"
+    return properties if is_record and properties.keys() >= {*node.get("required", ())} else {}
+
+
+def _candidates(node: Any, root: Json, within: tuple[str, ...] = ()) -> list[Any] | None:
+    """A list that holds every value that fits, or `None` if there is no such list."""
+    if not isinstance(node, dict):
+        return None
+    if "const" in node:
+        return [node["const"]]
+    if "enum" in node:
+        return list(node["enum"])
+    if "$ref" in node and node["$ref"] not in within:
+        return _candidates(referred(root, node["$ref"]), root, (*within, node["$ref"]))
+    for part in node.get("allOf", ()):
+        if values := _candidates(part, root, within):
+            return values
+    if union := node.get("anyOf") or node.get("oneOf"):
+        branches = [_candidates(branch, root, within) for branch in union]
+    else:
+        types = node.get("type", "any")
+        names = [types] if isinstance(types, str) else types
+        branches = [_VALUES_OF_TYPE.get(name) for name in names]
+    return None if None in branches else [value for each in branches for value in each or ()]
