@@ -211,3 +211,11 @@ def test_a_secrets_name_without_its_marker_is_told_what_to_write(telo):
 def test_what_only_resembles_a_slip_is_declared(telo, text):
     telo.declare(text)
     assert "R" in telo or "S" in telo
+
+
+def test_a_pdf_may_hold_a_secret_but_makes_no_word_one(telo, remote, monkeypatch):
+    monkeypatch.setenv("SHOP_API_KEY", "made-up-key-4711")
+    remote()
+    scripted(telo, "the analytics team has made-up-key-4711", name="Reader")
+    answer = telo["Reader"].invoke(prompt=["Who?", b"%PDF-1.4"])
+    assert answer.text == "the analytics team has mad[secret]"

@@ -95,14 +95,14 @@ def _secrets_seen(provider: Instance, request: Json) -> list[str]:
     known = maskable(provider.protected())
     if not known:
         return []
-    if any(map(has_files, request["messages"])):
-        return known  # A PDF's data does not show which of them it holds.
     given = provider.given()
     seen = set(provider.secrets_in([request, given]))
     # A choice that a schema offers must come back as it is written there.
     if seen and (offered := provider.secrets_in([request.get("schema"), request.get("tools")])):
         own = provider.secrets_in(given)
         seen -= {word for word in offered if not is_distinctive(word) and word not in own}
+    if any(map(has_files, request["messages"])):
+        seen.update(filter(is_distinctive, known))  # A PDF's data does not show which it holds.
     # No model writes a token by chance. A provider's own code may have read it from anywhere.
     return [secret for secret in known if secret in seen or tokens_in(secret)]
 
