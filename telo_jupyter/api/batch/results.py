@@ -160,7 +160,10 @@ class BatchResults:
             return None
         counted = ", ".join(f"{count:,} {code}" for code, count in sorted(codes.items()))
         stopped = f" The batch reached its {self.stopped_by} limit." if self.stopped_by else ""
+        # A slip such as a misspelt option fails every row, and a few rows do not stop a batch.
+        slips = (each.error for each in self.outcomes if each.code == "ERR_INVALID_INPUT")
+        cause = f"\n{next(slips)}" if "ERR_INVALID_INPUT" in codes and not self.has_answers else ""
         return (
             f"{codes.total():,} of {len(self.outcomes):,} rows failed or have no answer "
-            f"({counted}).{stopped} See the 'error' column."
+            f"({counted}).{stopped} See the 'error' column.{cause}"
         )

@@ -48,3 +48,14 @@ def test_a_notice_is_told_once(telo):
     with pytest.warns(UserWarning, match="left out") as warned:
         telo["M"].map(pl.Series(["a", "b"]), prompt=str)
     assert [str(each.message) for each in warned] == ["The tool 'odd' was left out."]
+
+
+def test_a_slip_that_fails_a_small_batch_is_named(telo, server):
+    telo.declare(f"""
+        kind: AiOpenai.OpenaiModel
+        metadata: {{name: M}}
+        model: m
+        baseUrl: {server.url}
+    """)
+    with pytest.warns(UserWarning, match="Did you mean 'temperature'"):
+        telo["M"].map(["a", "b"], prompt=str, options={"temprature": 0})
