@@ -145,5 +145,5 @@ def test_a_sum_of_only_some_turns_says_so(telo, names, hosted, server, usage, he
     server.reply(tool_calls=[("peek", {})], usage=usage)
     server.reply("Done")
     result = telo["A"].invoke(prompt="x")
-    assert f"steps · {header}" in answer.html(result)
+    assert f"step · {header}" in answer.html(result)
     assert f"gpt-4o-mini · {footer}" in answer.plain(result)

@@ -43,7 +43,8 @@ class Trace:
         else:
             state, verb = _ending(result)
             line = tool_calls.sign(state) + name
-            facts = [f"{verb} {markup.counted(len(result.steps), 'step')}"]
+            count = markup.counted(len(result.steps), "step")
+            facts = [f"{verb} after {count}" if result.steps else verb]
         if failed := _failed_calls(result):
             facts.append(markup.counted(failed, "failed call"))
         total = result.usage.total_tokens
@@ -187,7 +188,7 @@ def _open_card(number: int, step: Step, parts: list[str]) -> list[str]:
     states = {call.state for call in step.calls}
     doing = "The model is writing" if step.text or step.reasoning else "Waiting for the model"
     if step.calls:
-        doing = "Waiting for approval" if "waiting" in states else "Running tools"
+        doing = "Calling tools"
     line = markup.span("grow", f"<b>{doing}</b>")
     if step.finish_reason:
         line += markup.span("meta", captions.tokens(step.usage))
@@ -205,16 +206,16 @@ def _index(number: int, step: Step) -> str:
 
 
 def _ending(result: Result) -> tuple[str, str]:
-    """The state whose sign heads a run that has ended, and the words before its count of steps."""
+    """The state whose sign heads a run that has ended, and how it ended."""
     if result.state == "failed":
-        return "failed", "failed after"
+        return "failed", "failed"
     if result.state == "interrupted":
-        return "interrupted", "stopped after"
+        return "interrupted", "stopped"
     if result.stopped_by:
-        return "warned", "reached its limit after"
+        return "warned", "reached its limit"
     if captions.cut_short(result.finish_reason):
-        return "warned", "cut short after"
-    return "done", "finished in"
+        return "warned", "cut short"
+    return "warned" if _failed_calls(result) else "done", "finished"
 
 
 def _failed_calls(result: Result) -> int:

@@ -2,11 +2,19 @@
 
 import time
 
+from IPython.core.getipython import get_ipython
+
 from telo_jupyter.notebook.views import live
 from telo_jupyter.plugin import Progress
 
 #: A quicker call draws nothing, and so pays nothing.
 _QUIET_SECONDS = 0.8
+
+
+def _is_watched() -> bool:
+    """A sign leaves an empty output behind, so nbconvert, nbval and papermill get none."""
+    request = getattr(get_ipython(), "parent_header", {})
+    return bool(request.get("content", {}).get("allow_stdin", True))
 
 
 class WaitingView:
@@ -17,7 +25,7 @@ class WaitingView:
 
     def draw(self, progress: Progress | None, *, now: bool = False) -> None:
         seconds = time.monotonic() - self._started
-        if progress is None and seconds > _QUIET_SECONDS and not now:
+        if progress is None and seconds > _QUIET_SECONDS and not now and _is_watched():
             progress = Progress(f"Waiting for {self._name}", max(1, int(seconds)), unit="s")
         self._bar.draw(progress, now=now)
 

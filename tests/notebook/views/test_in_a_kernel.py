@@ -79,9 +79,19 @@ def test_a_call_that_an_earlier_always_allowed_is_marked(shell, server):
 
 def test_a_whole_answer_shows_that_it_is_awaited(shell, server):
     server.reply(threading.Event())
-    cell = shell.run("%ai_text Bot Hi", interrupt_when=lambda m: "Waiting for Bot" in repr(m))
+    cell = shell.run(
+        "%ai_text Bot Hi", answers=[], interrupt_when=lambda m: "Waiting for Bot" in repr(m)
+    )
     assert cell.error == "Interrupted."
     assert "Waiting" not in repr(cell.shown)
+
+
+def test_a_run_that_nobody_watches_saves_only_the_answer(shell, server):
+    late = threading.Event()
+    server.reply(late, "Here.")
+    threading.Timer(1.5, late.set).start()
+    cell = shell.ok("%ai_text Bot Hi")
+    assert len(cell.of_type("display_data", "execute_result")) == 1
 
 
 def test_an_interrupt_is_announced_once(shell, server):

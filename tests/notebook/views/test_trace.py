@@ -54,7 +54,7 @@ def test_done_steps_fold_to_a_line_and_the_others_stay_open():
         ('[1]✕population(city="Porto"), drop(city="Porto") · 1 of 2 failed: locked9 tokens', True),
         ('[2]⊘drop(city="Porto") · denied9 tokens', True),
     ]
-    for said in "finished in 3 steps · 1 failed call", "lockedOSError in T", "The user said no.":
+    for said in "finished after 3 steps · 1 failed call", "lockedOSError in T", "The user said no.":
         assert said in words(html)
     assert html.index("<strong>big</strong>") > html.rindex("</details>")
 
@@ -123,7 +123,7 @@ def test_text_from_a_tool_or_a_model_stays_text(state):
 
 def test_a_finished_run_has_no_meter():
     html = answer.html(run(step(call()), stable=True))
-    assert words(html).startswith("✓Analystfinished in 1 step")
+    assert words(html).startswith("✓Analystfinished after 1 step")
     assert "height:6px" not in html
 
 

@@ -17,7 +17,9 @@ _DEEPEST = 40
 def reduced(html: str) -> str:
     """Nothing if it has no text, like a chart that a script draws."""
     reader = _Reader()
-    reader.feed(html)
+    # The parser raises at an odd `<![`, and is quadratic in tags that never end.
+    end = html.rfind(">") + 1
+    reader.feed(html[:end].replace("<![", "<!-[") + html[end:].replace("<", "&lt;"))
     reader.close()
     closers = [f"</{tag}>" for tag in reversed(reader.open_tags)]
     return "".join(reader.pieces + closers) if reader.has_text else ""

@@ -27,6 +27,7 @@ _MAYBE_CODE = re.compile(
     | (if|elif|while|except)\b.*: | (return|raise|assert|del|echo|cd|export)\ .*[^.] | [a-z].*;""",
     re.VERBOSE,
 )
+_PYTHON = re.compile(r"^( *def .*:$|import [\w.]+( as \w+)?$|from \S+ import )", re.MULTILINE)
 _COMMENT = re.compile(r"(#|//)( .*)?")
 _REMARK = re.compile(r"\s+(#|//) .*")
 _LONGEST_LINE = 400
@@ -54,7 +55,7 @@ def block_rule(state: StateBlock, first: int, end: int, silent: bool) -> bool:
         token = state.push("code_block", "code", 0)
         token.content = state.getLines(first, state.line, 0, True)
         token.map = [first, state.line]
-        if re.search(r"^(def |import [\w.]+( as \w+)?$|from \S+ import )", token.content, re.M):
+        if _PYTHON.search(token.content):
             token.info = "python"
     return True
 

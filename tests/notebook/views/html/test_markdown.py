@@ -80,6 +80,7 @@ def test_no_text_gives_a_script_a_request_or_an_unknown_macro(text):
         ("From $5-$6, or US$7 to 8$.", []),
         ("Set $HOME/$USER first.", []),
         ("It is $5 a month, billed in US$.", []),
+        ("That is $8, or 8$.", []),
         ("Between $5 … US$", []),
         ("价格是$5，单位是$。", []),
         ("Cheap ($$) or dear ($$), $$ to $$$, and $$ or $$.", []),
