@@ -61,7 +61,8 @@ _SURELY_TEX = re.compile(r"\\[A-Za-z|{]|\^|_\{|^_")
 _PROSE = re.compile(
     # A word with no operator before it, a script that formulas do not use, or a currency.
     r"""[\w.;:!?…)"]\s+\(?(?!(?:d[a-z]|ln|log|exp|sin|cos|tan|mod|min|max)\b)[^\W\d_]{2}
-    | ,\s+[a-z]{2,}\s | [\u0400-\u1cff\u3000-\ud7ff\uff00-\uffef] | ^\d.*\b(?:US|CA|AU|NZ|HK|NT|MX|SG)$""",
+    | ,\s+[a-z]{2,}\s | [\u0400-\u1cff\u3000-\ud7ff\uff00-\uffef]
+    | ^\d.*\b(?:US|CA|AU|NZ|HK|NT|MX|SG)$""",
     re.VERBOSE,
 )
 # What follows the second dollar of `$foo$bar`, but not of `$n$th`.
