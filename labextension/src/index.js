@@ -1,4 +1,4 @@
-// Gives each code cell the language that its first line asks for.
+// Gives each code cell the language that its first line asks for, and each notebook its buttons.
 
 import { yaml } from '@codemirror/lang-yaml';
 import { indentUnit, StreamLanguage } from '@codemirror/language';
@@ -7,7 +7,9 @@ import { EditorView } from '@codemirror/view';
 import { EditorExtensionRegistry, IEditorExtensionRegistry } from '@jupyterlab/codemirror';
 import { CONTEXT_PROVIDER_ID, ICompletionProviderManager } from '@jupyterlab/completer';
 
+import { Buttons } from './buttons.js';
 import { marks, theme } from './marks.js';
+import { Runs } from './runs.js';
 import { endsInLineMagic, manifestSpans, promptSpans, pythonSpans } from './spans.js';
 
 const prose = StreamLanguage.define({ name: 'prompt', token: line => void line.skipToEnd() });
@@ -20,7 +22,7 @@ function modeOf(text) {
   if (/^\s*%%telo(\s|$)/.test(text)) {
     return MANIFEST;
   }
-  return /^\s*%%ai_(text|stream|agent|map)(\s|$)/.test(text) ? PROMPT : PYTHON;
+  return /^\s*%%ai_(text|stream|agent|map|fix)(\s|$)/.test(text) ? PROMPT : PYTHON;
 }
 
 function followFirstLine(text) {
@@ -73,4 +75,20 @@ const completions = {
   }
 };
 
-export default [highlighting, completions];
+const buttons = {
+  id: 'telo-jupyter:buttons',
+  description: 'Adds buttons to answers and agents, and carries a run over a reload.',
+  autoStart: true,
+  activate(app) {
+    // Two views of one notebook share a context.
+    const runs = new WeakMap();
+    app.docRegistry.addWidgetExtension('Notebook', {
+      createNew(panel, context) {
+        runs.set(context, runs.get(context) ?? new Runs(context));
+        new Buttons(panel, runs.get(context));
+      }
+    });
+  }
+};
+
+export default [highlighting, completions, buttons];

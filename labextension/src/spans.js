@@ -1,11 +1,11 @@
 // What to mark in each sort of cell, as `[from, to, style]`. No two spans overlap.
 
 const LINE_MAGIC =
-  /^([ \t]*(?:(?:[\w., ]|\[[^\]\n]*\])+=[ \t]*)?)(%(?:ai_(?:text|stream|agent|map)|telo)\b.*)/gm;
+  /^([ \t]*(?:(?:[\w., ]|\[[^\]\n]*\])+=[ \t]*)?)(%(?:ai_(?:text|stream|agent|map|fix)|telo)\b.*)/gm;
 const STRING_OR_BRACE = /"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|\\.|[{}]/g;
 const WORD = /(?:\$\{\{.*?\}\}|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|\([^)]*\)|\[[^\]]*\]|\S)+/g;
 const OPTION = /^(--[A-Za-z][\w-]*|-o)(=|$)/;
-const FLAGS = ['--raw', '--dry-run'];
+const FLAGS = ['--raw', '--dry-run', '--code', '--fresh', '--confidence'];
 const CONSTANT = /^(true|false|null|~|[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?)$/i;
 const SCALARS = ['Literal', 'QuotedLiteral', 'BlockLiteralContent'];
 

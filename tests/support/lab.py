@@ -1,4 +1,4 @@
-"""Real JupyterLab on loopback, driven in Chromium.
+"""Real JupyterLab and Notebook 7 on loopback, driven in Chromium.
 
 with Lab(folder) as lab:
     notebook = lab.open("demo", ["%load_ext telo_jupyter", "%ai_stream Bot Hello"])
@@ -10,6 +10,7 @@ with Lab(folder) as lab:
 import json
 import os
 import secrets
+import shutil
 import subprocess
 import sys
 import time
@@ -22,6 +23,7 @@ from playwright.sync_api import expect, sync_playwright
 from tests.support import chromium
 
 PATIENCE_SECONDS = 120
+_PREBUILT = Path(__file__).parents[2] / "labextension" / "prebuilt"
 _CHROMIUM_FLAGS = [
     "--disable-gpu",
     "--disable-quic",
@@ -42,6 +44,7 @@ _SERVER_FLAGS = [
     "--ip=127.0.0.1",
     "--port=0",
     "--expose-app-in-browser",
+    "--JupyterNotebookApp.expose_app_in_browser=True",
     "--LabApp.news_url=None",
     "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
     "--LabApp.extension_manager=readonly",
@@ -79,12 +82,15 @@ class Lab:
     def __exit__(self, *_):
         self._stack.close()
 
-    def open(self, name, cells):
-        """A new notebook of these code cells, with its kernel ready."""
+    def open(self, name, cells, **how):
+        """A new notebook of these code cells, with its kernel ready.
+
+        `front_end="notebook"` opens it in Notebook 7, and `extension=False` without our extension.
+        """
         document = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(c) for c in cells])
         document.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
         nbformat.write(document, self.folder / f"{name}.ipynb")
-        notebook = Notebook(self, f"{name}.ipynb", kernel=True)
+        notebook = Notebook(self, f"{name}.ipynb", kernel=True, **how)
         notebook.page.wait_for_function("panel.sessionContext.kernelDisplayStatus === 'idle'")
         return notebook
 
@@ -96,7 +102,7 @@ class Lab:
         document.metadata.title = "A copy"
         name = f"copy-of-{notebook.name}"
         nbformat.write(document, self.folder / name)
-        return Notebook(self, name, kernel=False)
+        return Notebook(self, name, kernel=False, front_end=notebook.front_end)
 
     def _refuse(self, route):
         self.foreign_requests.append(route.request.url)
@@ -107,7 +113,10 @@ class Lab:
             path = self._home / f"config/lab/user-settings/@jupyterlab/{plugin}.jupyterlab-settings"
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(json.dumps(values))
+        # This checkout's build of our extension, ahead of any that is installed.
+        shutil.copytree(_PREBUILT, self._home / "data/labextensions/telo-jupyter")
         places = {
+            "JUPYTER_PATH": str(self._home / "data"),
             "JUPYTER_CONFIG_DIR": str(self._home / "config"),
             "JUPYTER_DATA_DIR": str(self._home / "data"),
             "JUPYTER_RUNTIME_DIR": str(self._home / "runtime"),
@@ -140,26 +149,47 @@ class Lab:
 class Notebook:
     """One notebook in a page of its own, where the JavaScript name `panel` is its panel."""
 
-    def __init__(self, lab, name, *, kernel):
+    def __init__(self, lab, name, *, kernel, front_end="lab", extension=True):
         self.name = name
         self.path = lab.folder / name
+        self.front_end = front_end
+        self._kernel = kernel
         self.page = lab.context.new_page()
-        workspace = secrets.token_hex(4)
-        self.page.goto(f"{lab.url}lab/workspaces/{workspace}?token={lab._token}")
+        self.page.on("dialog", lambda leave_the_page: leave_the_page.accept())
+        if not extension:
+            self.page.route("**/extensions/telo-jupyter/**", lambda route: route.abort())
+        place = f"lab/workspaces/{secrets.token_hex(4)}"
+        if front_end == "notebook":
+            place = f"notebooks/{name}"
+        self.page.goto(f"{lab.url}{place}?token={lab._token}")
+        self._find_panel()
+
+    def _find_panel(self):
         self.page.wait_for_function("window.jupyterapp !== undefined")
+        if self.front_end == "notebook":
+            self.page.wait_for_function("window.panel = jupyterapp.shell.currentWidget, !!panel")
         self.page.evaluate(
             """async ([path, kernel]) => {
                 await jupyterapp.restored;
                 jupyterapp.shell.collapseLeft();
                 const kernelPreference = kernel ? {} : {shouldStart: false, canStart: false};
                 const options = {path, kernelPreference};
-                window.panel = await jupyterapp.commands.execute("docmanager:open", options);
+                window.panel ??= await jupyterapp.commands.execute("docmanager:open", options);
                 await panel.context.ready;
                 await panel.revealed;
             }""",
-            [name, kernel],
+            [self.name, self._kernel],
         )
         expect(self.page.locator("#jupyterlab-splash")).to_have_count(0)
+
+    def reload(self, meanwhile=None):
+        """As F5 does: nothing is saved first. `meanwhile` is called while no page is there."""
+        address = self.page.url
+        self.page.goto("about:blank")
+        if meanwhile:
+            meanwhile()
+        self.page.goto(address)
+        self._find_panel()
 
     def cell(self, index):
         return self.page.locator(".jp-Notebook .jp-Cell").nth(index)

@@ -31,11 +31,13 @@ class Draft:
         self._view_id = view_id
         self._nothing = nothing
         self._metadata = {"telo": {"request": latest.request_id()}}
-        self._output = display(nothing, metadata=self._metadata, raw=True, display_id=True)
+        name = f"telo-draft-{view_id}"
+        self._output = display(nothing, metadata=self._metadata, raw=True, display_id=name)
         self._copied: Sequence[str] | None = None
         self._opened_at = time.monotonic()
         self._next_at = 0.0
         self._spent = 0
+        self.follow([])
 
     def follow(self, blocks: Sequence[str]) -> None:
         """Copy these blocks, if the allowance covers them."""

@@ -32,6 +32,9 @@ class WidgetColumn:
         self._nothing = {"text/plain": ""} if every_run else {}
         self._layout = ipywidgets.Layout()
         view_id = secrets.token_hex(8)
+        # First, since the extension follows the widgets that open after it.
+        self._status = Status(view_id)
+        self._status.send()
         styles = stylesheet() + hiding_style(view_id)
         self._stylesheet = ipywidgets.HTMLMath(styles, layout=self._layout)
         self._blocks: list[Any] = []
@@ -44,7 +47,6 @@ class WidgetColumn:
         bundle = {VIEW: self._root.get_view_spec(), **self._nothing}
         self._output = display(bundle, raw=True, display_id=True)
         self._draft = Draft(view_id, self._nothing)
-        self._status = Status(view_id)
         self._shown: Sequence[str] = []
         self._hidden = threading.Event()
         self._lock = threading.Lock()
