@@ -79,7 +79,7 @@ def test_a_call_that_an_earlier_always_allowed_is_marked(shell, server):
 
 def test_the_reason_on_a_failed_card_holds_no_secret(shell, server):
     server.reply(tool_calls=[("table", {"rows": 1, "columns": 1})])
-    server.raw(400, {"error": {"message": "No kept-from-every-output here"}})
+    server.raw(400, {"error": {"message": "The prompt is too long: kept-from-every-output"}})
     cell = shell.run("%ai_agent Analyst Go")
     assert "HTTP 400" in cell.shown[-1]["text/html"]
     assert "kept-from" not in cell.everything
