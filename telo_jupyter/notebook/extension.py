@@ -11,12 +11,13 @@ from IPython.core.magic import needs_local_scope, no_var_expand
 
 from telo_jupyter.notebook.ast_transformers import CaptureEnclosingVariables, ShowOnce
 from telo_jupyter.notebook.editor.completion.matcher import matcher_for
+from telo_jupyter.notebook.fixing import failures
 from telo_jupyter.notebook.input_transformers import kept_as_typed
 from telo_jupyter.runtime.execute import progress
 from telo_jupyter.runtime.execute.interrupts import Interruptible, watch_an_async_cell
 
 #: Each is a file in magics/, which is imported when the magic is first used.
-MAGICS = ("telo", "ai_text", "ai_stream", "ai_agent", "ai_map")
+MAGICS = ("telo", "ai_text", "ai_stream", "ai_agent", "ai_map", "ai_fix")
 #: For a class, the file in views/ whose `html(value)` and `plain(value)` show its instances.
 VIEWS = {
     "telo_jupyter.modules.ai.result.Result": "answer",
@@ -89,6 +90,14 @@ def load(shell: Any) -> None:
 
     shell.events.register("pre_run_cell", _start_a_cell)
     undo.callback(shell.events.unregister, "pre_run_cell", _start_a_cell)
+
+    def note_a_failure(result: Any) -> None:
+        failures.note(shell, result)
+
+    # The cell above may be the reason for loading.
+    note_a_failure(shell.last_execution_result)
+    shell.events.register("post_run_cell", note_a_failure)
+    undo.callback(shell.events.unregister, "post_run_cell", note_a_failure)
 
 
 def _start_a_cell(*_: Any) -> None:

@@ -18,8 +18,9 @@ _NAME = r"(?<![\w-])(?P<name>[\w-]{1,80}+)"
 _NAMED_VALUES = [
     # password = "x", password: str = "x", {"password": "x"}, env["PASSWORD"] = "x", ("TOKEN", "x")
     re.compile(
-        rf"""{_NAME} (?: ["']?\]? \ *(?::\ *[\w|\ ]{{1,40}})? (?:==?|:) | ["'], ) \s* (?:\w*\(\s*)??
-        [rbfu]{{0,2}} (?P<quote>\"\"\"|'''|["']) (?=(?P<value>(?:\\.|(?!(?P=quote))[^\n])+))""",
+        rf"""{_NAME} (?: ["']?\]? \ *(?::\ *[\w|\ ]{{1,40}})? (?:==?|:) | ["'], ) \s*
+        (?:SecretStr\()? [rbfu]{{0,2}}
+        (?P<quote>\"\"\"|'''|["']) (?=(?P<value>(?:\\.|(?!(?P=quote))[^\n])+))""",
         re.VERBOSE,
     ),
     # With no quotes, as in a connection string, a header, YAML, `%env` or a command.

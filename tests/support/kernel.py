@@ -15,6 +15,8 @@ class Cell:
     messages: list = field(default_factory=list)
     #: The prompts of `input` and `getpass`, each with whether it was hidden.
     questions: list = field(default_factory=list)
+    #: What the kernel asks the front end to do, such as to add a cell.
+    payload: list = field(default_factory=list)
 
     def of_type(self, *types):
         return [m["content"] for m in self.messages if m["msg_type"] in types]
@@ -79,7 +81,7 @@ class Kernel:
             cell.questions.append((message["content"]["prompt"], message["content"]["password"]))
             self.client.input(waiting.pop(0))
 
-        self.client.execute_interactive(
+        reply = self.client.execute_interactive(
             code,
             allow_stdin=answers is not None,
             stop_on_error=False,
@@ -87,6 +89,7 @@ class Kernel:
             stdin_hook=on_input,
             timeout=240,
         )
+        cell.payload = reply["content"].get("payload", [])
         return cell
 
     def ok(self, code, **how):

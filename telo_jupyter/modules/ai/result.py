@@ -8,6 +8,7 @@ from typing import Any, Literal
 from pydantic_core import to_jsonable_python
 
 from telo_jupyter.errors import TeloError
+from telo_jupyter.modules.ai.reading.code import Block, code_blocks, joined
 from telo_jupyter.modules.ai.reading.json_reply import written_value
 from telo_jupyter.plugin import Json
 from telo_jupyter.plugin.calls.cost import Charges
@@ -165,6 +166,16 @@ class Result:
     def tool_calls(self) -> list[Json]:
         """The calls that the last turn asked for."""
         return self.iterations[-1].tool_calls if self.iterations else []
+
+    @property
+    def code(self) -> str:
+        """The answer's code. It is empty if there is none, or if the answer was cut in it."""
+        return joined(self.code_blocks)
+
+    @property
+    def code_blocks(self) -> list[Block]:
+        is_whole = self.state == "finished" and self.finish_reason in ("stop", "other")
+        return code_blocks(self.text, is_whole=is_whole)
 
     @property
     def cost(self) -> float | None:

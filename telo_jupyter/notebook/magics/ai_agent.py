@@ -11,12 +11,12 @@ The result also has .steps, one for each turn that called tools.
 
 from typing import Any
 
-from telo_jupyter.notebook.magics.ask import SHARED_OPTIONS, ask, is_agent
+from telo_jupyter.notebook.magics.ask import ANSWER_OPTIONS, ask, is_agent
 from telo_jupyter.notebook.magics.context import MagicContext
 from telo_jupyter.notebook.syntax import Syntax
 
 SYNTAX = Syntax(
-    "ai_agent", {**SHARED_OPTIONS, "--encode": "text", "--approve": "text"}, accepts=is_agent
+    "ai_agent", {**ANSWER_OPTIONS, "--encode": "text", "--approve": "text"}, accepts=is_agent
 )
 
 

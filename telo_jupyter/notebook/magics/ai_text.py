@@ -11,19 +11,20 @@ only ${{ python_expression }} is replaced. Options come first, and -- ends them.
 -o KEY=VALUE     a model option, such as -o temperature=0 -o maxTokens=200
 --after EXPR     continue from an earlier result, or from one step of it
 --schema EXPR    a type, such as bool or a pydantic model, or a JSON Schema; see .value
+--code           put the answer's code in a new cell below, and run nothing
 --raw            send the prompt with no interpolation
 --dry-run        show what would be sent, and send nothing
 
-The result has .text, .usage, .finish_reason, .messages, .value and .to_dict().
+The result has .text, .usage, .finish_reason, .messages, .value, .code and .to_dict().
 """
 
 from typing import Any
 
-from telo_jupyter.notebook.magics.ask import SHARED_OPTIONS, ask, is_model_or_text
+from telo_jupyter.notebook.magics.ask import ANSWER_OPTIONS, ask, is_model_or_text
 from telo_jupyter.notebook.magics.context import MagicContext
 from telo_jupyter.notebook.syntax import Syntax
 
-SYNTAX = Syntax("ai_text", SHARED_OPTIONS, accepts=is_model_or_text)
+SYNTAX = Syntax("ai_text", ANSWER_OPTIONS, accepts=is_model_or_text)
 
 
 def run(text: str, cell: str | None, context: MagicContext) -> Any:

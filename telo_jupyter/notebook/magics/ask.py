@@ -11,6 +11,7 @@ from telo_jupyter.modules.ai.chat.resource import ChatResource
 from telo_jupyter.modules.ai.result import Result, Step
 from telo_jupyter.modules.ai.session import calling, calling_with
 from telo_jupyter.notebook import latest
+from telo_jupyter.notebook.magics import new_cell
 from telo_jupyter.notebook.magics.context import MagicContext, Output, warn
 from telo_jupyter.notebook.magics.encoded import show_encoded
 from telo_jupyter.notebook.magics.prompts import (
@@ -45,8 +46,10 @@ SHARED_OPTIONS: dict[str, OptionType] = {
     "--raw": "flag",
     "--dry-run": "flag",
 }
+#: A batch has no one answer whose code could go in a cell.
+ANSWER_OPTIONS: dict[str, OptionType] = {**SHARED_OPTIONS, "--code": "flag"}
 _TRAILING_OPTION = re.compile(
-    r"\s(--(?:into|after|schema|approve) \S+|--dry-run|--raw|-o \w+=\S+)$"
+    r"\s(--(?:into|after|schema|approve) \S+|--dry-run|--raw|--code|-o \w+=\S+)$"
 )
 
 
@@ -74,22 +77,55 @@ def ask(
     magic, line = syntax.magic, read_line(text, syntax)
     if not line.positional:
         raise usage_error(f"Name what to ask: %{magic} NAME [options] prompt")
-    resource = as_chat_resource(context.telo.runtime.named(line.positional[0]).resource)
-    _check_kind(resource, agent)
-    into = variable_name(line.get("--into"))
-    approve_all = approves_all(line)
+    resource = resource_named(line, context, agent=agent)
     if is_first_turn := starts_its_conversation(line, context):
         del line.options["--after"]
-    inputs = {
-        name: option_input(option, line, context)
-        for option, name in INPUT_OF_OPTION.items()
-        if option in line.options
-    }
-    inputs |= _prompt(magic, line, cell, context)
+    inputs = option_inputs(line, context) | _prompt(magic, line, cell, context)
     if not line.ended:
         _warn_of_misplaced_options(syntax, text, line, cell)
     if "--dry-run" in line.options:
         return dry_run(resource, inputs)
+    result = answer(
+        resource,
+        inputs,
+        line,
+        context,
+        streaming=streaming,
+        agent=agent,
+        is_first_turn=is_first_turn,
+    )
+    if "--code" in line.options:
+        new_cell.add_below(context.shell, result, result.code_blocks)
+    return result
+
+
+def resource_named(line: Line, context: MagicContext, *, agent: bool) -> Resource:
+    resource = as_chat_resource(context.telo.runtime.named(line.positional[0]).resource)
+    _check_kind(resource, agent)
+    return resource
+
+
+def option_inputs(line: Line, context: MagicContext) -> Json:
+    return {
+        name: option_input(option, line, context)
+        for option, name in INPUT_OF_OPTION.items()
+        if option in line.options
+    }
+
+
+def answer(
+    resource: Resource,
+    inputs: Json,
+    line: Line,
+    context: MagicContext,
+    *,
+    streaming: bool,
+    agent: bool = False,
+    is_first_turn: bool = False,
+) -> Result:
+    """Ask, show the answer, and keep it in the line's `--into`."""
+    into = variable_name(line.get("--into"))
+    approve_all = approves_all(line)
     encoder = line.get("--encode")
     run = ChatRun(resource, inputs)
     try:
@@ -105,6 +141,7 @@ def ask(
         # An unanswered first question is not kept, or running the cell again would repeat it.
         if into and not (is_first_turn and (run.result is None or run.result.is_empty)):
             _bind(into, run.result, inputs.get("after"), context)
+    assert run.result is not None
     return run.result
 
 

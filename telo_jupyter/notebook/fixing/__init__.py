@@ -1,0 +1,1 @@
+"""What `%ai_fix` tells a model of a cell that failed."""
