@@ -4,6 +4,8 @@ import argparse
 import json
 
 import bfcl
+import reviews
+import reviews_speed
 import two_calls
 
 from telo_jupyter import Telo
@@ -12,6 +14,7 @@ from telo_jupyter.modules.local.named import DEFAULT_MODEL
 #: Each takes an application with the resource `Model`, the set's name and the command's
 #: arguments. It yields, for each question, whether the model was right and what it did.
 SETS = dict.fromkeys(bfcl.FILES, bfcl.run) | {"two-calls": two_calls.run}
+SETS |= dict.fromkeys(reviews.WORDINGS, reviews.run) | {"reviews-speed": reviews_speed.run}
 
 
 def main() -> None:
