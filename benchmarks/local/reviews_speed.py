@@ -21,8 +21,8 @@ from telo_jupyter.modules.local.slots import SLOTS
 from telo_jupyter.modules.local.sources import DEFAULT_CONTEXT_SIZE, HubModel, locate
 from telo_jupyter.plugin import compact_json
 
-ROWS = 120
-TURN = 40
+ROWS = 96
+TURN = 32
 #: The slowest way gets every fourth row.
 GRAMMAR_STEP = 4
 WORDING = reviews.Wording()
