@@ -12,24 +12,55 @@ class NamedModel:
     revision: str
     #: llama.cpp's name for the way that the tokenizer splits text.
     pre_tokenizer: str
-    #: The template is in `tokenizer_config.json` unless it has a file of its own.
+    #: What it needs besides the files that every checkpoint has.
     files: tuple[str, ...] = ("model.safetensors",)
+    #: Texts to replace in the publisher's chat template.
+    template_edits: dict[str, str] = field(default_factory=dict)
     options: Json = field(
         default_factory=lambda: {"temperature": 0.2, "top_p": 0.9, "max_tokens": 1024}
     )
+    #: The token that starts a tool call, for a model whose calls `tool_use` should steer.
+    call_token: str | None = None
 
     @property
     def name(self) -> str:
         return self.repository.split("/")[1]
 
 
+_SMOLLM3_EDITS = {
+    # Thinking takes minutes on a CPU. `/think` in the system text still turns it on.
+    "{%- if enable_thinking -%}": "{%- if false -%}",
+    # The template leaves out the model's own calls, and llama.cpp learns their form from it.
+    """{{- content.lstrip("\\n") + "<|im_end|>\\n" -}}""": r"""{{- content.lstrip("\n") -}}
+        {%- for call in message.tool_calls or [] -%}
+            {{- "\n" if content or not loop.first else "" -}}
+            {{- '<tool_call>\n{"name": "' + call.function.name + '", "arguments": ' -}}
+            {{- call.function.arguments | tojson + "}\n</tool_call>" -}}
+        {%- endfor -%}
+        {{- "<|im_end|>\n" -}}""",
+    """user\\n"  + content + "<|im_end|>""": (
+        r"""user\n<tool_response>\n" + content + "\n</tool_response><|im_end|>"""
+    ),
+}
 _MODELS = (
     NamedModel(
         "ibm-granite/granite-4.0-350m",
         "bd8a1497065c0d6ba1ef19af6b0d2b14bacf71c2",
         "dbrx",
         files=("chat_template.jinja", "model.safetensors"),
-        options={"temperature": 0, "max_tokens": 1024},
+        call_token="<tool_call>",
+    ),
+    NamedModel(
+        "HuggingFaceTB/SmolLM3-3B",
+        "fcdab600285a1a9288ed2b08a38e2499bb9cca79",
+        "llama-bpe",
+        files=(
+            "chat_template.jinja",
+            "model-00001-of-00002.safetensors",
+            "model-00002-of-00002.safetensors",
+        ),
+        template_edits=_SMOLLM3_EDITS,
+        options={"temperature": 0.2, "top_p": 0.9, "max_tokens": 4096},
     ),
     NamedModel(
         "HuggingFaceTB/SmolLM2-135M-Instruct", "12fd25f77366fa6b3b4b768ec3050bf629380bac", "smollm"

@@ -14,6 +14,7 @@ import psutil
 import pytest
 from safetensors.numpy import save_file
 
+from telo_jupyter.modules.local.named import named_model
 from telo_jupyter.modules.local.workers.convert import convert
 
 PLAIN_TEMPLATE = (
@@ -73,7 +74,7 @@ def write_checkpoint(folder, template):
 
 
 def write_gguf(folder, template):
-    convert(write_checkpoint(folder, template), "smollm", folder / "tiny.gguf", lambda *_: None)
+    convert(write_checkpoint(folder, template), named_model("SmolLM2-135M-Instruct"), folder / "tiny.gguf", lambda *_: None)
     return folder / "tiny.gguf"
 
 

@@ -11,11 +11,14 @@ import numpy as np
 from gguf.utility import SafetensorsLocal
 from numpy.typing import NDArray
 
+from telo_jupyter.modules.local.named import NamedModel
+
 #: What every checkpoint has besides its weights.
 CHECKPOINT_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json")
 
 _ARCHITECTURES = {
     "llama": gguf.MODEL_ARCH.LLAMA,
+    "smollm3": gguf.MODEL_ARCH.SMOLLM3,
     # The small Granite shares its type with the hybrids, but has only attention layers.
     "granitemoehybrid": gguf.MODEL_ARCH.GRANITE,
 }
@@ -29,13 +32,13 @@ Rows = NDArray[np.uint8]
 
 
 def convert(
-    checkpoint: Path, pre_tokenizer: str, target: Path, report: Callable[[int, int], None]
+    checkpoint: Path, model: NamedModel, target: Path, report: Callable[[int, int], None]
 ) -> None:
     config = json.loads((checkpoint / "config.json").read_bytes())
     architecture = _ARCHITECTURES[config["model_type"]]
     writer = gguf.GGUFWriter(target, gguf.MODEL_ARCH_NAMES[architecture])
     _describe_network(writer, config)
-    _describe_tokenizer(writer, checkpoint, pre_tokenizer)
+    _describe_tokenizer(writer, checkpoint, model)
 
     names = gguf.get_tensor_name_map(architecture, config["num_hidden_layers"])
     count = 0
@@ -106,7 +109,7 @@ def _describe_network(writer: gguf.GGUFWriter, config: Config) -> None:
         writer.add_logit_scale(config["logits_scaling"])
 
 
-def _describe_tokenizer(writer: gguf.GGUFWriter, checkpoint: Path, pre_tokenizer: str) -> None:
+def _describe_tokenizer(writer: gguf.GGUFWriter, checkpoint: Path, model: NamedModel) -> None:
     tokenizer = json.loads((checkpoint / "tokenizer.json").read_bytes())
     ids, types = tokenizer["model"]["vocab"], {}
     for token in tokenizer["added_tokens"]:
@@ -117,8 +120,11 @@ def _describe_tokenizer(writer: gguf.GGUFWriter, checkpoint: Path, pre_tokenizer
         )
     vocabulary = sorted(ids, key=ids.get)
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre(pre_tokenizer)
+    writer.add_tokenizer_pre(model.pre_tokenizer)
     writer.add_token_list(vocabulary)
     writer.add_token_types([types.get(token, gguf.TokenType.NORMAL) for token in vocabulary])
-    gguf.SpecialVocab(checkpoint, load_merges=True).add_to_gguf(writer)
+    special = gguf.SpecialVocab(checkpoint, load_merges=True)
+    for old, new in model.template_edits.items():
+        special.chat_template = str(special.chat_template).replace(old, new)
+    special.add_to_gguf(writer)
     writer.add_add_bos_token(False)

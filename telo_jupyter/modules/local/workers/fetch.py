@@ -90,7 +90,7 @@ def _fill(model: HubModel, folder: Path, token: str | None, send: Send) -> None:
         for name in (*CHECKPOINT_FILES, *named.files):
             download(name, f"Downloading {model.name}" if name.endswith(".safetensors") else None)
         target = staged / f"{model.name}-Q8_0.gguf"
-        convert(downloads, named.pre_tokenizer, target, report_conversion)
+        convert(downloads, named, target, report_conversion)
     else:
         names = choose_files(model, hub.list_repo_files(model.repository, token=token))
         for file in [download(name, f"Downloading {Path(name).name}") for name in names]:
