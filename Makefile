@@ -7,10 +7,14 @@ PARALLEL := --numprocesses auto --maxprocesses 8 --dist loadfile
 # These keep every core busy by themselves.
 HEAVY := browser or real_model
 
+RECORD_MODE ?= replay
+RUN_IN_PLACE := $(BIN)/jupyter nbconvert --execute --inplace --coalesce-streams \
+	--ExecutePreprocessor.record_timing=False --ExecutePreprocessor.store_widget_state=False
+
 # Containers often set it, and then each kernel that a test starts compiles the package anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: lab check test lint bench extension kinds
+.PHONY: lab check test lint bench extension kinds tutorials
 
 # The root is this folder, so that the tutorials' links reach docs/.
 lab: $(VENV)/installed-all
@@ -44,6 +48,11 @@ extension:
 # Rewrites docs/kinds.md.
 kinds: $(VENV)/installed-dev
 	$(BIN)/python docs/kinds.py
+
+# Runs the notebooks and saves their outputs: the tutorials from their recordings, the quickstart live.
+tutorials: $(VENV)/installed-dev
+	TELO_RECORD_MODE=$(RECORD_MODE) $(RUN_IN_PLACE) notebooks/[0-9]*.ipynb
+	$(RUN_IN_PLACE) notebooks/quickstart.ipynb
 
 # An editable install copies the extension, so a rebuilt one is installed again.
 $(VENV)/installed-%: pyproject.toml labextension/prebuilt/package.json

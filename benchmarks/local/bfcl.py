@@ -26,11 +26,15 @@ OMITTED = ""
 def run(telo: Telo, name: str, arguments: Namespace) -> Iterator[tuple[bool, str]]:
     answers = [] if name == "irrelevance" else read(f"possible_answer/{FILES[name]}")
     expected = {answer["id"]: answer["ground_truth"] for answer in answers}
+    # Where the right answer is in words, its start is enough, and the rest takes long.
+    options = {"maxTokens": 48} if name == "irrelevance" else {}
     for question in sample(read(FILES[name]), arguments):
         tools = [
             tool | {"parameters": json_schema(tool["parameters"])} for tool in question["function"]
         ]
-        result = telo["Model"].invoke(messages=question["question"][0], tools=tools)
+        result = telo["Model"].invoke(
+            messages=question["question"][0], tools=tools, options=options
+        )
         made = result.messages[-1].get("toolCalls", [])
         calls = [{call["name"]: call.get("arguments")} for call in made]
         is_right = are_expected(calls, expected.get(question["id"], []))

@@ -3,16 +3,18 @@
 import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
+from typing import NoReturn
 
 from pydantic.alias_generators import to_snake
 
 from telo_jupyter.errors import InvokeError
 from telo_jupyter.modules.ai.content.pdf import with_files_as_text
+from telo_jupyter.modules.hosted.grammar import may_call
 from telo_jupyter.modules.hosted.options import check_spelling
 from telo_jupyter.modules.hosted.request import media_in
 from telo_jupyter.modules.local.answering import answer
 from telo_jupyter.modules.local.config import LocalModelConfig
-from telo_jupyter.modules.local.named import named_model
+from telo_jupyter.modules.local.named import DEFAULT_MODEL, named_model
 from telo_jupyter.modules.local.prepare import prepare, require_extra
 from telo_jupyter.modules.local.server import Server
 from telo_jupyter.modules.local.sources import file_version
@@ -27,6 +29,7 @@ class LocalModel:
     def __init__(self, config: LocalModelConfig, context: Context) -> None:
         self._config = config
         self._context = context
+        self._named = named_model(config.model)
         self._server: Server | None = None
         self._starting = asyncio.Lock()
         self._calls: set[asyncio.Task[None]] = set()
@@ -75,13 +78,15 @@ class LocalModel:
         request = {**request, "options": self._options(request)}
         async with self._starting:
             server = await self._running_server()
-        async with aclosing(answer(server, request)) as stream:
+        if may_call(request) and not server.knows_tools:
+            self._refuse_tools()
+        call_token = self._named.call_token if self._named else None
+        async with aclosing(answer(server, request, call_token)) as stream:
             async for part in stream:
                 parts.put_nowait(part)
 
     def _options(self, request: Json) -> Json:
-        named = named_model(self._config.model)
-        defaults = named.options if named else _OTHER_OPTIONS
+        defaults = self._named.options if self._named else _OTHER_OPTIONS
         layers = (defaults, self._config.options, request.get("options") or {})
         for layer in layers:
             check_spelling(layer, self._context.label)
@@ -107,6 +112,14 @@ class LocalModel:
         server, self._server = self._server, None
         if server:
             await server.stop()
+
+    def _refuse_tools(self) -> NoReturn:
+        """llama.cpp would drop them without a word, and the model would make up their results."""
+        raise InvokeError(
+            "ERR_INVALID_INPUT",
+            f"{self._context.label}: {self._config.model} cannot call tools, since its chat "
+            f"template has none.\nSet 'model' to one that can, such as {DEFAULT_MODEL}.",
+        )
 
     def _refuse_images(self, messages: list[Json]) -> None:
         for message in messages:

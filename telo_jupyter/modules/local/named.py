@@ -73,7 +73,7 @@ _MODELS = (
     ),
 )
 MODEL_NAMES = tuple(model.name for model in _MODELS)
-DEFAULT_MODEL = "SmolLM2-360M-Instruct"
+DEFAULT_MODEL = "granite-4.0-350m"
 
 
 def named_model(text: str) -> NamedModel | None:

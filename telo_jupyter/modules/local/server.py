@@ -12,13 +12,13 @@ from tempfile import TemporaryDirectory
 
 from telo_jupyter.errors import InvokeError
 from telo_jupyter.modules.hosted.client import Client
+from telo_jupyter.modules.hosted.request import parts_in
 from telo_jupyter.modules.hosted.transport import failures
 from telo_jupyter.modules.hosted.transport.endpoint import Endpoint
 from telo_jupyter.modules.local.config import LocalModelConfig
 from telo_jupyter.modules.local.reading import Reading
 from telo_jupyter.modules.local.slots import SLOTS, Slots, Tokens
 from telo_jupyter.modules.local.sources import how_to_replace
-from telo_jupyter.modules.local.transcript import text_of
 from telo_jupyter.modules.local.worker import receive, start_worker
 from telo_jupyter.modules.openai.chat_request import ChatRequest
 from telo_jupyter.plugin import Context, Json
@@ -41,7 +41,7 @@ _LOGGED_ERROR = re.compile(r"[\d.]+ E .*?: +(?:error loading model: )?(.+)")
 
 
 class _Request(ChatRequest):
-    #: Small models need wording of their own, which `answering` and `guided` give them.
+    #: Small models need wording of their own, which `answering` gives them.
     states_schema = False
 
 
@@ -64,8 +64,6 @@ class Server:
         self._tokens: dict[str, Tokens] = {}
         #: Whether the model's chat template can show it tools.
         self.knows_tools: bool = ready["knows_tools"]
-        #: Replies that will not change while this model runs, by question.
-        self.settled: dict[str, Json] = {}
 
     @classmethod
     async def start(cls, path: Path, config: LocalModelConfig, context: Context) -> Server:
@@ -149,30 +147,6 @@ class Server:
             self._tokens[text] = tuple(reply["tokens"])
         return self._tokens[text]
 
-    async def rate(self, message: str, start: str, text: str) -> Json:
-        """`{likelihood, usage}`: the log probability that an answer goes on from `start` as `text`.
-
-        llama.cpp rates only tokens that it writes, so a grammar makes it write these.
-        """
-        async with self._reporting_a_crash():
-            messages = [{"role": "user", "content": message}]
-            chat = await self._client.post("/apply-template", messages=messages)
-            tokens = (await self._client.post("/tokenize", content=text, parse_special=False))[
-                "tokens"
-            ]
-            reply = await self._client.post(
-                "/completion",
-                prompt=chat["prompt"] + start,
-                grammar="root ::= " + " ".join(f"<[{token}]>" for token in tokens),
-                n_predict=len(tokens),
-                n_probs=1,
-                temperature=0,
-            )
-        read, written = reply["tokens_evaluated"], reply["tokens_predicted"]
-        usage = {"promptTokens": read, "completionTokens": written, "totalTokens": read + written}
-        likelihood = sum(token["logprob"] for token in reply["completion_probabilities"])
-        return {"likelihood": likelihood, "usage": usage}
-
     async def stop(self) -> None:
         await self._worker.stop()
         await self._client.close()
@@ -202,7 +176,7 @@ class Server:
 
     async def _as_plain_text(self, message: Json) -> Json:
         """Break up the model's control tokens, which would end the message or forge another."""
-        text = text_of(message)
+        text = "\n".join(part["text"] for part in parts_in(message.get("content") or ""))
         if not (markers := set(_MARKER.findall(text))):
             return message
         reply = await self._client.post("/tokenize", content=" ".join(markers), with_pieces=True)

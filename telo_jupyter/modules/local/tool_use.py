@@ -10,7 +10,6 @@ from telo_jupyter.errors import InvokeError
 from telo_jupyter.plugin import Json
 from telo_jupyter.plugin.calls import Parts
 
-
 #: Added to the logit of the token that starts a call. A small model that only just prefers a call
 #: to words has mostly been given no tool that fits. Set on BFCL's even-numbered questions.
 _ONLY_IF_SURE = -2.0

@@ -74,7 +74,12 @@ def write_checkpoint(folder, template):
 
 
 def write_gguf(folder, template):
-    convert(write_checkpoint(folder, template), named_model("SmolLM2-135M-Instruct"), folder / "tiny.gguf", lambda *_: None)
+    convert(
+        write_checkpoint(folder, template),
+        named_model("SmolLM2-135M-Instruct"),
+        folder / "tiny.gguf",
+        lambda *_: None,
+    )
     return folder / "tiny.gguf"
 
 

@@ -46,7 +46,7 @@ print(telo["Smol"].snapshot()["model"], psutil.Process().children())
 print(sys.modules.keys() & {"openai", "xllamacpp", "huggingface_hub", "gguf", "numpy"})
 """
     output = subprocess.check_output([sys.executable, "-c", program], text=True)
-    assert output == "SmolLM2-360M-Instruct []\nset()\n"
+    assert output == "granite-4.0-350m []\nset()\n"
     assert not cache.exists()
 
 

@@ -5,6 +5,7 @@ import sys
 import pytest
 
 from telo_jupyter import InvokeError
+from telo_jupyter.modules.local.named import named_model
 from telo_jupyter.modules.local.prepare import prepare
 from telo_jupyter.modules.local.sources import HubModel, locate
 from telo_jupyter.modules.local.workers.fetch import choose_files
@@ -35,6 +36,8 @@ def test_the_first_use_converts_and_later_ones_need_no_network(smol, hub, cache,
     assert steps[-1][0] == f"Converting {SMOL}"
     assert reports[-1] is None
     assert [file for file in cache.rglob("*") if file.is_file() and file.stat().st_size] == [path]
+
+    assert all(f"/resolve/{named_model(SMOL).revision}/" in path for _, path in hub.requests)
 
     hub.requests.clear()
     assert declare(f"huggingfacetb/{SMOL}").invoke(**YES).text == "yes"

@@ -1,11 +1,14 @@
 import asyncio
 import json
+import shutil
+from pathlib import Path
 from typing import Literal
 
 import pytest
 
+from telo_jupyter import InvokeError
 from telo_jupyter.modules.local.answering import answer
-from telo_jupyter.modules.local.prompts import STEPS_GRAMMAR
+from telo_jupyter.modules.local.named import DEFAULT_MODEL
 
 USAGE = {"promptTokens": 2, "completionTokens": 1, "totalTokens": 3}
 CITY = {"type": "object", "properties": {"city": {"enum": ["Porto"]}}, "required": ["city"]}
@@ -13,34 +16,22 @@ TOOLS = [
     {"name": "population", "description": "People in a city.", "parameters": CITY},
     {"name": "today", "description": "The date.", "parameters": {"type": "object"}},
 ]
-SCHEMA = {"type": "string"}
+SCHEMA = {"type": "integer"}
+TOKEN = "<tool_call>"
 
 
 class ScriptedServer:
-    """Splits a request at semicolons, and finds a tool fitting where a step holds its name."""
+    """Makes the given calls in its first turn with tools, and then says "Done."."""
 
-    def __init__(self, *arguments, knows_tools=False):
-        self.knows_tools = knows_tools
-        self.settled = {}
-        self.arguments = list(arguments)
+    def __init__(self, *calls):
+        self.calls = list(calls)
         self.requests = []
-
-    async def rate(self, message, start, text):
-        name = start.rpartition("Function: ")[2].partition("(")[0]
-        likelihood = -10 if name.startswith("none") else 0 if name in text else -20
-        return {"likelihood": likelihood, "usage": USAGE}
 
     async def stream(self, request):
         self.requests.append(request)
-        last = request["messages"][-1]["content"]
-        if request["options"].get("grammar") == STEPS_GRAMMAR:
-            text = "\n".join(f"- {step}" for step in last.split(";"))
-        elif self.arguments and request.get("tools") and not request.get("schema"):
-            yield {"type": "tool-call", "toolCall": self.arguments.pop(0)}
-            text = "Let me see."
-        else:
-            text = self.arguments.pop(0) if last.startswith("Function:") else "Done."
-        yield {"type": "text-delta", "delta": text}
+        while self.calls and request["tools"]:
+            yield {"type": "tool-call", "toolCall": self.calls.pop(0)}
+        yield {"type": "text-delta", "delta": "Done."}
         yield {"type": "finish", "usage": USAGE, "finishReason": "stop"}
 
 
@@ -48,116 +39,113 @@ def user(text):
     return {"role": "user", "content": text}
 
 
-def parts_of(server, messages, **request):
+def call(name, **arguments):
+    return {"id": name, "name": name, "arguments": arguments}
+
+
+def parts_of(server, messages, call_token=TOKEN, **request):
     async def read():
         whole = {"messages": messages, "tools": TOOLS, "options": {}, **request}
-        return [part async for part in answer(server, whole)]
+        return [part async for part in answer(server, whole, call_token)]
 
     return asyncio.run(read())
 
 
-def calls_in_a_run(server, prompt, *results, **request):
-    messages, calls = [user(prompt)], []
-    for result in results:
-        part, finish = parts_of(server, messages, **request)
-        assert finish["finishReason"] == "tool-calls"
-        call = part["toolCall"]
-        calls.append((call["name"], call.get("arguments", call.get("invalidArguments"))))
-        messages.append({"role": "assistant", "content": "", "toolCalls": [call]})
-        messages.append({"role": "tool", "toolCallId": call["id"], "content": result})
-    assert parts_of(server, messages, **request)[0] == {"type": "text-delta", "delta": "Done."}
-    return calls
-
-
-def last_prompt(server, back=1):
-    return server.requests[-back]["messages"][-1]["content"]
-
-
-def test_each_step_gets_one_call_and_the_answer_sees_every_result():
-    server = ScriptedServer('{"city": "A"}', '{"city": "B"}')
-    calls = calls_in_a_run(server, "population A;today;chat;population B", "11", "Monday", "22")
-    assert calls == [("population", {"city": "A"}), ("today", {}), ("population", {"city": "B"})]
-    assert "Known: today() returned Monday" in last_prompt(server, back=2)
-    assert last_prompt(server).splitlines()[:3] == [
-        'population(city="A") returned 11',
-        "today() returned Monday",
-        'population(city="B") returned 22',
-    ]
-
-
-def test_a_request_that_needs_no_tool_is_sent_as_it_is_and_all_work_is_counted():
+def sent(messages, call_token=TOKEN, **options):
     server = ScriptedServer()
-    finish = parts_of(server, [user("Hello")])[-1]
-    assert server.requests[-1]["messages"] == [user("Hello")]
-    split, ratings, answered = 1, len(TOOLS) + 1, 1
-    assert finish["usage"]["completionTokens"] == split + ratings + answered
-    assert parts_of(server, [user("Hello")])[-1] == finish
-    assert len(server.requests) == split + 2 * answered
+    parts_of(server, messages, call_token, options=options)
+    return server.requests[0]
 
 
-def test_a_failed_call_is_tried_again_with_the_error_in_view():
-    server = ScriptedServer('{"city": ', '{"city": "B"}')
-    calls = calls_in_a_run(server, "population", "Error: broken", "22")
-    assert calls == [("population", '{"city": '), ("population", {"city": "B"})]
-    assert "Error: broken" in last_prompt(server, back=2)
-    assert "Error" not in json.dumps(server.requests[-1])
+def calls_kept(calls, call_token=TOKEN, **options):
+    parts = parts_of(ScriptedServer(*calls), [user("Hi")], call_token, options=options)
+    return [part["toolCall"] for part in parts if part["type"] == "tool-call"]
 
 
-@pytest.mark.parametrize(("retry", "attempts"), [("A", 1), ("B", 2)])
-def test_a_lasting_failure_ends_the_calls_and_reaches_the_answer(retry, attempts):
-    server = ScriptedServer('{"city": "A"}', json.dumps({"city": retry}))
-    calls = calls_in_a_run(server, "population;today", *["Error: denied"] * attempts)
-    assert [name for name, _ in calls] == ["population"] * attempts
-    assert "Error: denied" in last_prompt(server)
-    assert "I could not" in server.requests[-1]["options"]["grammar"]
+def test_a_call_that_may_need_a_result_waits_with_all_after_it():
+    plan = [call("office", team="a"), call("weather", city="a"), call("office", team="b")]
+    assert calls_kept(plan) == plan[:1]
+    assert calls_kept(plan, parallel_tool_calls=True) == plan
+    assert calls_kept(plan, call_token=None) == plan
 
 
-@pytest.mark.parametrize(("follow_up", "calls"), [("And Braga?", True), ("Thanks!", False)])
-def test_a_follow_up_without_a_verb_takes_the_last_tool(follow_up, calls):
-    call = {"id": "a", "name": "population", "arguments": {"city": "Porto"}}
-    messages = [
-        user("population of Porto"),
-        {"role": "assistant", "content": "", "toolCalls": [call]},
-        {"role": "tool", "toolCallId": "a", "content": "11"},
-        {"role": "assistant", "content": "Eleven."},
-        user(follow_up),
-    ]
-    first = parts_of(ScriptedServer('{"city": "Braga"}'), messages)[0]
-    assert first.get("toolCall", {}).get("name") == ("population" if calls else None)
+def test_calls_that_need_no_result_share_a_turn():
+    plan = [call("price", of="a"), call("price", of="b"), call("stock", of="a"), call("today")]
+    assert calls_kept(plan) == plan
 
 
-def test_tool_choice():
-    def choosing(choice):
-        return {"options": {"tool_choice": choice}}
-
-    assert calls_in_a_run(ScriptedServer(), "today", **choosing("none")) == []
-    assert len(calls_in_a_run(ScriptedServer("{}"), "Hi", "1", **choosing("required"))) == 1
-    named = choosing({"type": "function", "function": {"name": "today"}})
-    assert calls_in_a_run(ScriptedServer(), "population", "1", **named) == [("today", {})]
-
-
-def test_a_schema_binds_only_the_final_answer_and_a_correction_calls_nothing():
-    server = ScriptedServer()
-    assert calls_in_a_run(server, "today", "Monday", schema=SCHEMA) == [("today", {})]
-    assert server.requests[-1]["schema"] == SCHEMA
-    correction = user('Not today. Fit this schema: {"enum":["many","few"]}')
-    messages = [user("Hi"), {"role": "assistant", "content": "1"}, correction]
-    assert parts_of(server, messages, schema=SCHEMA)[0]["type"] == "text-delta"
+def test_only_the_first_call_for_a_request_must_be_a_clear_favourite():
+    ((token, bias),) = sent([user("Hi")])["options"]["logit_bias"]
+    assert token == TOKEN and bias < 0
+    result = {"role": "tool", "toolCallId": "a", "content": "1"}
+    assert sent([user("Hi"), result])["options"] == {}
+    assert sent([user("Hi")], call_token=None)["options"] == {}
+    assert sent([user("Hi")], logit_bias=[])["options"] == {"logit_bias": []}
 
 
-def test_a_template_with_tools_may_call_them_before_a_schema_applies():
-    call = {"id": "a", "name": "today", "arguments": {}}
-    server = ScriptedServer(call, knows_tools=True)
+@pytest.mark.parametrize(
+    "choice", [{"name": "today"}, {"type": "function", "function": {"name": "today"}}]
+)
+def test_a_chosen_tool_is_the_only_one_and_is_required(choice):
+    request = sent([user("Hi")], tool_choice=choice)
+    assert (request["tools"], request["options"]["tool_choice"]) == (TOOLS[1:], "required")
+    assert request["options"]["logit_bias"][0][1] > 0
+
+
+def test_a_choice_of_no_tool_or_of_an_unknown_one():
+    assert sent([user("Hi")], tool_choice="none")["tools"] == []
+    with pytest.raises(InvokeError, match=r"names 'tody'.*\nChoose from population, today"):
+        sent([user("Hi")], tool_choice={"name": "tody"})
+
+
+def test_tools_may_be_called_before_a_schema_applies():
+    server = ScriptedServer(call("today"))
     calling = parts_of(server, [user("Hi")], schema=SCHEMA)
-    assert calling[0] == {"type": "tool-call", "toolCall": call}
+    assert calling[0] == {"type": "tool-call", "toolCall": call("today")}
     assert calling[-1]["finishReason"] == "tool-calls"
     assert len(parts_of(server, [user("Hi")], schema=SCHEMA)) == 2
     assert [request["schema"] for request in server.requests] == [None, None, SCHEMA]
 
 
-@pytest.mark.parametrize("template", ["tiny", "tiny_with_tools"])
-def test_llama_cpp_makes_a_call_that_fits_and_reads_its_result(declare, request, template):
-    model = declare(request.getfixturevalue(template))
+def test_a_correction_calls_nothing():
+    correction = user('Not today. Fit this schema: {"type":"integer"}')
+    messages = [user("Hi"), {"role": "assistant", "content": "a"}, correction]
+    parts = parts_of(ScriptedServer(call("today")), messages, schema=SCHEMA)
+    assert parts[0]["type"] == "text-delta"
+
+
+def test_a_template_without_tools_refuses_them_and_names_a_model_that_has_them(declare, tiny):
+    model = declare(tiny, options={"maxTokens": 1})
+    with pytest.raises(InvokeError, match=r"^Tiny .* cannot call tools.*\n.*granite-4.0-350m"):
+        model.invoke(prompt="Hi", tools=TOOLS)
+    assert model.invoke(prompt="Hi", tools=TOOLS, options={"toolChoice": "none"}).usage
+
+
+def test_a_run_that_0_1_0_recorded_with_such_a_template_replays(telo, names, cache, tmp_path):
+    def revenue(month: Literal["April", "May", "June"]) -> str:
+        """Get the total revenue of a month."""
+        return {"April": "9640 euros", "May": "15000 euros"}[month]
+
+    def units_by_month(product: Literal["bikes", "helmets"]):
+        """List how many units of a product were sold in each month."""
+
+    names.update(revenue=revenue, units_by_month=units_by_month)
+    telo.declare("""
+kind: Ai.Agent
+metadata: {name: Analyst}
+model: {kind: Local.Model, model: SmolLM2-360M-Instruct, options: {temperature: 0, maxTokens: 200}}
+toolProviders: [{provider: {kind: Python.Tools, functions: [revenue, units_by_month]}}]
+""")
+    recording = shutil.copy(Path(__file__).with_name("agent-by-0.1.0.jsonl"), tmp_path)
+    telo.record(recording, mode="replay")
+    run = telo["Analyst"].invoke(prompt="What was the revenue in April and in May?")
+    assert run.text == "In April, the revenue was 9640 euros, and in May, it was 15000 euros."
+    assert len(run.steps) == 2
+    assert not cache.exists()
+
+
+def test_llama_cpp_makes_a_call_that_fits_and_reads_its_result(declare, tiny_with_tools):
+    model = declare(tiny_with_tools)
     tools = [{**TOOLS[0], "parameters": {**CITY, "additionalProperties": False}}]
     # Random weights need a push to start a call, and to stop after it.
     end, start_call = 2, 3
@@ -210,6 +198,18 @@ toolProviders:
 
 
 @pytest.mark.real_model
+def test_the_default_model_calls_no_tool_for_small_talk_unless_it_must(declare):
+    model = declare(DEFAULT_MODEL, options={"temperature": 0, "maxTokens": 60})
+
+    def called(**options):
+        reply = model.invoke(prompt="Hello!", tools=TOOLS, options=options).messages[-1]
+        return [call["name"] for call in reply.get("toolCalls", [])]
+
+    assert called() == []
+    assert called(toolChoice={"name": "population"}) == ["population"]
+
+
+@pytest.mark.real_model
 def test_the_default_model_calls_one_tool_again_with_other_arguments(telo, names):
     asked = []
 
@@ -230,14 +230,13 @@ toolProviders: [{provider: {kind: Python.Tools, functions: [rainfall]}}]
     assert asked == ["April", "May", "June"]
 
 
-@pytest.mark.parametrize("template", ["tiny", "tiny_with_tools"])
-def test_llama_cpp_takes_tools_of_which_it_can_make_no_grammar(declare, request, template):
+def test_llama_cpp_takes_tools_of_which_it_can_make_no_grammar(declare, tiny_with_tools):
     patterns = [r"\S", r"^(?!x)\p{L}+$", r"^\d+\b\-$", "^(a{1,900}){1,900}$"]
     fields = {f"p{n}": {"type": "string", "pattern": each} for n, each in enumerate(patterns)}
     fields |= {"pair": {"type": "array"}, "long": {"type": "string", "maxLength": 65536}}
     fields |= {"essay": {"type": "string", "minLength": 5000}, "none": {"enum": []}}
     root = {"$ref": "#/$defs/It", "$defs": {"It": {"type": "object", "properties": fields}}}
-    model = declare(request.getfixturevalue(template))
+    model = declare(tiny_with_tools)
     result = model.invoke(
         prompt="Go.",
         tools=[{"name": "odd", "parameters": root}],
