@@ -37,7 +37,8 @@ def test_the_first_use_converts_and_later_ones_need_no_network(smol, hub, cache,
     assert reports[-1] is None
     assert [file for file in cache.rglob("*") if file.is_file() and file.stat().st_size] == [path]
 
-    assert all(f"/resolve/{named_model(SMOL).revision}/" in path for _, path in hub.requests)
+    revisions = {path.split("/")[4] for _, path in hub.requests if "/resolve/" in path}
+    assert revisions == {named_model(SMOL).revision}
 
     hub.requests.clear()
     assert declare(f"huggingfacetb/{SMOL}").invoke(**YES).text == "yes"
