@@ -37,7 +37,7 @@ _SHORTEST_SOUGHT = 5
 
 def is_secret_value(name: str, value: str) -> bool:
     """Whether a variable or column of this name holds a secret. A `token` may be just a word."""
-    if not value or is_placeholder(value) or is_bare_name(value):
+    if value in ("", "True", "False") or is_placeholder(value) or is_bare_name(value):
         return False
     if re.search(r"(?i)token$", name) and not name.isupper():
         return is_distinctive(value)

@@ -49,12 +49,15 @@ class Outcome:
 
 
 @dataclass
-class Cause:
-    """The rows that failed in one way."""
+class Group:
+    """The rows that have one label, or that failed in one way."""
 
     #: The position of the topmost, which is the same in whatever order rows finish.
     first: int
     count: int = 0
+
+    def add(self, position: int) -> None:
+        self.first, self.count = min(self.first, position), self.count + 1
 
 
 class Tally:
@@ -63,27 +66,25 @@ class Tally:
     def __init__(self) -> None:
         self.latest: deque[int] = deque(maxlen=_LATEST_ROWS)
         #: By code, and by whether the token limit cut the answer.
-        self.causes: dict[tuple[str, bool], Cause] = {}
+        self.causes: dict[tuple[str, bool], Group] = {}
         #: By column. `None` for one that has turned out to hold no labels.
-        self.labels: dict[str, Counter[str | int | None] | None] = {}
+        self.labels: dict[str, dict[str | int | None, Group] | None] = {}
 
     def add(self, position: int, outcome: Outcome) -> None:
         self.latest.append(position)
         if outcome.code:
             is_cut = outcome.finish_reason == "length"
-            cause = self.causes.setdefault((outcome.code, is_cut), Cause(position))
-            cause.first, cause.count = min(cause.first, position), cause.count + 1
+            self.causes.setdefault((outcome.code, is_cut), Group(position)).add(position)
             return
         for column, cell in outcome.answer.items():
-            if column not in self.labels:
-                self.labels[column] = Counter()
-            if (counts := self.labels[column]) is None:
+            if (groups := self.labels.setdefault(column, {})) is None:
                 continue
             labels = cell if isinstance(cell, list) else [cell]
             is_countable = all(isinstance(label, str | int | None) for label in labels)
             if is_countable:
-                counts.update(labels)
-            if not is_countable or len(counts) > _MOST_LABELS:
+                for label in labels:
+                    groups.setdefault(label, Group(position)).add(position)
+            if not is_countable or len(groups) > _MOST_LABELS:
                 self.labels[column] = None
 
 

@@ -106,6 +106,7 @@ def test_the_view_is_as_large_for_many_rows_as_for_few(kernel):
         f"pd.DataFrame({{'note': ['My key is {KEY}.']}}, index=['{KEY}'])",
         f"['{'x ' * 115}{KEY}']",
         "pd.DataFrame({'user': ['ann'], 'password': ['opensesame']})",
+        "pd.DataFrame({'password': ['opensesame'] * 4})",
         "pd.Series(['postgres://ann:opensesame@db/shop'])",
         "[{'login': {'password': 'opensesame'}}]",
     ],

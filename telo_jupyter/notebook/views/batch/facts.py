@@ -85,9 +85,10 @@ class BatchFacts:
 
     def charts(self) -> list[Chart]:
         """For the columns whose answers are short and repeat."""
-        charts, known = [], self.protected()
-        for column, counter in list(self.results.tally.labels.items()):
-            counts = dict(counter or {})
+        charts = []
+        for column, growing in list(self.results.tally.labels.items()):
+            groups = dict(growing or {})
+            counts = {label: group.count for label, group in groups.items() if group.count}
             if not counts or 2 * len(counts) > sum(counts.values()):
                 continue
             labels = sorted(counts, key=lambda label: (-counts[label], str(label)))
@@ -96,11 +97,16 @@ class BatchFacts:
             top = labels if len(labels) <= _BARS else labels[: _BARS - 1]
             if all(type(label) is int for label in top):
                 top = sorted(top, key=lambda label: int(label or 0))
-            bars = [(_shown(each, 40, known, column) or "(none)", counts[each]) for each in top]
+            bars = []
+            for label in top:
+                known = self._secrets_of(groups[label].first)
+                bars.append((_shown(label, 40, known, column) or "(none)", counts[label]))
             if others := labels[len(top) :]:
                 bars.append((f"{len(others):,} others", sum(counts[each] for each in others)))
             charts.append(Chart(one_line(column, 40), bars))
-        return charts[:_CHARTS]
+            if len(charts) == _CHARTS:
+                break
+        return charts
 
     def failures(self) -> list[Failure]:
         causes = sorted(dict(self.results.tally.causes).items(), key=lambda c: (-c[1].count, c[0]))
