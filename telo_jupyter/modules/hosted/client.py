@@ -67,7 +67,7 @@ class Client:
     def stream(self, request: Json) -> AsyncGenerator[Json, None]:
         return self._answer(request, stream=True)
 
-    async def post(self, path: str, **body: Any) -> Json:
+    async def post(self, path: str, /, **body: Any) -> Json:
         """The reply of one of the server's other routes, which takes and gives JSON."""
         try:
             connection = self._connection or await self._open()

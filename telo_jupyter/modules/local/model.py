@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncGenerator
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from typing import NoReturn
 
 from pydantic.alias_generators import to_snake
@@ -16,7 +16,7 @@ from telo_jupyter.modules.local.answering import answer
 from telo_jupyter.modules.local.config import LocalModelConfig
 from telo_jupyter.modules.local.named import DEFAULT_MODEL, named_model
 from telo_jupyter.modules.local.prepare import prepare, require_extra
-from telo_jupyter.modules.local.server import Server
+from telo_jupyter.modules.local.server import EndedWhileWaiting, Server
 from telo_jupyter.modules.local.sources import file_version
 from telo_jupyter.plugin import Context, Json, Progress
 from telo_jupyter.plugin.calls import Limits
@@ -76,14 +76,17 @@ class LocalModel:
 
     async def _answer(self, request: Json, parts: asyncio.Queue[Json | None]) -> None:
         request = {**request, "options": self._options(request)}
-        async with self._starting:
-            server = await self._running_server()
-        if may_call(request) and not server.knows_tools:
-            self._refuse_tools()
         call_token = self._named.call_token if self._named else None
-        async with aclosing(answer(server, request, call_token)) as stream:
-            async for part in stream:
-                parts.put_nowait(part)
+        while True:
+            async with self._starting:
+                server = await self._running_server()
+            if may_call(request) and not server.knows_tools:
+                self._refuse_tools()
+            with suppress(EndedWhileWaiting):
+                async with aclosing(answer(server, request, call_token)) as stream:
+                    async for part in stream:
+                        parts.put_nowait(part)
+                return
 
     def _options(self, request: Json) -> Json:
         defaults = self._named.options if self._named else _OTHER_OPTIONS

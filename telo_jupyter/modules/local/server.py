@@ -45,6 +45,10 @@ class _Request(ChatRequest):
     states_schema = False
 
 
+class EndedWhileWaiting(Exception):
+    """The process ended before a request had a slot, so the request can go to a new one."""
+
+
 class Server:
     def __init__(
         self,
@@ -110,14 +114,7 @@ class Server:
         async with self._reporting_a_crash():
             messages = [await self._as_plain_text(message) for message in request["messages"]]
             request = {**request, "messages": messages}
-            prompt: Tokens = ()
-            size = self._context_size
-            # A request that cannot be measured runs alone, and is mended or refused there.
-            with suppress(InvokeError):
-                body = self._body(request)
-                prompt = await self._prompt_tokens(await self._prompt_text(body))
-                size = len(prompt) + (_longest_answer(body) or size)
-            async with self._slots.take(prompt, size) as slot:
+            async with self._slot(*await self._measure(request)) as slot:
                 request["options"] = {**(request.get("options") or {}), "id_slot": slot}
                 async with aclosing(self._client.stream(request)) as parts:
                     async for part in parts:
@@ -134,7 +131,7 @@ class Server:
             body = self._body({"messages": [*messages, begun], "options": options})
             prompt = await self._prompt_tokens((await self._prompt_text(body)).removesuffix("{"))
             whole_token = (await self.tokens_of("a"))[-1]
-            async with self._slots.take(prompt, len(prompt) + longest + 1) as slot:
+            async with self._slot(prompt, len(prompt) + longest + 1) as slot:
                 yield Reading(self._client, slot, prompt, whole_token)
 
     async def tokens_of(self, text: str) -> Tokens:
@@ -151,6 +148,26 @@ class Server:
         await self._worker.stop()
         await self._client.close()
         self._folder.cleanup()
+
+    async def _measure(self, request: Json) -> tuple[Tokens, int]:
+        """Its prompt, and the most tokens that this and the answer can take."""
+        try:
+            body = self._body(request)
+            prompt = await self._prompt_tokens(await self._prompt_text(body))
+        except InvokeError as error:
+            if error.code in _CONNECTION_LOST:
+                raise
+            return (), self._context_size  # It runs alone, and is mended or refused there.
+        return prompt, len(prompt) + (_longest_answer(body) or self._context_size)
+
+    @asynccontextmanager
+    async def _slot(self, prompt: Tokens, size: int) -> AsyncIterator[int]:
+        async with self._slots.take(prompt, size) as slot:
+            if not self.is_running:
+                raise EndedWhileWaiting
+            # The slot is held until a crash is known, so that those who wait learn of it.
+            async with self._reporting_a_crash():
+                yield slot
 
     def _body(self, request: Json) -> Json:
         return _Request(request, self._endpoint, self._context.label, False, {}).body()

@@ -1,5 +1,10 @@
 import asyncio
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
+from telo_jupyter import InvokeError
 from telo_jupyter.modules.local.slots import SLOTS, Slots
 
 WRITING = {"ignoreEos": True, "grammar": 'root ::= "a"+'}
@@ -70,3 +75,25 @@ def test_two_conversations_in_turn_each_keep_their_prompt(declare, tiny):
         True,
         True,
     ]
+
+
+def test_a_crash_spares_a_call_that_was_waiting_for_room(declare, tiny, workers, monkeypatch):
+    model = declare(tiny)
+    stream = model.stream(prompt="Hi", options={**WRITING, "maxTokens": 9000})
+    next(stream)
+    (worker,) = workers()
+    wait, waiting = Slots._until_one_is_freed, threading.Event()
+
+    async def noting(self):
+        waiting.set()
+        await wait(self)
+
+    monkeypatch.setattr(Slots, "_until_one_is_freed", noting)
+    with ThreadPoolExecutor() as pool:
+        later = pool.submit(model.invoke, prompt="Hi", options={**WRITING, "maxTokens": 2})
+        assert waiting.wait(60)
+        worker.kill()
+        assert later.result().text == "aa"
+    with pytest.raises(InvokeError) as caught:
+        list(stream)
+    assert caught.value.code == "ERR_MODEL_CRASHED"
