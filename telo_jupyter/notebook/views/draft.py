@@ -4,6 +4,7 @@ A saved widget is only an id. So the copy is an output of its own, below the wid
 works hides the copy, and the copy hides a widget that does not.
 """
 
+import re
 import time
 from collections.abc import Mapping, Sequence
 
@@ -21,6 +22,7 @@ _HIDES_A_DEAD_WIDGET = (
 # Each copy is sent whole, so they share an allowance that grows only with time.
 _BURST_BYTES = 10_000
 _BYTES_PER_SECOND = 3_000
+_WORTH_WAITING_FOR = 12_000
 _SHORTEST_PAUSE = 0.5
 _MESSAGE_BYTES = 1_000
 
@@ -46,9 +48,10 @@ class Draft:
             return
         self._next_at = now + _SHORTEST_PAUSE
         allowance = _BURST_BYTES + _BYTES_PER_SECOND * (now - self._opened_at) - self._spent
-        if sum(map(len, blocks)) > allowance:
-            return
-        body = standalone(markup.div("warning", _NOTICE) + "".join(blocks))
+        shown = "".join(blocks)
+        if len(shown) > max(allowance, _WORTH_WAITING_FOR):
+            shown = _words_only(shown)
+        body = standalone(markup.div("warning", _NOTICE) + shown)
         classes = f"telo-draft telo-draft-{self._view_id}"
         html = f'<div class="{classes}">{_HIDES_A_DEAD_WIDGET}{body}</div>'
         cost = _MESSAGE_BYTES + len(html.encode())
@@ -59,6 +62,13 @@ class Draft:
 
     def remove(self) -> None:
         self._output.update(self._nothing, raw=True)
+
+
+def _words_only(html: str) -> str:
+    """A fraction of the size. Text is escaped, so each `<` starts a tag of ours."""
+    lines = re.sub(r"(</(p|div|li|tr|h\d|pre|summary)>\n?)+|<br\b[^>]*>", "\n", html)
+    words = re.sub(r"<[^>]*>", "", re.sub(r"</t[dh]>", " ", lines))
+    return f'<pre class="telo-code">\n{words}</pre>'
 
 
 def hiding_style(view_id: str) -> str:
