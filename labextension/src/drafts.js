@@ -4,11 +4,11 @@
 export const WIDGET = 'application/vnd.jupyter.widget-view+json';
 export const BLANK = { output_type: 'display_data', data: { 'text/plain': '' }, metadata: {} };
 
-/** Each draft among a cell model's outputs, as `{ index, request }`. */
+/** Each draft among a cell model's outputs, as `{ index, request, count }`. */
 export function draftsOf(cell) {
   return Array.from({ length: cell.outputs?.length ?? 0 }, (_, index) => ({
-    index,
-    request: cell.outputs.get(index).metadata.telo?.request
+    ...cell.outputs.get(index).metadata.telo,
+    index
   })).filter(({ request }) => typeof request === 'string');
 }
 

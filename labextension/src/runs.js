@@ -91,10 +91,11 @@ export class Runs {
     this.#isCatchingUp = false;
     const outputs = reply.content.user_expressions?.outputs?.data?.['application/json'] ?? {};
     for (const cell of this.#cells) {
-      for (const { index, request } of draftsOf(cell)) {
+      for (const { index, request, count } of draftsOf(cell)) {
         if (Object.hasOwn(outputs, request)) {
           uncoverDrafts(cell);
           cell.outputs.set(index, { ...BLANK, data: outputs[request] });
+          cell.executionCount = count;
         }
       }
     }
@@ -204,6 +205,7 @@ function deliver(cell, type, { transient, ...content }) {
   if (type === 'update_display_data' && transient?.display_id?.startsWith('telo-draft')) {
     const output = { ...content, output_type: 'display_data' };
     draft ? cell.outputs.set(draft.index, output) : cell.outputs.add(output);
+    cell.executionCount = draft?.count ?? null;
   } else if (OUTPUT_TYPES.includes(type) && !content.data?.[WIDGET]) {
     cell.outputs.add({ ...content, output_type: type });
   }

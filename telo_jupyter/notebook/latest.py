@@ -20,17 +20,22 @@ def request_id() -> str:
     return str(cell_request().get("header", {}).get("msg_id", ""))
 
 
+def cell_count() -> int:
+    """The number beside the current cell. `execution_count` is one more in some IPythons."""
+    shell: Any = get_ipython()
+    return len(shell.history_manager.input_hist_raw) - 1
+
+
 def remember(value: Any, shown_as: dict[str, str] | None = None) -> None:
     """`shown_as` is the cell's output, where that is not the value's own."""
-    if value is None:
-        return
     if _results and _results[-1][0] == request_id():
         _results.pop()
     _results.append((request_id(), value, shown_as))
 
 
-def last() -> Any:
-    return _results[-1][1] if _results else None
+def last() -> tuple[Any, dict[str, str] | None] | None:
+    """The latest value and its `shown_as`."""
+    return _results[-1][1:] if _results else None
 
 
 def outputs() -> JSON:

@@ -127,6 +127,7 @@ def test_a_run_outlives_reloads_and_a_draft_outlives_the_kernel(lab, server, fro
     gate.set()
     expect(seen(notebook, "All tidy.")).to_be_visible()
     expect(notebook.cell(2).locator(".telo-draft, .telo-stop")).to_have_count(0)
+    expect(notebook.prompt(2)).to_have_text("[3]:")
 
     # The answer ends while no page is there.
     gate, ended = threading.Event(), lab.folder / "ended"
@@ -137,6 +138,7 @@ def test_a_run_outlives_reloads_and_a_draft_outlives_the_kernel(lab, server, fro
     notebook.reload(meanwhile=lambda: (gate.set(), until(ended.exists)))
     expect(seen(notebook, "Half and half.", 3)).to_be_visible()
     expect(notebook.output(3)).not_to_contain_text("Unfinished")
+    expect(notebook.prompt(3)).to_have_text("[4]:")
 
     # So much arrives at once that the draft which the kernel sends is far behind.
     server.reply("Many words. " * 15_000, "\n\nThe last that came", threading.Event())

@@ -20,6 +20,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from IPython.display import display
+
 from telo_jupyter.api.application import read_manifest
 from telo_jupyter.calls import cache_store
 from telo_jupyter.errors import TeloError, counted, did_you_mean, printable
@@ -207,8 +209,12 @@ def _record(rest: str, context: MagicContext) -> None:
 def _last(rest: str, context: MagicContext) -> Any:
     if rest:
         raise usage_error("%telo last takes nothing more. To keep the result: r = %telo last")
-    if (result := latest.last()) is None:
+    if (last := latest.last()) is None:
         raise usage_error("No magic has asked a model since this kernel started.")
+    result, shown_as = last
+    if shown_as:
+        display(shown_as, raw=True)
+        context.show_once.mark_shown(result)
     return result
 
 

@@ -11,7 +11,6 @@ from collections.abc import Mapping, Sequence
 from IPython.display import display
 
 from telo_jupyter.notebook import latest
-from telo_jupyter.notebook.views.html import markup
 from telo_jupyter.notebook.views.html.style import standalone
 
 _NOTICE = "Unfinished: this is what had arrived. If the kernel has the rest, %telo last shows it."
@@ -32,7 +31,7 @@ class Draft:
         """`nothing` is what the output holds at first and at last, which is all that nbval sees."""
         self._view_id = view_id
         self._nothing = nothing
-        self._metadata = {"telo": {"request": latest.request_id()}}
+        self._metadata = {"telo": {"request": latest.request_id(), "count": latest.cell_count()}}
         name = f"telo-draft-{view_id}"
         self._output = display(nothing, metadata=self._metadata, raw=True, display_id=name)
         self._copied: Sequence[str] | None = None
@@ -51,7 +50,7 @@ class Draft:
         shown = "".join(blocks)
         if len(shown) > max(allowance, _WORTH_WAITING_FOR):
             shown = _words_only(shown)
-        body = standalone(markup.div("warning", _NOTICE) + shown)
+        body = standalone(f'<div class="telo-warning telo-unfinished">{_NOTICE}</div>{shown}')
         classes = f"telo-draft telo-draft-{self._view_id}"
         html = f'<div class="{classes}">{_HIDES_A_DEAD_WIDGET}{body}</div>'
         cost = _MESSAGE_BYTES + len(html.encode())

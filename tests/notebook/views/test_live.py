@@ -150,3 +150,23 @@ def test_a_terminal_gets_plain_text_as_it_arrives(capsys, monkeypatch):
     result.text, result.state, result.finish_reason = result.text + "\ntwo", "finished", "stop"
     view.close()
     assert capsys.readouterr().out == "\ntwo\n\n[tiny · tokens unknown · stop]\n"
+
+
+def drafts(cell):
+    updates = cell.of_type("update_display_data")
+    return [each["data"]["text/html"] for each in updates if "telo" in each["metadata"]]
+
+
+def test_a_draft_follows_the_answer_and_is_gone_at_the_end(shell):
+    cell = shell.ok("stream(['**One**', ' two'], 4)")
+    assert all("Unfinished" in draft for draft in drafts(cell))
+    assert "<strong>One</strong> two" in drafts(cell)[-1]
+    ends = {c["transient"]["display_id"]: c["data"] for c in cell.of_type("update_display_data")}
+    del ends["telo-status"]
+    assert list(ends.values()) == [{"text/plain": ""}] * 2
+
+
+def test_a_draft_that_would_cost_too_much_keeps_the_words_as_text(shell):
+    text = "```python\n" + "if a < 1: print('<b>')\n" * 200
+    latest = drafts(shell.ok(f"stream([{text!r}], 1)"))[-1]
+    assert latest.count("if a &lt; 1: print('&lt;b&gt;')\n") == 200
