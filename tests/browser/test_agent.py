@@ -53,10 +53,11 @@ def test_steps_appear_as_they_happen_ask_for_approval_and_are_saved(lab, server)
     server.reply("Porto is **larger**.")
     notebook = start_agent(lab, server, "agent")
     output = notebook.output(2)
-    cards = output.locator("details")
+    live = output.locator(".telo-live")
+    cards = live.locator("details")
 
     expect(output).to_contain_text("Counting heads")
-    expect(output.get_by_text("running", exact=True)).to_be_visible()
+    expect(live.get_by_text("running", exact=True)).to_be_visible()
     expect(output).to_contain_text("2 of at most 20 steps")
     expect(cards.first.locator("summary")).to_contain_text("cities() → 2 rows × 2 columns")
     braga = output.get_by_role("cell", name="Braga")
@@ -90,9 +91,10 @@ def test_a_slow_tool_after_many_quick_ones_is_shown_and_can_be_interrupted(lab, 
     server.reply(tool_calls=[("recount", {})])
     notebook = start_agent(lab, server, "burst")
     expect(notebook.output(2)).to_contain_text("Counting heads")
-    expect(notebook.output(2).locator("summary")).to_have_count(15)
+    expect(notebook.output(2).locator(".telo-live summary")).to_have_count(15)
 
     notebook.interrupt()
+    notebook.wait()
     saved = notebook.output(2).locator(".telo-output")
     expect(saved.locator("summary").last).to_contain_text("recount() · unfinished")
     expect(saved.get_by_text("Counting heads")).to_be_visible()
@@ -104,7 +106,8 @@ def test_a_box_left_by_an_interrupted_run_approves_nothing(lab, server):
     server.reply(tool_calls=[("delete", {"path": "census"})])
     server.reply("Left alone.")
     ask = "%ai_agent Analyst Go"
-    notebook = lab.open("stale", [TOOLS, AGENT.replace("URL", server.url), ask, ask, "deleted"])
+    cells = [TOOLS, AGENT.replace("URL", server.url), ask, ask, "deleted"]
+    notebook = lab.open("stale", cells, extension=False)  # The extension removes such a box.
     notebook.run(0, 1)
     notebook.start(2)
     expect(notebook.output(2).locator(".jp-Stdin-prompt")).to_contain_text("draft")
