@@ -103,7 +103,7 @@ class BatchFacts:
                 bars.append((_shown(label, 40, known, column) or "(none)", counts[label]))
             if others := labels[len(top) :]:
                 bars.append((f"{len(others):,} others", sum(counts[each] for each in others)))
-            charts.append(Chart(one_line(column, 40), bars))
+            charts.append(Chart(one_line(_title(column), 40), bars))
             if len(charts) == _CHARTS:
                 break
         return charts
@@ -140,7 +140,7 @@ class BatchFacts:
             asked = [_shown(cells.get(n), input_width, known, n, MISSING) for n in names]
             answers = [_shown(outcome.answer.get(f), answer_width, known, f) for f in fields]
             rows.append(ShownRow(self._label(position, known), asked, answers, outcome.code))
-        answered = ["answer" if field == "text" else field for field in fields or ["text"]]
+        answered = map(_title, fields or ["text"])
         return Sample([one_line(str(name), 40) for name in ["", *names, *answered]], rows)
 
     def _inputs(self, position: int) -> dict[Any, Any]:
@@ -162,6 +162,11 @@ class BatchFacts:
         texts = ((str(name), row[name]) for name in row if isinstance(row[name], str))
         own = [text for name, text in texts if len(text) > 3 and is_secret_value(name, text)]
         return [*self.protected(), *own]
+
+
+def _title(column: str) -> str:
+    """The input may have a `text` of its own."""
+    return "answer" if column == "text" else column
 
 
 def _shown(cell: Any, limit: int, known: Sequence[str], column: Any = "", gap: str = "") -> str:
