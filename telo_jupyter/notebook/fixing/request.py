@@ -18,6 +18,8 @@ SYSTEM = (
     "You help with a Jupyter notebook cell that failed. Say in one or two sentences why it "
     "failed. Then give the whole corrected cell in one fenced code block."
 )
+#: With the system text alone, a small model explains and gives no code.
+LAST_WORDS = "Why did it fail, and what is the corrected code?"
 #: A longer cell cannot be cut, since the whole of it is to come back.
 _LONGEST_CELL = 20_000
 _LONGEST_LINE, _MOST_LINES = 600, 80

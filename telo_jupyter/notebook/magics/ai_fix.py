@@ -44,6 +44,7 @@ def run(text: str, cell: str | None, context: MagicContext) -> Any:
     prompt: list[Content] = [request.question(failure, context.shell, protected)]
     if remark := prompt_text(line, cell):
         prompt += ["\n\n", Template(remark, context, raw="--raw" in line.options).fill()]
+    prompt.append(f"\n\n{request.LAST_WORDS}")
     inputs = {
         "system": request.SYSTEM,
         **ask.option_inputs(line, context),

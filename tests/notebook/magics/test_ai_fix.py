@@ -25,7 +25,7 @@ def test_it_sends_the_cell_the_error_and_the_variables_and_adds_the_correction(k
         "Inside pandas\nKeyError: 'unit'\n```\n\n"
         "Its variables now:\n- total is function(table, by)\n"
         "- sales is pandas DataFrame of 1 rows, with the columns {'units': int64}\n"
-        "- n is int, 2\n\nBe brief."
+        "- n is int, 2\n\nBe brief.\n\nWhy did it fail, and what is the corrected code?"
     )
     assert cell.text.count("is wrong.") == 1
     assert cell.payload == [
