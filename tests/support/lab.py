@@ -197,6 +197,10 @@ class Notebook:
     def output(self, index):
         return self.cell(index).locator(".jp-Cell-outputArea")
 
+    def live(self, index):
+        """The widget of a running cell, without the hidden draft that repeats its text."""
+        return self.output(index).locator(".telo-live")
+
     def prompt(self, index):
         """`[*]:` while the cell runs."""
         return self.cell(index).locator(".jp-InputPrompt")
