@@ -27,7 +27,9 @@ TURN = 32
 GRAMMAR_STEP = 4
 WORDING = reviews.Wording()
 LABELS = [*WORDING.fresh, *WORDING.rotten]
-SYSTEM = f"{WORDING.system}\n\nAnswer in JSON that fits this schema: {compact_json(WORDING.schema)}"
+#: The words in which `Local.Model` shows the choices, and any other schema.
+CHOICES = f'Answer in JSON, as {{"{WORDING.field}": ...}}.\nThe choices are: {", ".join(LABELS)}'
+SCHEMA = f"Answer in JSON that fits this schema: {compact_json(WORDING.schema)}"
 
 
 class Engine:
@@ -50,7 +52,9 @@ class Engine:
 
     def write(self, texts: list[str]) -> list[str]:
         answer = {"type": "json_schema", "json_schema": {"schema": WORDING.schema}}
-        return [self._ask(text, response_format=answer)["message"]["content"] for text in texts]
+        return [
+            self._ask(SCHEMA, text, response_format=answer)["message"]["content"] for text in texts
+        ]
 
     def score(self, texts: list[str]) -> list[str]:
         with ThreadPoolExecutor(self._slots) as pool:
@@ -58,13 +62,13 @@ class Engine:
 
     def _score(self, text: str) -> str:
         begun = {"role": "assistant", "content": f'{{"{WORDING.field}": "'}
-        choice = self._ask(text, begun, max_tokens=1, logprobs=True, top_logprobs=20)
+        choice = self._ask(CHOICES, text, begun, max_tokens=1, logprobs=True, top_logprobs=20)
         listed = choice["logprobs"]["content"][0]["top_logprobs"]
         chances = {each["token"]: each["logprob"] for each in listed}
         return max(LABELS, key=lambda label: chances.get(label, -math.inf))
 
-    def _ask(self, text: str, *begun: dict, **options: object) -> dict:
-        system = {"role": "system", "content": SYSTEM}
+    def _ask(self, rule: str, text: str, *begun: dict, **options: object) -> dict:
+        system = {"role": "system", "content": f"{WORDING.system}\n\n{rule}"}
         messages = [system, {"role": "user", "content": WORDING.lead + text}, *begun]
         body = {"messages": messages, "temperature": 0, **options}
         return self._server.handle_chat_completions(body)["choices"][0]

@@ -1,6 +1,7 @@
 """The choices that a schema offers, if it offers nothing else."""
 
 import json
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
@@ -19,6 +20,27 @@ _VALUES_OF_TYPE: dict[str, list[Any]] = {"boolean": [True, False], "null": [None
 
 def choices_in(schema: Json) -> Choices | None:
     return _choices_in(json.dumps(schema))
+
+
+def notes_on(schema: Json, name: str | None) -> list[str]:
+    """What `schema` says of a field and its choices, or for `None` of the whole answer."""
+    node = schema if name is None else _properties(schema, schema)[name]
+    return list(dict.fromkeys(_notes(node, schema)))
+
+
+def _notes(node: Any, root: Json, within: tuple[str, ...] = ()) -> Iterator[str]:
+    if not isinstance(node, dict):
+        return
+    if "const" in node:
+        if note := node.get("description") or node.get("title"):
+            yield f"{json.dumps(node['const'], ensure_ascii=False)}: {note}"
+    elif "description" in node:
+        yield node["description"]
+    if "$ref" in node and node["$ref"] not in within:
+        yield from _notes(referred(root, node["$ref"]), root, (*within, node["$ref"]))
+    for keyword in ("allOf", "anyOf", "oneOf"):
+        for part in node.get(keyword, ()):
+            yield from _notes(part, root, within)
 
 
 @lru_cache(maxsize=32)

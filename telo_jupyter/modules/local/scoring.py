@@ -2,15 +2,16 @@
 
 import heapq
 import json
+import re
 from collections import defaultdict
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from typing import Any
 
 from telo_jupyter.modules.hosted import grammar
-from telo_jupyter.modules.local.choices import Choices, choices_in
+from telo_jupyter.modules.local.choices import Choices, choices_in, notes_on
 from telo_jupyter.modules.local.server import Server
 from telo_jupyter.modules.local.slots import Tokens, shared_length
-from telo_jupyter.plugin import Json, compact_json
+from telo_jupyter.plugin import Json
 
 #: Given the start of an answer and some tokens, the probability of each to come next.
 NextTokens = Callable[[Tokens, list[int]], Awaitable[dict[int, float]]]
@@ -97,7 +98,7 @@ async def _spellings(
     after = "}" if name == names[-1] else ","
     spellings = []
     for value in choices[name]:
-        member = f"{before}{_json(_BARE if name is None else name)}: {_json(value)}"
+        member = f"{before}{_key(name)}: {_json(value)}"
         whole = await server.tokens_of(member + after)
         label = await server.tokens_of(member.removesuffix('"') if value != "" else member + after)
         # A label's last character may share a token with the punctuation, as in `)"}`.
@@ -106,9 +107,23 @@ async def _spellings(
 
 
 def _rule(schema: Json, choices: Choices) -> str:
-    if None in choices:
-        schema = {"type": "object", "properties": {_BARE: schema}, "required": [_BARE]}
-    return f"Answer in JSON that fits this schema: {compact_json(schema)}"
+    """In plain words. Shown a JSON Schema, a small model tends to copy the first choice."""
+    members = ", ".join(f"{_key(name)}: ..." for name in choices)
+    lines = [f"Answer in JSON, as {{{members}}}."]
+    for name, values in choices.items():
+        subject = f"The choices for {_key(name)}" if len(choices) > 1 else "The choices"
+        lines += [f"{subject} are: {', '.join(map(_listed, values))}", *notes_on(schema, name)]
+    above = [] if None in choices else notes_on(schema, None)
+    return "\n".join([*above, *lines])
+
+
+def _listed(value: Any) -> str:
+    is_plain = isinstance(value, str) and re.fullmatch(r"\w([^,\n]*\S)?", value)
+    return value if is_plain else _json(value)
+
+
+def _key(name: str | None) -> str:
+    return _json(_BARE if name is None else name)
 
 
 def _json(value: Any) -> str:

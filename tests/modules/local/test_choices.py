@@ -4,7 +4,7 @@ from typing import Literal
 import pytest
 from pydantic import BaseModel, TypeAdapter
 
-from telo_jupyter.modules.local.choices import choices_in
+from telo_jupyter.modules.local.choices import choices_in, notes_on
 
 
 class Colour(enum.Enum):
@@ -68,3 +68,11 @@ FLAG = {"type": "object", "properties": {"a": {"type": "boolean"}}}
 )
 def test_anything_else_is_written(schema):
     assert choices_in(schema) is None
+
+
+def test_descriptions_are_found_wherever_they_stand():
+    size = {"description": "How big", "oneOf": [{"const": "S", "title": "Small"}, {"const": "L"}]}
+    field = {"description": "Of the shirt", "anyOf": [{"$ref": "#/$defs/Size"}, {"type": "null"}]}
+    schema = {"description": "An order", "properties": {"size": field}, "$defs": {"Size": size}}
+    assert notes_on(schema, None) == ["An order"]
+    assert notes_on(schema, "size") == ["Of the shirt", "How big", '"S": Small']
