@@ -28,7 +28,7 @@ GRAMMAR_STEP = 4
 WORDING = reviews.Wording()
 LABELS = [*WORDING.fresh, *WORDING.rotten]
 #: The words in which `Local.Model` shows the choices, and any other schema.
-CHOICES = f'Answer in JSON, as {{"{WORDING.field}": ...}}.\nThe choices are: {", ".join(LABELS)}'
+CHOICES = f"Answer with these fields.\n{WORDING.field}: one of {', '.join(LABELS)}"
 SCHEMA = f"Answer in JSON that fits this schema: {compact_json(WORDING.schema)}"
 
 
@@ -61,11 +61,11 @@ class Engine:
             return list(pool.map(self._score, texts))
 
     def _score(self, text: str) -> str:
-        begun = {"role": "assistant", "content": f'{{"{WORDING.field}": "'}
+        begun = {"role": "assistant", "content": f"{WORDING.field}:"}
         choice = self._ask(CHOICES, text, begun, max_tokens=1, logprobs=True, top_logprobs=20)
         listed = choice["logprobs"]["content"][0]["top_logprobs"]
         chances = {each["token"]: each["logprob"] for each in listed}
-        return max(LABELS, key=lambda label: chances.get(label, -math.inf))
+        return max(LABELS, key=lambda label: chances.get(f" {label}", -math.inf))
 
     def _ask(self, rule: str, text: str, *begun: dict, **options: object) -> dict:
         system = {"role": "system", "content": f"{WORDING.system}\n\n{rule}"}

@@ -22,6 +22,7 @@ _NEGLIGIBLE = 0.001
 _FOR_WRITING = ("grammar", "logit_bias", "logprobs", "chat_template_kwargs", "reasoning_effort")
 #: The field under which the model gives an answer that is itself a choice.
 _BARE = "answer"
+_PLAIN = re.compile(r"\w([^,\n]*[^,\s])?")
 
 
 def can_score(request: Json) -> bool:
@@ -38,7 +39,7 @@ def can_score(request: Json) -> bool:
 async def scored_answer(server: Server, request: Json) -> AsyncGenerator[Json, None]:
     """The fields are chosen in order, each with those before it in view."""
     choices = choices_in(request["schema"]) or {}
-    spellings = [await _spellings(server, choices, name) for name in choices]
+    spellings = [await _spellings(server, *field) for field in choices.items()]
     longest = sum(max(len(whole) for _, whole in field) for field in spellings)
     messages = grammar.with_system_text(request["messages"], _rule(request["schema"], choices))
     chosen, listed = {}, []
@@ -90,40 +91,39 @@ async def probabilities(
 
 
 async def _spellings(
-    server: Server, choices: Choices, name: str | None
+    server: Server, name: str | None, values: list[Any]
 ) -> list[tuple[Tokens, Tokens]]:
-    """For each choice of a field, the tokens to score, and those with the closing punctuation."""
-    names = list(choices)
-    before = "{" if name == names[0] else " "
-    after = "}" if name == names[-1] else ","
+    """For each choice of a field, the tokens to score, and those of its whole line."""
     spellings = []
-    for value in choices[name]:
-        member = f"{before}{_key(name)}: {_json(value)}"
-        whole = await server.tokens_of(member + after)
-        label = await server.tokens_of(member.removesuffix('"') if value != "" else member + after)
-        # A label's last character may share a token with the punctuation, as in `)"}`.
-        spellings.append((label if whole[: len(label)] == label else whole, whole))
+    for word in _words(values):
+        label = await server.tokens_of(f"{_key(name)}: {word}")
+        line = await server.tokens_of(f"{_key(name)}: {word}\n")
+        # A label's last character, such as `)`, may share a token with the line's end.
+        spellings.append((label if line[: len(label)] == label else line, line))
     return spellings
 
 
 def _rule(schema: Json, choices: Choices) -> str:
-    """In plain words. Shown a JSON Schema, a small model tends to copy the first choice."""
-    members = ", ".join(f"{_key(name)}: ..." for name in choices)
-    lines = [f"Answer in JSON, as {{{members}}}."]
+    """Lines of plain words, in place of JSON.
+
+    Shown a JSON Schema, a small model tends to copy the first choice. And a word has fewer and
+    more familiar tokens after a space than after a quotation mark.
+    """
+    lines = [] if None in choices else notes_on(schema, None)
+    lines.append("Answer with these fields.")
     for name, values in choices.items():
-        subject = f"The choices for {_key(name)}" if len(choices) > 1 else "The choices"
-        lines += [f"{subject} are: {', '.join(map(_listed, values))}", *notes_on(schema, name)]
-    above = [] if None in choices else notes_on(schema, None)
-    return "\n".join([*above, *lines])
+        lines += [f"{_key(name)}: one of {', '.join(_words(values))}", *notes_on(schema, name)]
+    return "\n".join(lines)
 
 
-def _listed(value: Any) -> str:
-    is_plain = isinstance(value, str) and re.fullmatch(r"\w([^,\n]*\S)?", value)
-    return value if is_plain else _json(value)
+def _words(values: list[Any]) -> list[str]:
+    """Texts go without quotation marks, unless that is unclear, as with "1" beside 1."""
+    words = [v if isinstance(v, str) and _PLAIN.fullmatch(v) else _json(v) for v in values]
+    return words if len(set(words)) == len(words) else [_json(value) for value in values]
 
 
 def _key(name: str | None) -> str:
-    return _json(_BARE if name is None else name)
+    return _BARE if name is None else name
 
 
 def _json(value: Any) -> str:

@@ -79,7 +79,7 @@ def test_the_probabilities_are_those_of_the_engine(declare, tiny, posts, labels)
         def tokens(text):
             return tuple(engine.post("/tokenize", json={"content": text}).json()["tokens"])
 
-        opening, known = tokens(prompt + '{"answer": "'), {}
+        opening, known = tokens(prompt + "answer: "), {}
 
         def chance(start, token):
             if start not in known:
@@ -99,7 +99,7 @@ def test_the_probabilities_are_those_of_the_engine(declare, tiny, posts, labels)
 
 class Verdict(BaseModel):
     stars: Literal[1, 10] | None = Field(description="How many of them")
-    word: Literal["", 'a "b"', "<|im_end|>"]
+    word: Literal["", 'a, "b"', "<|im_end|>"]
     is_spam: bool
 
 
@@ -115,7 +115,8 @@ def test_each_field_is_scored_with_the_system_text_and_descriptions_in_view(decl
     assert "Be fair." in prompt and "How many of them" in prompt
     assert prompt.endswith("<|im_start|>assistant\n") and prompt.count("<|im_end|>") == 2
     # This model has a token for each byte, but for " t".
-    assert answer.usage.completion_tokens == len(answer.text) - answer.text.count(" t")
+    lines = "".join(f"{k}: {json.dumps(v)}\n" for k, v in answer.value.model_dump().items())
+    assert answer.usage.completion_tokens == len(lines) - lines.count(" t")
     assert answer.usage.prompt_tokens > len("Be fair.How many of them")
 
 
