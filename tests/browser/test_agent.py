@@ -53,7 +53,7 @@ def test_steps_appear_as_they_happen_ask_for_approval_and_are_saved(lab, server)
     server.reply("Porto is **larger**.")
     notebook = start_agent(lab, server, "agent")
     output = notebook.output(2)
-    live = output.locator(".telo-live")
+    live = notebook.live(2)
     cards = live.locator("details")
 
     expect(output).to_contain_text("Counting heads")
@@ -91,7 +91,7 @@ def test_a_slow_tool_after_many_quick_ones_is_shown_and_can_be_interrupted(lab, 
     server.reply(tool_calls=[("recount", {})])
     notebook = start_agent(lab, server, "burst")
     expect(notebook.output(2)).to_contain_text("Counting heads")
-    expect(notebook.output(2).locator(".telo-live summary")).to_have_count(15)
+    expect(notebook.live(2).locator("summary")).to_have_count(15)
 
     notebook.interrupt()
     notebook.wait()

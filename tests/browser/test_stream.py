@@ -62,8 +62,7 @@ def test_model_text_is_drawn_and_never_acts_live_saved_or_reopened(lab, server):
     )
     notebook = lab.open("guarded", ["%load_ext telo_jupyter", declaration, "%ai_stream M Hi"])
 
-    def check(notebook):
-        output = notebook.output(2)
+    def check(notebook, output):
         expect(output).to_contain_text("The end.")
         expect(output.locator("mjx-container")).to_have_count(1)
         expect(output).to_contain_text("It costs $5 and $6")
@@ -79,9 +78,10 @@ def test_model_text_is_drawn_and_never_acts_live_saved_or_reopened(lab, server):
 
     notebook.run(0, 1)
     notebook.start(2)
-    check(notebook)
+    check(notebook, notebook.live(2))
     gate.set()
     notebook.wait()
     expect(notebook.output(2).locator(".telo-output")).to_be_visible()
-    check(notebook)
-    check(lab.reopen(notebook))
+    check(notebook, notebook.output(2))
+    notebook = lab.reopen(notebook)
+    check(notebook, notebook.output(2))
