@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.kernel import Kernel
+
 NOTEBOOKS = Path(__file__).parents[1] / "notebooks"
 RECORDED = sorted(path.name for path in NOTEBOOKS.glob("[0-9]*.ipynb"))
 
@@ -61,3 +63,19 @@ def test_a_changed_answer_fails_nbval(folder):
 def test_the_quickstart_runs_live_and_its_assertions_hold(folder):
     outcome = nbval(folder, "--nbval-lax", "quickstart.ipynb")
     assert outcome.returncode == 0, outcome.stdout
+
+
+@pytest.mark.real_model
+def test_the_quickstart_goes_on_after_the_stop_that_it_suggests(tmp_path):
+    cells = json.loads((NOTEBOOKS / "quickstart.ipynb").read_text("utf-8"))["cells"]
+    code = ["".join(cell["source"]) for cell in cells if cell["cell_type"] == "code"]
+    load, declare, ask, follow_up = code[:4]
+
+    def is_loading(message):
+        return message["msg_type"].startswith("comm") and "Loading" in str(message["content"])
+
+    with Kernel(tmp_path) as kernel:
+        kernel.ok(load)
+        kernel.ok(declare)
+        assert "Interrupted" in kernel.run(ask, interrupt_when=is_loading).error
+        assert "tokens in" in kernel.ok(follow_up).text

@@ -17,7 +17,7 @@ options: {temperature: 0}
 kind: Ai.Text
 metadata: {name: Tutor}
 model: !ref Smol
-system: You teach Python. Answer with a short code example."""
+system: You teach Python. Be brief."""
 
 TOOLS = '''import pandas as pd
 
