@@ -49,7 +49,8 @@ def test_a_restart_between_runs_is_told_once_to_the_model_and_the_trace(telo):
     ]
     assert RESTARTED in transcript.text(run)
     html = Trace(timed=False).whole(run)
-    assert (html.count("telo-card-held"), html.count("was started again")) == (1, 1)
+    # Once in the card's summary, and once above its result.
+    assert (html.count("telo-card-held"), html.count("was started again")) == (1, 2)
     assert tool_calls.state_word("warned") in html
 
 
