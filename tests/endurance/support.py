@@ -6,7 +6,7 @@ import threading
 import time
 from itertools import count
 
-from tests.modules.mcp.servers.support import WORKSHOP, stdio
+from tests.modules.mcp.servers.support import WORKSHOP, eventually, stdio
 from tests.support.chat_server import ChatServer, _Completion, chunk
 
 
@@ -131,8 +131,10 @@ toolProviders: [{{provider: !ref Own}}, {{provider: !ref Tools}}]
 
 def assert_holds_no_more(kernel, before, spare_connections=2):
     """The pool of idle connections grows and shrinks. All else must be as it was."""
+    # ipykernel opens a socket for each thread that displays, and takes up to 10 s to close it.
+    most = before["descriptors"] + spare_connections
+    eventually(lambda: kernel.value("holdings()['descriptors']") <= most)
     now = kernel.value("holdings()")
-    assert now["descriptors"] <= before["descriptors"] + spare_connections
     assert now | {"descriptors": 0} == before | {"descriptors": 0}
 
 

@@ -22,6 +22,11 @@ from tests.support.kernel import Kernel
 ADD = '%ai_agent Agent call add {"a": 40, "b": 2}'
 MEMORY = """
 def memory():
+    from telo_jupyter.calls.limits.pace import Pace
+
+    # A pace keeps the last minute's requests on purpose.
+    for pace in [each for each in gc.get_objects() if type(each) is Pace]:
+        pace._sent.clear()
     get_ipython().displayhook.flush()
     gc.collect()
     return len(gc.get_objects()), sys.getallocatedblocks()
@@ -46,7 +51,9 @@ def used(busy, tmp_path_factory):
 def assert_no_growth(kernel, body, times):
     """Caches fill in the first rounds. A leak would add something for each of the later ones."""
     lines = "".join(f"\n    {line}" for line in body)
-    kernel.ok(f"for n in range(10):{lines}")
+    # In several cells, since the results of the last five are kept.
+    for start in range(0, 10, 2):
+        kernel.ok(f"for n in range({start}, {start + 2}):{lines}")
     held, before = kernel.value("holdings(), memory()")
     for start in range(10, 10 + times, 20):
         kernel.ok(f"for n in range({start}, {start + 20}):{lines}")

@@ -2,12 +2,14 @@
 
 import asyncio
 import math
+import weakref
 from collections import deque
 from dataclasses import dataclass, field
 
 import pytest
 
 from telo_jupyter.calls.limits.layer import RateLimits
+from telo_jupyter.calls.limits.pace import Pace
 from telo_jupyter.calls.retries import OUTAGE_SECONDS, Retries
 from telo_jupyter.calls.rows import BatchRow, BatchState, current_row
 from telo_jupyter.calls.waiting import now
@@ -186,3 +188,9 @@ def test_a_declared_rate_that_is_too_high_gives_way():
     errors, _ = run(service, 200)
     assert not errors
     assert service.refused <= 10
+
+
+def test_a_pace_keeps_only_the_last_minute():
+    pace = Pace()
+    requests = [weakref.ref(pace.send(second)) for second in range(200)]
+    assert [each().at for each in requests if each()] == list(range(139, 200))
