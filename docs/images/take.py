@@ -1,6 +1,6 @@
 """Takes the README's screenshots, in JupyterLab with the default local model.
 
-From the project's folder: python -m docs.images.take [stream] [agent]
+From the project's folder: python -m docs.images.take [stream] [agent] [batch]
 """
 
 import sys
@@ -17,7 +17,7 @@ options: {temperature: 0}
 kind: Ai.Text
 metadata: {name: Tutor}
 model: !ref Smol
-system: You teach Python. Be brief."""
+system: You teach Python. Explain briefly, with an example."""
 
 TOOLS = '''import pandas as pd
 
@@ -38,13 +38,31 @@ model: !ref Smol
 toolProviders:
   - provider: {kind: Python.Tools, functions: [cities]}"""
 
+REVIEWS = """from typing import Literal
+
+import pandas as pd
+
+reviews = pd.DataFrame({"text": [
+    "Wonderful coffee, the best in town.",
+    "I loved the carrot cake.",
+    "My tea was cold and tasted awful.",
+    "The sandwich was stale. Never again.",
+    "Friendly people, and they remember your order.",
+    "Great espresso, and quick too!",
+]})
+Sentiment = Literal["positive", "negative"]"""
+
+LABELLING = """%%ai_map Smol reviews --schema Sentiment --into labels
+Is this review positive or negative? ${{ row.text }}"""
+
 #: For each picture, the cells that run out of view and those that it shows.
 SCENES = {
     "stream": ([], [TUTOR, "%ai_stream Tutor How do I reverse a string?"]),
     "agent": (
         [TUTOR, "%ai_text Smol -o maxTokens=1 Load the model."],
-        [TOOLS, ANALYST, "%ai_agent Analyst How many people live in each city of Portugal?"],
+        [TOOLS, ANALYST, "%ai_agent Analyst --into run How many people live in each city of Portugal?"],
     ),
+    "batch": ([TUTOR, "%ai_text Smol -o maxTokens=1 Load the model.", REVIEWS], [LABELLING]),
 }
 
 
