@@ -14,7 +14,7 @@ _FEWEST, _MEMORY_SECONDS = 5, 60.0
 #: How long a measured rate takes to double while nothing is refused. It rises slowly at first.
 _FIRST_PATIENCE, _MOST_PATIENCE = 45.0, 360.0
 #: The hold after a refusal that names none: at least this, or a share of the time refused so far.
-_SHORTEST_HOLD, _HOLD_SHARE = 0.125, 0.15
+_SHORTEST_HOLD, _HOLD_SHARE = 0.2, 0.15
 _REST_SECONDS = 5.0
 #: A refusal is a lone one if there was no other among so many requests.
 _LONE = 20
