@@ -77,10 +77,11 @@ def _scaling(
     return Row(name, title, entries, targets, once=figures == ("bytes",), is_long=True)
 
 
-def _limited(name: str, title: str, *, is_declared: bool, most_refused: float) -> Row:
-    job = partial(jobs.limited_rows, count=100, per_second=10, is_declared=is_declared)
-    targets = [Target("share", 0.9), Target("refused", most_refused)]
-    title = f"100 rows at 10 requests a second, {title}"
+def _limited(name: str, count: int, *, is_declared: bool) -> Row:
+    job = partial(jobs.limited_rows, count=count, per_second=10, is_declared=is_declared)
+    targets = [Target("share", 0.9), Target("refused", 0.01 if is_declared else 0.15)]
+    how = "with" if is_declared else "without"
+    title = f"{count} rows at 10 requests a second, {how} `rateLimit`"
     return Row(name, title, [Entry(TELO.name, TELO, job)], targets, is_long=True)
 
 
@@ -131,8 +132,9 @@ def rows(local_model: Callable[[], Path]) -> Iterator[Row]:
         [ours, uncached, *peers],
         [Target("seconds", 1.05, OPENAI.name), Target("seconds", 1.1, uncached.label)],
     )
-    yield _limited("limit-declared", "with `rateLimit`", is_declared=True, most_refused=0.01)
-    yield _limited("limit-learnt", "without", is_declared=False, most_refused=0.15)
+    yield _limited("limit-declared", 100, is_declared=True)
+    yield _limited("limit-learnt", 100, is_declared=False)
+    yield _limited("limit-learnt-long", 600, is_declared=False)
     yield Row(
         "local",
         "Local tokens a second",
