@@ -67,8 +67,12 @@ class Pace:
             self._refused_since = now
         if hold is None:
             hold = max(_SHORTEST_HOLD, (now - self._refused_since) * _HOLD_SHARE)
+            # The service reopens somewhere within a hold that we guessed, so take its middle.
+            reopens_at = sent.at + hold / 2
+        else:
+            reopens_at = sent.at + hold
         self.next_at = max(self.next_at, now + hold)
-        self._reopens_at = min(self._reopens_at, sent.at + hold) if was_held else sent.at + hold
+        self._reopens_at = min(self._reopens_at, reopens_at) if was_held else reopens_at
 
     def _has_sent_well_since(self, time: float) -> bool:
         return any(each.at > time and not each.is_refused for each in reversed(self._sent))

@@ -134,6 +134,12 @@ def test_the_time_on_the_wire_is_not_taken_for_part_of_the_limit(counts):
     assert (errors, service.refused <= 45, 300 / seconds >= 9) == ({}, True, True)
 
 
+@pytest.mark.parametrize("distance", [0.008, 0.015, 0.025, 0.04, 0.08])
+def test_the_rate_does_not_depend_on_where_our_probes_happen_to_fall(distance):
+    errors, seconds = run(Service(10, 1, says="nothing", distance=distance), 100)
+    assert (errors, 100 / seconds >= 9) == ({}, True)
+
+
 def test_headers_are_obeyed_before_any_refusal():
     service = Service(50, 10, "fixed", "headers")
     errors, seconds = run(service, 300, concurrency=8)
