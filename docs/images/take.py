@@ -60,7 +60,11 @@ SCENES = {
     "stream": ([], [TUTOR, "%ai_stream Tutor How do I reverse a string?"]),
     "agent": (
         [TUTOR, "%ai_text Smol -o maxTokens=1 Load the model."],
-        [TOOLS, ANALYST, "%ai_agent Analyst --into run How many people live in each city of Portugal?"],
+        [
+            TOOLS,
+            ANALYST,
+            "%ai_agent Analyst --into run How many people live in each city of Portugal?",
+        ],
     ),
     "batch": ([TUTOR, "%ai_text Smol -o maxTokens=1 Load the model.", REVIEWS], [LABELLING]),
 }
