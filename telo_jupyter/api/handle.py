@@ -18,6 +18,7 @@ from telo_jupyter.errors import InvokeError
 from telo_jupyter.modules.ai.chat.resource import ChatResource
 from telo_jupyter.modules.ai.tools.provider import ToolController
 from telo_jupyter.plugin import Controller, Json, Resource, Stream
+from telo_jupyter.plugin.calls.budget import Budget
 from telo_jupyter.runtime.execute import bridge
 from telo_jupyter.runtime.execute.interrupts import Interruptible
 
@@ -33,7 +34,8 @@ if copy.copy(MISSING) is not MISSING:
 class Handle:
     """A resource by name, so it follows a redeclaration. Keywords are the kind's inputs.
 
-    Models, text kinds and agents also take `after`: an earlier result, or one of its steps.
+    Models, text kinds and agents also take `after`: an earlier result, or one of its steps. With
+    `maxCost`, an agent takes no further step once its run has cost so many US dollars.
     """
 
     def __init__(self, telo: Application, name: str) -> None:
@@ -68,6 +70,7 @@ class Handle:
         concurrency: int = DEFAULT_CONCURRENCY,
         resume: Any = None,
         maxTotalTokens: int | None = None,
+        maxCost: float | Budget | None = None,
         fresh: bool = False,
         join: bool = False,
         partition_info: Json | None = None,
@@ -79,13 +82,15 @@ class Handle:
         takes an earlier result, and only the rows that it has not answered are run. `fresh`
         asks again for rows that the cache has. `join` puts the input's columns first. After an
         interrupt or an error, the exception's `.partial` holds the rows that were finished. Dask
-        supplies `partition_info`.
+        supplies `partition_info`. `maxCost` is in US dollars.
         """
         # Where Dask knows no divisions, as after `read_csv`, partitions may repeat index labels.
         partition = None
         if partition_info and partition_info["division"] is None:
             partition = partition_info["number"]
-        options = BatchOptions(concurrency, maxTotalTokens, resume, fresh, partition, join)
+        options = BatchOptions(
+            concurrency, maxTotalTokens, resume, fresh, partition, join, budget=Budget.of(maxCost)
+        )
         with Interruptible():
             batch = Batch(self._telo.runtime, self._name, rows, inputs, options)
         try:

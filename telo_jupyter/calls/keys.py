@@ -7,8 +7,8 @@ from telo_jupyter.errors import InvokeError
 from telo_jupyter.plugin import Json, compact_json
 from telo_jupyter.plugin.calls import Call
 
-# These say how a model is reached, not what it answers. A header may also be a credential.
-_NOT_IDENTITY = ("apiKey", "headers", "timeout", "maxRetries", "rateLimit", "threads")
+# These say how a model is reached and billed, not what it answers. A header may be a credential.
+_NOT_IDENTITY = ("apiKey", "headers", "timeout", "maxRetries", "rateLimit", "price", "threads")
 
 
 def described(call: Call) -> Json:

@@ -11,6 +11,7 @@ from telo_jupyter.calls.cache_store import CacheStore
 from telo_jupyter.calls.numbering import Numbering
 from telo_jupyter.errors import ERR_AUTHENTICATION, TeloError
 from telo_jupyter.plugin.calls import Call, call_depth
+from telo_jupyter.plugin.calls.budget import Budget, budgets
 from telo_jupyter.plugin.calls.cost import Totals
 
 current_row: ContextVar[BatchRow | None] = ContextVar("telo_row", default=None)
@@ -23,6 +24,7 @@ _HITS_EVERY_ROW = {
     "ERR_MANIFEST_VALIDATION_FAILED",
     "ERR_MISSING_EXTRA",
     "ERR_MODEL_NOT_FOUND",
+    "ERR_PRICE_UNKNOWN",
     "ERR_QUOTA_EXCEEDED",
     "ERR_RECORDING_FILE",
     "ERR_RECORDING_MISS",
@@ -67,6 +69,18 @@ class BatchRow:
     asked: set[str] = field(default_factory=set)
     #: For the requests that are not its own, or that it repeats.
     numbering: Numbering = field(default_factory=Numbering)
+    #: A `maxCost` kept one of its calls from being sent, so whatever it gave is not its answer.
+    is_out_of_money: bool = False
+
+    #: Those that hold for the whole row. A tool may set a further one for its own calls.
+    budgets: tuple[Budget, ...] = field(default_factory=budgets.get)
+
+    def note_refusal(self, *, is_replayed: bool) -> None:
+        """A call was not sent for a `maxCost`. In a replay, which spends nothing, it was once."""
+        if any(is_replayed or budget.left <= 0 for budget in self.budgets):
+            self.is_out_of_money = True
+        if self.outer:
+            self.outer.note_refusal(is_replayed=is_replayed)
 
     def count(self, totals: Totals) -> None:
         self.totals.add(totals)

@@ -9,6 +9,7 @@ from telo_jupyter.calls.rows import current_row
 from telo_jupyter.errors import REQUEST_WAS_SENT, TeloError
 from telo_jupyter.plugin import Json
 from telo_jupyter.plugin.calls import Call, Parts, current_call
+from telo_jupyter.plugin.calls.budget import ERR_MAX_COST, budgets
 from telo_jupyter.plugin.calls.cost import Pricing, Totals
 from telo_jupyter.plugin.calls.usage import Usage
 
@@ -39,6 +40,8 @@ class UsageCounter:
                     yield part
         except TeloError as error:
             has_failed, broke_off = True, error.code in ("ERR_STREAM_CUT", "ERR_TIMEOUT")
+            if row and error.code == ERR_MAX_COST:
+                row.note_refusal(is_replayed=call.source == "recording")
             raise
         except asyncio.CancelledError as stop:
             broke_off = REQUEST_WAS_SENT in getattr(stop, "__notes__", ())
@@ -53,6 +56,9 @@ class UsageCounter:
                 self._line_of(call).add(totals)
                 if row:
                     row.count(totals)
+                for budget in budgets.get():
+                    is_whole = last is not None and call.is_last(last) and not has_failed
+                    budget.count(totals.charges.estimate(), call.instance.label, is_whole=is_whole)
             if outer:
                 outer.totals.add(call.totals)
 

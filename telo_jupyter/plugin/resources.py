@@ -82,6 +82,9 @@ class Instance(Protocol):
     def secrets_in(self, value: Any) -> Sequence[str]:
         """Of what `protected` last gave, those that stand in the texts of `value`."""
 
+    def referred(self) -> list["Resource"]:
+        """The resources that its fields name."""
+
     def given(self) -> list[str]:
         """The fields, keys and headers that it runs with, and those of what it refers to."""
 

@@ -4,17 +4,20 @@ import asyncio
 import threading
 from collections import Counter, deque
 from collections.abc import Callable, Iterable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from numbers import Integral
 from typing import Any
 
+from telo_jupyter.api.batch.allowance import Allowance, OutOfMoney
 from telo_jupyter.api.batch.chat import ChatTask
 from telo_jupyter.api.batch.earlier import EXTRAS_COLUMN
-from telo_jupyter.api.batch.results import NOT_RUN, BatchResults, Pace
+from telo_jupyter.api.batch.results import NOT_RUN, BatchResults, Outcome, Pace
 from telo_jupyter.api.batch.resume import Originals
 from telo_jupyter.api.batch.rows import joined_names, read_rows
 from telo_jupyter.api.batch.tasks import COUNTS, InvokeTask, Task
+from telo_jupyter.api.prices import require_prices
 from telo_jupyter.calls.cache_store import CacheStore, is_cache_on
 from telo_jupyter.calls.keys import key_of
 from telo_jupyter.calls.recording.layer import Recording
@@ -23,6 +26,7 @@ from telo_jupyter.calls.samples import Sample, Samples
 from telo_jupyter.errors import InvokeError, TeloError
 from telo_jupyter.modules.ai.chat.resource import ChatResource
 from telo_jupyter.plugin import Json, Progress, map_leaves, well_formed
+from telo_jupyter.plugin.calls.budget import Budget, budgets, spending
 from telo_jupyter.plugin.system.tasks import run_together
 from telo_jupyter.runtime.execute import bridge
 from telo_jupyter.runtime.execute.controllers import as_telo_error
@@ -53,6 +57,8 @@ class BatchOptions:
     partition: int | None = None
     #: Put the input's columns before the batch's own.
     join: bool = False
+    #: For `maxCost`. Batches that are given the same one stop at their sum.
+    budget: Budget | None = None
 
     def __post_init__(self) -> None:
         _require_a_count("concurrency", self.concurrency)
@@ -90,9 +96,12 @@ class Batch:
         self._waiting: deque[int] = deque()
         self._setting_off = asyncio.Lock()
         self._streak: list[str] = []
+        self._allowance: Allowance | None = None
 
     def run(self) -> None:
-        with Interruptible():
+        with Interruptible(), spending(self._options.budget):
+            if budgets.get():
+                self._allowance = Allowance(bridge.run(partial(require_prices, self._resource)))
             bridge.run(self._task.prepare)
             try:
                 bridge.run(partial(self._run, self._plan()), wind_down=self._wind_down)
@@ -171,7 +180,7 @@ class Batch:
                 # A loop's second batch may go to another worker, and is still a second sample.
                 cache.count_repeat(key_of([self._samples.run_id, list(self._places.values())]))
             # Which rows were under way at the limit was chance, so all that are recorded count.
-            has_limit = self._options.max_total_tokens is not None
+            has_limit = self._options.max_total_tokens is not None or self._allowance
             recorded = dict.fromkeys(filter(self._is_recorded, waiting) if has_limit else ())
             await self._run_rows(recorded, lambda: results.tokens)
             await self._run_rows(
@@ -208,12 +217,16 @@ class Batch:
             if limit is not None and used() >= limit:
                 self.results.stopped_by = "maxTotalTokens"
                 return
+            if self.results.stopped_by == "maxCost" and not self._is_recorded(self._waiting[0]):
+                return
             await self._run_row(self._waiting.popleft())
 
     async def _has_a_next_row(self) -> bool:
         """Rows set off one by one. Side by side, none is sent until all are ready, in each wave."""
         async with self._setting_off:
             await asyncio.sleep(0)
+            if self._allowance:
+                await self._allowance.wait_for_room()
         return bool(self._waiting) and not self._state.stopping.is_set()
 
     async def _run_row(self, position: int) -> None:
@@ -221,7 +234,12 @@ class Batch:
         row = BatchRow(self._state, *self._places[position])
         token = current_row.set(row)
         try:
-            await self._task.run(self._inputs.pop(position), outcome, row)
+            with self._allowance.running(row) if self._allowance else nullcontext():
+                await self._task.run(self._inputs.pop(position), outcome, row)
+        except OutOfMoney:
+            # Its calls stay in the cache, so the next run goes on from them.
+            results.outcomes[position] = outcome = Outcome(outcome.request_key, usage=outcome.usage)
+            results.stopped_by = "maxCost"
         except asyncio.CancelledError:
             # A Stop that ends one row must not end the others, which have seconds to finish.
             if not self._state.stopping.is_set():

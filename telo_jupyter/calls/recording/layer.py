@@ -14,6 +14,7 @@ from telo_jupyter.calls.rows import current_row, stops_the_batch
 from telo_jupyter.errors import InvokeError, TeloError, did_you_mean
 from telo_jupyter.plugin import Json
 from telo_jupyter.plugin.calls import Call, Parts, key_prompt_preface
+from telo_jupyter.plugin.calls.budget import ERR_MAX_COST
 from telo_jupyter.plugin.secrets import mask_values, maskable
 
 MODES = ("auto", "replay", "refresh")
@@ -130,8 +131,12 @@ class Recording:
             self._store(file, call, answer | {"failed": True})
 
     def _store_failure(self, file: RecordingFile, call: Call, members: Json) -> None:
-        """A batch goes on after a failed row, so its replay must too. No good answer gives way."""
-        if current_row.get() and not _is_answer(file.find(call.key, call.number)):
+        """A batch goes on after a failed row, and a run ends well at its `maxCost`.
+
+        So must their replay. No good answer gives way.
+        """
+        goes_on = current_row.get() or members.get("error", {}).get("code") == ERR_MAX_COST
+        if goes_on and not _is_answer(file.find(call.key, call.number)):
             self._store(file, call, members | {"failed": True})
 
     def _store(self, file: RecordingFile, call: Call, members: Json) -> None:

@@ -99,6 +99,8 @@ class Pricing(_Closed):
     address: NotRequired[str]
     vendor: NotRequired[str]
     free: NotRequired[bool]
+    input_price: NotRequired[float]
+    output_price: NotRequired[float]
 
 
 class Request(_Closed):

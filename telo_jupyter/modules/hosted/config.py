@@ -31,6 +31,11 @@ class RateLimit(Config):
     )
 
 
+class Price(Config):
+    input: float = Field(ge=0, allow_inf_nan=False, description="For the tokens that are sent.")
+    output: float = Field(ge=0, allow_inf_nan=False, description="For the tokens of an answer.")
+
+
 class HostedConfig(Config):
     model_config = ConfigDict(hide_input_in_errors=True)
 
@@ -68,6 +73,9 @@ class HostedConfig(Config):
     )
     rate_limit: RateLimit | None = Field(
         default=None, description="The account's limits. Without them, refusals set the pace."
+    )
+    price: Price | None = Field(
+        default=None, description="US dollars for a million tokens, in place of the list price."
     )
 
     def public(self) -> Json:

@@ -46,6 +46,8 @@ class HostedModel:
 
     async def tariff(self) -> Json:
         """A model on a machine of one's own has no list price, so the list need not load for it."""
+        if price := self._config.price:
+            return {"input_price": price.input, "output_price": price.output}
         address = self._config.base_url or default_address(self._vendor, self._context)
         is_the_vendors = re.match(self._vendor.model_names, self._config.model) is not None
         return {

@@ -22,6 +22,21 @@ class Pricing:
     free: bool = False
     #: The controller turns it off for a call that the list does not cover, as at another tier.
     has_ordinary_rates: bool = True
+    #: US dollars for a million tokens. Stated by the user, they go before any list.
+    input_price: float | None = None
+    output_price: float = 0.0
+
+    @property
+    def is_known(self) -> bool:
+        return self.dollars(Usage(1, 1)) is not None
+
+    @property
+    def is_free(self) -> bool:
+        return self.free or (self.input_price == 0 and self.output_price == 0)
+
+    def dollars(self, usage: Usage) -> float | None:
+        """For one call."""
+        return _price(self, usage)
 
 
 class Charges(Counter[tuple[Pricing, Usage]]):
@@ -102,9 +117,14 @@ class Estimate:
 
 @lru_cache(maxsize=4096)
 def _price(pricing: Pricing, usage: Usage) -> float | None:
-    if pricing.free:
+    if pricing.is_free:
         return 0.0
-    if usage.prompt_tokens is None or not (pricing.address or pricing.vendor):
+    if usage.prompt_tokens is None:
+        return None
+    if pricing.input_price is not None:
+        written = (usage.completion_tokens or 0) * pricing.output_price
+        return (usage.prompt_tokens * pricing.input_price + written) / 1_000_000
+    if not (pricing.address or pricing.vendor):
         return None
     if not pricing.has_ordinary_rates or not (provider := _provider_of(pricing)):
         return None

@@ -100,9 +100,13 @@ class RuntimeInstance:
     def given(self) -> list[str]:
         slot = self._current_slot()
         texts = list(slot.running.context.given) if slot and slot.running else []
-        for key in self.runtime.program.needs.get(self.declaration.key, ()):
-            texts += self.runtime.resource(key).instance.given()
+        for other in self.referred():
+            texts += other.instance.given()
         return texts
+
+    def referred(self) -> list[Resource]:
+        needs = self.runtime.program.needs.get(self.declaration.key, ())
+        return [self.runtime.resource(key) for key in needs]
 
     async def settings(self) -> Json:
         return await settings_of(self.runtime, self.declaration)

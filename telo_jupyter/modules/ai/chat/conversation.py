@@ -17,6 +17,7 @@ from telo_jupyter.modules.ai.result import Result, Step, ToolRun
 from telo_jupyter.modules.ai.session import calling
 from telo_jupyter.plugin import Instance, Json
 from telo_jupyter.plugin.calls import Parts, model_name
+from telo_jupyter.plugin.calls.budget import ERR_MAX_COST
 
 _NOT_FINISHED = "Error: the run ended before this call was finished."
 
@@ -125,12 +126,18 @@ class Conversation:
             turn = Turn(result)
             # The text of a typed answer is passed on only once it is known to fit.
             held: list[Json] = []
-            async with aclosing(self._take_turn(turn, streaming)) as parts:
-                async for part in parts:
-                    if answer_type:
-                        held.append(part)
-                    else:
-                        yield part
+            try:
+                async with aclosing(self._take_turn(turn, streaming)) as parts:
+                    async for part in parts:
+                        if answer_type:
+                            held.append(part)
+                        else:
+                            yield part
+            except TeloError as error:
+                if not (agent and error.code == ERR_MAX_COST and len(result.iterations) > 1):
+                    raise
+                step = self._end_before_this_turn()
+                break
             step = turn.step
             if step.calls or not answer_type or self._accepts(answer_type, step):
                 for part in held:
@@ -188,6 +195,14 @@ class Conversation:
             self._ends_stream_with(code, error.message)
             raise
         self._settle_calls()
+
+    def _end_before_this_turn(self) -> Step:
+        """Its call was not sent, so the run ends with the turn before, as at any other limit."""
+        result = self.result
+        result.iterations.pop()
+        step = result.iterations[-1]
+        result.text, result.reasoning, result.stopped_by = step.text, step.reasoning, "maxCost"
+        return step
 
     def _discard_answers(self, code: str) -> None:
         for call in self._answers:

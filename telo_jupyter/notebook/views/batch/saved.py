@@ -8,6 +8,7 @@ from telo_jupyter.notebook.views.html.style import standalone
 from telo_jupyter.notebook.views.html.tables import table_plain
 
 _ROWS = 10
+_LIMITS = {"maxTotalTokens": "--max-total-tokens", "maxCost": "--max-cost"}
 
 
 def bundle(facts: BatchFacts, into: str | None) -> dict[str, str]:
@@ -57,7 +58,7 @@ def _not_run(facts: BatchFacts) -> str:
     results = facts.results
     if not (left := len(results.outcomes) - results.done):
         return ""
-    why = "reached its --max-total-tokens" if results.stopped_by else "stopped"
+    why = f"reached its {_LIMITS[results.stopped_by]}" if results.stopped_by else "stopped"
     return f"The batch {why} with {counted(left, 'row')} still to run."
 
 
