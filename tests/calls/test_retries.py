@@ -4,7 +4,7 @@ import asyncio
 import time
 from email.utils import formatdate
 
-import httpx2
+import aiohttp
 import pytest
 
 from telo_jupyter.calls import waiting
@@ -75,15 +75,15 @@ def test_what_waiting_cannot_cure_is_not_retried(model, server, status, body):
 
 
 def test_a_connection_that_fails_before_the_answer_is_tried_again(model, server, monkeypatch):
-    send = httpx2.AsyncHTTPTransport.handle_async_request
-    faults = [httpx2.RemoteProtocolError("Server disconnected")]
+    post = aiohttp.ClientSession.post
+    faults = [aiohttp.ServerDisconnectedError()]
 
-    async def flaky(transport, request):
+    async def flaky(*arguments, **keywords):
         if faults:
             raise faults.pop()
-        return await send(transport, request)
+        return await post(*arguments, **keywords)
 
-    monkeypatch.setattr(httpx2.AsyncHTTPTransport, "handle_async_request", flaky)
+    monkeypatch.setattr(aiohttp.ClientSession, "post", flaky)
     assert model(1).invoke(prompt="Hello")["text"] == "Hello"
     assert not faults
 
@@ -138,9 +138,9 @@ def test_a_cancelled_wait_removes_its_notice(model, server, reports, monkeypatch
 
 @pytest.mark.parametrize("value", ["soon", "-1", "nan", "inf", ""])
 def test_a_senseless_retry_after_is_ignored(value):
-    assert retry_after(httpx2.Headers({"Retry-After": value})) is None
+    assert retry_after({"retry-after": value}) is None
 
 
 def test_retry_after_may_be_a_date():
     date = formatdate(time.time() + 86400, usegmt=True)
-    assert retry_after(httpx2.Headers({"Retry-After": date})) == pytest.approx(86400, abs=600)
+    assert retry_after({"retry-after": date}) == pytest.approx(86400, abs=600)

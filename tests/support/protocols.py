@@ -1,4 +1,4 @@
-"""`ChatServer` for each of the three protocols, and a stand-in for the whole network.
+"""`ChatServer` for each of the three protocols.
 
 with SERVERS["messages"]() as server:
     telo.declare(server.declaration("M"))
@@ -7,9 +7,7 @@ with SERVERS["messages"]() as server:
 
 import json
 
-import httpx2
-
-from tests.support.chat_server import ChatServer, Request
+from tests.support.chat_server import ChatServer
 
 SIGNATURE = "c2lnbmVk"
 
@@ -146,27 +144,3 @@ class MessagesServer(_ItemServer):
 
 
 SERVERS = {server.api: server for server in (CompletionsServer, ResponsesServer, MessagesServer)}
-
-
-class Network:
-    """Takes the place of every transport, so that a vendor's own address is never reached."""
-
-    def __init__(self, monkeypatch):
-        self.requests = []
-        #: What each answer says.
-        self.text = "Hi"
-
-        async def handle(_, request):
-            url, body = str(request.url), json.loads(request.content)
-            self.requests.append(Request(url, request.headers, body))
-            if request.url.path.endswith("/chat/completions"):
-                choice = {"message": {"content": self.text}, "finish_reason": "stop"}
-                return httpx2.Response(200, json={"choices": [choice]})
-            server = SERVERS[request.url.path.rpartition("/")[2]]
-            return httpx2.Response(200, json=server.whole(self.text, "", [], None))
-
-        monkeypatch.setattr(httpx2.AsyncHTTPTransport, "handle_async_request", handle)
-
-    @property
-    def sent(self):
-        return self.requests[-1].body

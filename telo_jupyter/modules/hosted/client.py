@@ -142,7 +142,7 @@ class Client:
     def _connect(self) -> Connection:
         from telo_jupyter.modules.hosted.transport.http import Connection
 
-        return Connection(self._endpoint, self._context.redact)
+        return Connection(self._endpoint)
 
     async def _open(self) -> Connection:
         async with self._connecting:

@@ -23,13 +23,9 @@ from telo_jupyter.modules.mcp.contract import (
     ERR_TRANSPORT,
     SessionExpiredError,
 )
+from telo_jupyter.modules.mcp.logs import redacting_logs
 from telo_jupyter.plugin import Context, Json
-from telo_jupyter.plugin.system.http import (
-    certificates_for,
-    is_loopback,
-    public_address,
-    redacting_logs,
-)
+from telo_jupyter.plugin.system.http import certificates_for, is_loopback, public_address
 
 _MAX_EVENT_BYTES = 256 << 20
 _SESSION_CODES = (-32001, -32002)

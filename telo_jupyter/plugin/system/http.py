@@ -1,21 +1,14 @@
-"""What any module that speaks HTTP needs for its addresses, its headers and its logs."""
+"""What any module that speaks HTTP needs for its addresses, certificates and headers."""
 
 import ipaddress
-import logging
 import os
 import re
 import ssl
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
 from pathlib import Path
 from urllib.parse import urlsplit
 
 _HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 _FRAMING_HEADERS = ("content-length", "transfer-encoding")
-#: These log the address and the headers of a response, which may echo a key.
-_LOGGERS = [logging.getLogger("httpx2"), logging.getLogger("httpcore2.http11")]
-_redact: ContextVar[Callable[[str], str] | None] = ContextVar("telo_redact", default=None)
 
 
 def is_http_address(url: str) -> bool:
@@ -75,21 +68,3 @@ def checked_headers(headers: dict[str, str]) -> dict[str, str]:
         if not re.fullmatch(r"[\t -~]*", value.strip()):
             raise ValueError(f"has a line break or a character that is not ASCII in {name}")
     return {name: value.strip() for name, value in headers.items()}
-
-
-@contextmanager
-def redacting_logs(redact: Callable[[str], str]) -> Iterator[None]:
-    """What httpx2 logs of the requests made inside passes through `redact`."""
-    for logger in _LOGGERS:
-        logger.addFilter(_redact_record)  # It is added only once.
-    token = _redact.set(redact)
-    try:
-        yield
-    finally:
-        _redact.reset(token)
-
-
-def _redact_record(record: logging.LogRecord) -> bool:
-    if redact := _redact.get():
-        record.msg, record.args = redact(record.getMessage()), ()
-    return True

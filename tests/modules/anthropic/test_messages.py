@@ -7,7 +7,8 @@ import sys
 import pytest
 
 from telo_jupyter.errors import InvokeError
-from tests.support.protocols import SIGNATURE, MessagesServer, Network, declaration, event
+from tests.support.network import Network
+from tests.support.protocols import SIGNATURE, MessagesServer, declaration, event
 
 TOOLS = [{"name": "peek", "parameters": {"type": "object"}}]
 
@@ -161,7 +162,7 @@ def test_a_token_serves_as_the_key_at_the_default_address(telo, monkeypatch, url
 def test_declaring_imports_no_sdk():
     code = (
         f"import sys, telo_jupyter as t; t.Telo().declare({declaration('messages', 'M', None)!r});"
-        "print({'anthropic', 'openai', 'httpx2'} & sys.modules.keys())"
+        "print({'anthropic', 'openai', 'aiohttp'} & sys.modules.keys())"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 

@@ -1,6 +1,7 @@
 import pytest
 
-from tests.support.protocols import SERVERS, Network
+from tests.support.network import Network
+from tests.support.protocols import SERVERS
 
 
 @pytest.fixture(params=SERVERS)

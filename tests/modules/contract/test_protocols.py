@@ -249,7 +249,6 @@ def test_a_key_echoed_by_a_good_response_stays_out_of_the_log(telo, server, capl
         telo.declare(server.declaration("M", apiKey=KEY))
     server.raw(200, {}, {"X-Echo": KEY, "X-Request-Id": KEY, "Request-Id": KEY})
     assert failure_of(buffered, telo["M"]).code == "ERR_PROVIDER"
-    assert "receive_response_headers" in caplog.text
     assert KEY not in caplog.text
 
 
@@ -275,4 +274,4 @@ def test_the_default_address_gets_its_own_vendors_credentials(ambient, telo, net
     headers = network.requests[0].headers
     assert headers["Authorization"] == f"Bearer ambient-{vendor}_API_KEY"
     assert headers["X-Team"] == f"ambient-{vendor}"
-    assert other not in str(headers.raw)
+    assert other not in str(headers)

@@ -36,7 +36,7 @@ def test_a_vendor_gets_its_own_address_key_and_body(telo, network, monkeypatch, 
     telo.declare(BLOCKS[heading])
     assert telo[list(telo)[-1]].invoke(prompt="Hello").text == "Hi"
     (request,) = network.requests
-    assert request.path == url
+    assert request.url == url
     assert request.headers.get("Authorization") == (variable and f"Bearer value-of-{variable}")
     assert f"model: {request.body['model']}" in BLOCKS[heading]
     assert request.body.keys() <= shape.__args__[0].__annotations__.keys()

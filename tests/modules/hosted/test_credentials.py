@@ -1,10 +1,8 @@
 """Which address gets which credentials. Nothing here reaches the network."""
 
 import asyncio
-import json
 import os
 
-import httpx2
 import pytest
 from pydantic import ValidationError
 
@@ -13,6 +11,7 @@ from telo_jupyter.modules.hosted.config import HostedConfig
 from telo_jupyter.modules.openai.model import OpenaiConfig, OpenaiModel
 from tests.support.chat_client import HELLO
 from tests.support.context import FakeContext
+from tests.support.network import Network
 
 OTHER = "https://models.example/v1"
 AMBIENT = {
@@ -22,23 +21,12 @@ AMBIENT = {
     "OPENAI_PROJECT_ID": "ambient-project",
     "OPENAI_CUSTOM_HEADERS": "X-Team: ambient-team\nUser-Agent: ambient-agent",
 }
-ANSWER = {"choices": [{"message": {"content": "Hi"}, "finish_reason": "stop"}]}
 
 
-class Network:
-    """Takes the place of every transport, and notes whether a proxy would have been used."""
-
+class ModelOnNetwork(Network):
     def __init__(self, monkeypatch):
+        super().__init__(monkeypatch)
         self.context = FakeContext(env=os.environ)
-        self.requests = []
-        self.status = 200
-
-        async def handle(transport, request):
-            self.requests.append(request)
-            self.is_proxied = "Proxy" in type(transport._pool).__name__
-            return httpx2.Response(self.status, json=ANSWER)
-
-        monkeypatch.setattr(httpx2.AsyncHTTPTransport, "handle_async_request", handle)
 
     def call(self, inputs=HELLO, **fields):
         async def run():
@@ -59,7 +47,7 @@ def network(monkeypatch):
             monkeypatch.delenv(name)
     for name, value in AMBIENT.items():
         monkeypatch.setenv(name, value)
-    return Network(monkeypatch)
+    return ModelOnNetwork(monkeypatch)
 
 
 @pytest.mark.parametrize("fields", [{}, {"baseUrl": "https://API.openai.com:443/v1/"}])
@@ -70,7 +58,7 @@ def test_the_default_address_gets_what_the_environment_holds(network, fields):
     assert request.headers["OpenAI-Organization"] == "ambient-org"
     assert request.headers["OpenAI-Project"] == "ambient-project"
     assert request.headers["X-Team"] == "ambient-team"
-    assert json.loads(request.content)["max_completion_tokens"] == 5
+    assert request.body["max_completion_tokens"] == 5
 
 
 @pytest.mark.parametrize("key", [None, "", " own-key\n"])
@@ -81,14 +69,14 @@ def test_the_default_address_gets_what_the_environment_holds(network, fields):
 def test_another_address_gets_none_of_it(network, monkeypatch, url, key):
     monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "Authorization: ambient\nAccept: ambient")
     headers = network.call(baseUrl=url, apiKey=key).headers
-    assert "ambient" not in str(headers.raw)
+    assert "ambient" not in str(headers)
     assert headers.get("Authorization") == ("Bearer own-key" if key else None)
 
 
 def test_the_default_address_gets_a_pdf_as_a_file(network):
     pdf = {"type": "file", "data": b"%PDF-", "mediaType": "application/pdf", "name": "a.pdf"}
     request = network.call({"messages": [{"role": "user", "content": [pdf]}]})
-    assert json.loads(request.content)["messages"][0]["content"][0]["file"]["filename"] == "a.pdf"
+    assert request.body["messages"][0]["content"][0]["file"]["filename"] == "a.pdf"
 
 
 def test_the_environment_may_move_the_default_address(network, monkeypatch):
@@ -96,7 +84,7 @@ def test_the_environment_may_move_the_default_address(network, monkeypatch):
     request = network.call()
     assert request.url == f"{OTHER}/chat/completions"
     assert request.headers["Authorization"] == "Bearer ambient-key"
-    assert "ambient" not in str(network.call(baseUrl="https://api.openai.com/v1").headers.raw)
+    assert "ambient" not in str(network.call(baseUrl="https://api.openai.com/v1").headers)
     monkeypatch.delenv("OPENAI_API_KEY")
     assert "Authorization" not in network.call().headers
 
@@ -143,8 +131,29 @@ def test_credentials_in_headers_and_the_address_are_protected(network):
 )
 def test_proxies_never_apply_to_loopback(network, monkeypatch, host, expected):
     monkeypatch.setenv("HTTP_PROXY", "http://proxy.example")
-    network.call(baseUrl=f"http://{host}:8000/v1")
-    assert network.is_proxied is expected
+    assert bool(network.call(baseUrl=f"http://{host}:8000/v1").proxy) is expected
+
+
+@pytest.mark.parametrize(
+    ("variables", "expected"),
+    [
+        ({"HTTPS_PROXY": "proxy.example:3128"}, "http://proxy.example:3128"),
+        ({"all_proxy": "http://proxy.example"}, "http://proxy.example"),
+        ({"HTTPS_PROXY": "http://a.example", "ALL_PROXY": "socks5://b"}, "http://a.example"),
+        ({"HTTP_PROXY": "http://proxy.example"}, None),
+        ({"HTTPS_PROXY": "http://proxy.example", "NO_PROXY": "intranet, .example"}, None),
+    ],
+)
+def test_the_environment_chooses_the_proxy(network, monkeypatch, variables, expected):
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    assert network.call(baseUrl=OTHER).proxy == expected
+
+
+def test_a_password_in_netrc_is_not_sent(network, monkeypatch, tmp_path):
+    (tmp_path / "netrc").write_text("default login ann password ambient\n")
+    monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
+    assert "Authorization" not in network.call(baseUrl=OTHER).headers
 
 
 @pytest.mark.parametrize(
@@ -160,12 +169,6 @@ def test_a_bad_variable_is_named(network, monkeypatch, variable, value):
     monkeypatch.setenv(variable, value)
     with pytest.raises(InvokeError, match=variable):
         network.call()
-
-
-@pytest.mark.parametrize("url", ["http://999.1.1.1/v1", "http://☃-.example/v1"])
-def test_an_address_that_only_the_http_client_rejects(network, url):
-    with pytest.raises(InvokeError, match="Check baseUrl"):
-        network.call(baseUrl=url)
 
 
 @pytest.mark.parametrize(

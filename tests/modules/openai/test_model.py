@@ -133,6 +133,6 @@ def test_a_bad_address_fails_the_declaration(telo):
 def test_declaring_imports_no_sdk():
     code = (
         f"import sys, telo_jupyter; telo_jupyter.Telo().declare({MODEL!r});"
-        "print({'openai', 'httpx2'} & sys.modules.keys())"
+        "print({'openai', 'aiohttp'} & sys.modules.keys())"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

@@ -1,14 +1,18 @@
 """Raw bytes over HTTP. Importing this is slow, so do it on the first call.
 
 No vendor's SDK is used: our readers take the bytes, our layers retry, and an SDK would add headers
-from the environment that must not reach other addresses.
+from the environment that must not reach other addresses. aiohttp takes a third of httpx's time
+for a request, which sets the pace of a batch.
 """
 
-from collections.abc import AsyncGenerator, Callable
-from contextlib import aclosing, suppress
-from urllib.parse import urlsplit
+import asyncio
+from collections.abc import AsyncGenerator
+from contextlib import suppress
+from functools import cached_property
+from urllib.parse import urljoin, urlsplit
 
-import httpx2
+import aiohttp
+from multidict import CIMultiDict
 
 from telo_jupyter.modules.hosted.transport.endpoint import Endpoint
 from telo_jupyter.modules.hosted.transport.events import parse_or_text
@@ -17,136 +21,144 @@ from telo_jupyter.modules.hosted.transport.failures import (
     ERR_STREAM_CUT,
     Failure,
 )
+from telo_jupyter.modules.hosted.transport.network import certificates, proxy_for
 from telo_jupyter.modules.hosted.transport.rate_limits import quotas, retry_after
 from telo_jupyter.plugin.calls import current_call
-from telo_jupyter.plugin.system.http import (
-    certificates_for,
-    is_loopback,
-    public_address,
-    redacting_logs,
-)
+from telo_jupyter.plugin.system.http import is_loopback, public_address
 
 #: Only connecting is timed here. A read timeout would start again at every keep-alive.
-_TIMEOUT = httpx2.Timeout(None, connect=5)
-_LIMITS = httpx2.Limits(max_connections=1000, max_keepalive_connections=100)
+_TIMEOUT = aiohttp.ClientTimeout(total=None, connect=5)
+#: Servers close an idle connection about then, and a request that met the closing would fail.
+_KEEP_ALIVE_SECONDS = 5
+_MAX_HEADER_BYTES = 100_000
 _MAX_ERROR_BYTES = 1 << 20
+_MAX_UNREAD_CHUNKS = 1000
+
+#: The chunks of a body, and then `None` or what ended it.
+_Chunks = asyncio.Queue[bytes | Exception | None]
 
 
 class Connection:
-    """Sends what the endpoint says, and nothing from the environment."""
+    """Sends what the endpoint says, and nothing from the environment. It follows no redirect."""
 
-    def __init__(self, endpoint: Endpoint, redact: Callable[[str], str]) -> None:
+    def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
-        self._redact = redact
-        self._client = _http_client(endpoint)
+        self._base_url = public_address(endpoint.base_url)
+        self._query = urlsplit(endpoint.base_url).query
+        try:
+            self._proxy = proxy_for(self._base_url)
+            self._certificates = certificates(self._base_url)
+        except (OSError, ValueError) as error:
+            cause = "the proxy or certificate settings for {server} cannot be used"
+            fix = "Check HTTPS_PROXY, ALL_PROXY, SSL_CERT_FILE and REQUESTS_CA_BUNDLE."
+            raise Failure(ERR_NETWORK_UNREACHABLE, cause, str(error), fix) from None
         json = "application/json"
-        self._headers = httpx2.Headers(
+        self._headers = CIMultiDict(
             {"Accept": json, "Content-Type": json, "User-Agent": "telo-jupyter"}
         )
-        self._headers["Accept-Encoding"] = self._client.headers["Accept-Encoding"]
         if endpoint.key:
             self._headers["Authorization"] = f"Bearer {endpoint.key}"
-        self._headers.update(dict(endpoint.headers))
-        self._urls: dict[str, httpx2.URL] = {}
+        self._headers.update(endpoint.headers)
 
     async def post(self, path: str, body: bytes) -> AsyncGenerator[bytes, None]:
         """Posts on the first read, and gives the response's body. It raises `Failure`."""
-        request = httpx2.Request(
-            "POST",
-            self._url(path),
-            headers=self._headers,
-            cookies=self._client.cookies,
-            content=body,
-        )
+        # aiohttp drops what is still unread when a connection breaks, so a task reads it at once.
+        chunks: _Chunks = asyncio.Queue(_MAX_UNREAD_CHUNKS)
+        receiving = asyncio.create_task(self._receive(path, body, chunks))
         try:
-            with redacting_logs(self._redact):
-                response = await self._client.send(request, stream=True)
-        except (httpx2.RequestError, OSError) as error:
-            raise _unanswered(error, self._endpoint) from None
-        try:
-            if call := current_call.get():
-                call.quotas = list(quotas(response.headers))
-            if not response.is_success:
-                raise await _refusal(response)
-            async with aclosing(response.aiter_bytes()) as chunks:
-                async for chunk in chunks:
-                    yield chunk
-        except (httpx2.RequestError, OSError):
-            raise Failure.cut("The connection was lost.") from None
+            while (chunk := await chunks.get()) is not None:
+                if isinstance(chunk, Exception):
+                    raise chunk
+                yield chunk
         finally:
-            await response.aclose()
+            if receiving.cancel():
+                await asyncio.wait([receiving])
 
     async def close(self) -> None:
-        await self._client.aclose()
+        await self._session.close()
 
-    def _url(self, path: str) -> httpx2.URL:
-        if path not in self._urls:
-            base, query = self._endpoint.base_url, urlsplit(self._endpoint.base_url).query
-            self._urls[path] = httpx2.URL(f"{public_address(base)}{path}?{query}".rstrip("?"))
-        return self._urls[path]
-
-
-def _http_client(endpoint: Endpoint) -> httpx2.AsyncClient:
-    """A client that follows no redirect."""
-    try:
-        httpx2.URL(public_address(endpoint.base_url))
-    except httpx2.InvalidURL as error:
-        raise Failure(ERR_NETWORK_UNREACHABLE, "cannot reach {server}", str(error)) from None
-    try:
-        verify = certificates_for(endpoint.base_url)
-        return httpx2.AsyncClient(
-            verify=verify,
-            # A transport of our own turns off the environment's proxies, not its certificates.
-            transport=httpx2.AsyncHTTPTransport(verify=verify, limits=_LIMITS)
-            if is_loopback(endpoint.base_url)
-            else None,
-            limits=_LIMITS,
+    @cached_property
+    def _session(self) -> aiohttp.ClientSession:
+        """Made on first use, since it belongs to the running loop."""
+        return aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(
+                ssl=self._certificates, limit=0, keepalive_timeout=_KEEP_ALIVE_SECONDS
+            ),
+            # A balancer's cookie keeps us with one server, even at a bare IP address.
+            cookie_jar=aiohttp.CookieJar(unsafe=True),
             timeout=_TIMEOUT,
-            follow_redirects=False,
+            max_line_size=_MAX_HEADER_BYTES,
+            max_field_size=_MAX_HEADER_BYTES,
         )
-    except (ImportError, OSError, ValueError, httpx2.InvalidURL) as error:
-        cause = "the proxy or certificate settings for {server} cannot be used"
-        fix = "Check HTTPS_PROXY, ALL_PROXY, SSL_CERT_FILE and REQUESTS_CA_BUNDLE."
-        raise Failure(ERR_NETWORK_UNREACHABLE, cause, str(error), fix) from None
+
+    async def _receive(self, path: str, body: bytes, chunks: _Chunks) -> None:
+        try:
+            async with await self._send(path, body) as response:
+                if call := current_call.get():
+                    call.quotas = list(quotas(response.headers))
+                if response.status >= 300:
+                    raise await _refusal(response)
+                async for chunk in response.content.iter_any():
+                    await chunks.put(chunk)
+        except (aiohttp.ClientError, OSError):
+            await chunks.put(Failure.cut("The connection was lost."))
+        except Exception as error:
+            await chunks.put(error)
+        else:
+            await chunks.put(None)
+
+    async def _send(self, path: str, body: bytes) -> aiohttp.ClientResponse:
+        url = f"{self._base_url}{path}?{self._query}".rstrip("?")
+        try:
+            return await self._session.post(
+                url, data=body, headers=self._headers, proxy=self._proxy, allow_redirects=False
+            )
+        except (aiohttp.ClientError, OSError) as error:
+            raise _unanswered(error, self._endpoint) from None
 
 
-def _unanswered(error: BaseException, endpoint: Endpoint) -> Failure:
-    if isinstance(error, httpx2.RemoteProtocolError | httpx2.ReadError | httpx2.WriteError):
-        cause = "{server} closed the connection without answering"
-        return Failure(ERR_STREAM_CUT, cause, is_transient=True)
-    reason = "The connection timed out." if isinstance(error, httpx2.TimeoutException) else error
-    if "CERTIFICATE_VERIFY_FAILED" in str(reason):
+def _unanswered(error: Exception, endpoint: Endpoint) -> Failure:
+    if isinstance(error, aiohttp.ClientConnectorCertificateError):
         cause = "the certificate of {server} is not trusted"
         fix = "If your network has its own authority, set REQUESTS_CA_BUNDLE to its certificates."
-        return Failure(ERR_NETWORK_UNREACHABLE, cause, str(reason), fix)
+        return Failure(ERR_NETWORK_UNREACHABLE, cause, str(error.certificate_error), fix)
+    if isinstance(error, aiohttp.InvalidURL):
+        return Failure(ERR_NETWORK_UNREACHABLE, "cannot reach {server}", "It is no valid address.")
+    # These errors' own texts would quote the proxy's address, and so its password.
+    if isinstance(error, aiohttp.ClientHttpProxyError):
+        reason = f"The proxy answered {error.status} {error.message}."
+    elif isinstance(error, aiohttp.ClientConnectorError):
+        reason = str(error.os_error)
+    elif isinstance(error, TimeoutError):
+        reason = "The connection timed out."
+    else:
+        cause = "{server} closed the connection without answering"
+        return Failure(ERR_STREAM_CUT, cause, is_transient=True)
     # Nothing on the way to this machine recovers by waiting.
     is_transient = not is_loopback(endpoint.base_url)
     return Failure(
-        ERR_NETWORK_UNREACHABLE, "cannot reach {server}", str(reason), is_transient=is_transient
+        ERR_NETWORK_UNREACHABLE, "cannot reach {server}", reason, is_transient=is_transient
     )
 
 
-async def _refusal(response: httpx2.Response) -> Failure:
-    if response.has_redirect_location:
+async def _refusal(response: aiohttp.ClientResponse) -> Failure:
+    if response.status < 400 and "location" in response.headers:
         return _redirected(response)
     body = bytearray()
-    with suppress(httpx2.RequestError):
-        async with aclosing(response.aiter_bytes()) as chunks:
-            async for chunk in chunks:
-                body += chunk
-                if len(body) > _MAX_ERROR_BYTES:
-                    break
+    with suppress(aiohttp.ClientError):
+        async for chunk in response.content.iter_any():
+            body += chunk
+            if len(body) > _MAX_ERROR_BYTES:
+                break
     error = parse_or_text(body.decode("utf-8-sig", "replace").strip().removeprefix("data:"))
     should_retry = {"true": True, "false": False}.get(response.headers.get("x-should-retry", ""))
-    return Failure.reported(
-        error, response.status_code, retry_after(response.headers), should_retry
-    )
+    return Failure.reported(error, response.status, retry_after(response.headers), should_retry)
 
 
-def _redirected(response: httpx2.Response) -> Failure:
+def _redirected(response: aiohttp.ClientResponse) -> Failure:
     target = ""
-    with suppress(ValueError, httpx2.InvalidURL):
-        target = f"To {public_address(str(response.url.join(response.headers['location'])))}"
+    with suppress(ValueError):
+        target = f"To {public_address(urljoin(str(response.url), response.headers['location']))}"
     cause = "{server} redirects the request, and prompts and keys do not follow redirects"
     fix = "If you trust the new address, set baseUrl to it."
-    return Failure(ERR_NETWORK_UNREACHABLE, cause, target, fix, response.status_code)
+    return Failure(ERR_NETWORK_UNREACHABLE, cause, target, fix, response.status)

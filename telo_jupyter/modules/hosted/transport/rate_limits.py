@@ -36,7 +36,7 @@ def retry_after(headers: Mapping[str, str]) -> float | None:
 
 
 def quotas(headers: Mapping[str, str]) -> Iterator[Quota]:
-    said = {name: value for name, value in headers.items() if "ratelimit" in name}
+    said = {name.lower(): value for name, value in headers.items() if "ratelimit" in name.lower()}
     for unit, name in _QUOTA_HEADERS if said else ():
         with suppress(KeyError, ValueError, OverflowError):
             remaining = float(said[name.format("remaining")])

@@ -125,8 +125,8 @@ def test_an_echoed_key_is_shown_nowhere(server, caplog, status, body):
 
 def test_a_key_echoed_in_a_header_stays_out_of_logs(server, caplog):
     caplog.set_level(logging.DEBUG)
-    failure(server, 401, "", {"WWW-Authenticate": f"Bearer {KEY} is wrong"}, key=KEY)
-    assert "401" in caplog.text
+    error = failure(server, 401, "", {"WWW-Authenticate": f"Bearer {KEY} is wrong"}, key=KEY)
+    assert "401" in error.message
     assert KEY not in caplog.text
 
 
