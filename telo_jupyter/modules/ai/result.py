@@ -26,6 +26,8 @@ class Table:
     rows: list[list[str]]
     total_rows: int
     total_columns: int
+    #: Of a query: its whole result, as an Arrow table.
+    data: Any = field(default=None, repr=False, compare=False)
 
 
 @dataclass(eq=False)

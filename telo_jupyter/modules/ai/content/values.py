@@ -51,6 +51,8 @@ async def first_items(source: AsyncGenerator[Any, Any], limit: int) -> Iterable[
 
 
 async def of_tool_result(value: Any, limit: int, context: Context) -> ToolResult:
+    if isinstance(value, ToolResult):
+        return value
     if isinstance(value, str):
         return ToolResult(value)
 

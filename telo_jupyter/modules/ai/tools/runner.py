@@ -4,7 +4,7 @@ import json
 import re
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 
 from telo_jupyter.errors import InvokeError, TeloError, UncodedError
@@ -12,7 +12,7 @@ from telo_jupyter.modules.ai.chat.question import copy_of
 from telo_jupyter.modules.ai.content import frames, values
 from telo_jupyter.modules.ai.content.cutting import masked_and_cut
 from telo_jupyter.modules.ai.content.figures import noting_open_figures
-from telo_jupyter.modules.ai.result import Table, ToolRun
+from telo_jupyter.modules.ai.result import ToolRun
 from telo_jupyter.modules.ai.session import calling_with
 from telo_jupyter.modules.ai.tools.approval import Approver
 from telo_jupyter.modules.ai.tools.printing import capturing_prints
@@ -112,7 +112,7 @@ class ToolRunner:
             if table := told.table:
                 headers, rows = mask_values([table.headers, table.rows], self._secrets())
                 rows = frames.rows_within(str(call.content), headers, rows)
-                call.table = Table(headers, rows, table.total_rows, table.total_columns)
+                call.table = replace(table, headers=headers, rows=rows)
             call.state = "done"
         finally:
             call.seconds = time.monotonic() - started

@@ -1,0 +1,177 @@
+"""A CSV file as people save it, read as rows of text. This needs no extra."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from itertools import islice
+from pathlib import Path
+from typing import TextIO
+
+import webencodings
+
+from telo_jupyter.errors import InvokeError, counted
+
+#: Of two that fit equally well the earlier wins, since commas also occur in numbers and names.
+_SEPARATORS = "\t;|,"
+_SAMPLE_CHARACTERS = 200_000
+_SAMPLE_ROWS = 200
+_NUMBER = re.compile(r"[-+]?[\d.,]*\d")
+_TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
+
+Row = list[str]
+
+
+class CsvFile:
+    """Every cell stays as it was written. Empty rows and a title above the header are left out."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        #: What `rows` left out besides, as sentences for the person.
+        self.notes: list[str] = []
+        with self._opened() as file:
+            sample = file.read(_SAMPLE_CHARACTERS)
+        if "\0" in sample:
+            raise self._not_text()
+        self.separator = max(_SEPARATORS, key=lambda each: _fit(sample, each))
+        rows = _sample_rows(sample, self.separator)
+        if not any(map(_filled, rows)):
+            raise self._refusal("is empty")
+        self._header_index = _header_index(rows)
+        self._header = _trimmed(rows[self._header_index])
+        if all(map(_NUMBER.fullmatch, self._header)):
+            raise self._refusal("has only numbers where its header should be. Name its columns")
+        self.columns = unique_names(self._header)
+
+    def rows(self) -> Iterator[Row]:
+        """Each has a cell for each column."""
+        self.notes = []
+        # A total or a footnote is known as such only once no row of data follows it.
+        held: list[tuple[int, Row]] = []
+        follows_a_gap = False
+        for line, row in self._records():
+            if not row:
+                follows_a_gap = True
+            elif row == self._header and len(row) > 1:
+                continue  # Files that were joined repeat it.
+            elif self._may_be_a_footer(row, follows_a_gap):
+                held.append((line, row))
+            else:
+                yield from (self._padded(*each) for each in [*held, (line, row)])
+                held, follows_a_gap = [], False
+        self.notes = [
+            f"Line {line} of {self.path.name} was left out as a total or a footnote."
+            for line, _ in held
+        ]
+
+    def _may_be_a_footer(self, row: Row, follows_a_gap: bool) -> bool:
+        if len(self.columns) == 1:
+            return False
+        if len(row) == 1:
+            return follows_a_gap
+        label = row[0].strip()
+        return bool(_TOTAL.fullmatch(label)) and not any(map(str.isalpha, "".join(row[1:])))
+
+    def _records(self) -> Iterator[tuple[int, Row]]:
+        """Below the header, each with the line where it starts."""
+        with self._opened() as file:
+            reader = csv.reader(file, delimiter=self.separator, skipinitialspace=True, strict=True)
+            line = 1
+            try:
+                for index, row in enumerate(reader):
+                    if index > self._header_index:
+                        yield line, _trimmed(row)
+                    line = reader.line_num + 1
+            except csv.Error as error:
+                raise self._refusal(
+                    f"cannot be read from line {line}: {error}. Check the quotation marks there"
+                ) from None
+
+    def _padded(self, line: int, row: Row) -> Row:
+        missing = len(self.columns) - len(row)
+        if missing < 0:
+            raise self._refusal(
+                f"has {counted(len(row), 'value')} in line {line}, but its header has "
+                f"{counted(len(self.columns), 'name')}. Name every column, and put quotation "
+                f"marks around a value that holds {self.separator!r}"
+            )
+        return row + [""] * missing
+
+    @contextmanager
+    def _opened(self) -> Iterator[TextIO]:
+        try:
+            with self.path.open("rb") as binary:
+                encoding = webencodings.decode(binary.read(4), "utf-8")[1].codec_info.name
+            with self.path.open(encoding=encoding, newline="") as file:
+                if file.read(1) != "\ufeff":
+                    file.seek(0)
+                yield file
+        except UnicodeError:
+            raise self._not_text() from None
+        except OSError as error:
+            raise self._refusal(f"cannot be read: {error.strerror}") from None
+
+    def _not_text(self) -> InvokeError:
+        return self._refusal('is not UTF-8 text. Save it as "CSV UTF-8"')
+
+    def _refusal(self, fault: str) -> InvokeError:
+        return InvokeError("ERR_INVALID_INPUT", f"{self.path.name} {fault}.")
+
+
+def unique_names(names: Iterable[str]) -> list[str]:
+    """None is empty, and no two differ only in case, which SQL would not tell apart."""
+    unique: dict[str, str] = {}
+    for position, written in enumerate(names, 1):
+        name = base = " ".join(written.split()) or f"column_{position}"
+        count = 1
+        while name.lower() in unique:
+            count += 1
+            name = f"{base}_{count}"
+        unique[name.lower()] = name
+    return list(unique.values())
+
+
+def _sample_rows(sample: str, separator: str) -> list[Row]:
+    reader = csv.reader(io.StringIO(sample, newline=""), delimiter=separator, skipinitialspace=True)
+    rows: list[Row] = []
+    with suppress(csv.Error):  # Reading the whole file names the line.
+        rows.extend(islice(reader, _SAMPLE_ROWS))
+    return rows
+
+
+def _fit(sample: str, separator: str) -> tuple[int, bool]:
+    """How many rows agree on having several columns. A file with one column counts as commas."""
+    widths = Counter(len(row) for row in _sample_rows(sample, separator) if _filled(row))
+    agreeing = max((count for width, count in widths.items() if width > 1), default=0)
+    is_usual = agreeing * 3 >= widths.total()
+    return (agreeing, False) if agreeing and is_usual else (0, separator == ",")
+
+
+def _header_index(rows: list[Row]) -> int:
+    """The first row that names most columns, unless it is part of a title that a gap sets off."""
+    widths = Counter(len(_trimmed(row)) for row in rows if _filled(row))
+    width = max(widths, key=lambda each: (widths[each], each))
+    # pandas leaves the name of its index empty.
+    names = [_filled(row) + (_filled(row) > 0 and not row[0].strip()) for row in rows]
+    for index, row in enumerate(rows):
+        is_remark = bool(row) and row[0].startswith("#") and names[index] != width
+        if names[index] * 2 <= width or is_remark or "".join(row).rstrip(_SEPARATORS) == "sep=":
+            continue
+        next_full_or_empty = next((n for n in names[index:] if n == 0 or n >= width), width)
+        if next_full_or_empty:
+            return index
+    return next(index for index, count in enumerate(names) if count)
+
+
+def _filled(row: Row) -> int:
+    return sum(bool(cell.strip()) for cell in row)
+
+
+def _trimmed(row: Row) -> Row:
+    """Spreadsheets pad rows with empty cells."""
+    end = len(row)
+    while end and not row[end - 1].strip():
+        end -= 1
+    return row[:end]

@@ -1,0 +1,1 @@
+"""The child process. Only this imports DuckDB."""
