@@ -15,7 +15,7 @@ from telo_jupyter.manifest.cel.data import (
     no_such_key,
     plain,
 )
-from telo_jupyter.manifest.json_text import as_text
+from telo_jupyter.manifest.json_text import as_text, compact_json
 from telo_jupyter.manifest.markers import Code, split_markers
 from telo_jupyter.manifest.source import Position
 
@@ -43,6 +43,20 @@ class Expression:
         """What the expression takes from its scope. Raises if it is not valid CEL."""
         return [read for p in self.pieces if isinstance(p, Code) for read in _reads(p.text)]
 
+    def tests(self) -> list[Read]:
+        """What it does without if that is absent, as in `has(inputs.name)`."""
+        return [read for p in self.pieces if isinstance(p, Code) for read in _tests(p.text)]
+
+    def parts(self) -> list[str | Expression]:
+        """Its plain texts, and each `${{ }}` as an expression of its own."""
+        return [p if isinstance(p, str) else Expression((p,), self.position) for p in self.pieces]
+
+    def reading(self, read: Read) -> Expression:
+        """An expression at the same place that gives one of its `reads`."""
+        root, member = read
+        code = root if member is None else f"{root}[{compact_json(member)}]"
+        return Expression((Code(code),), self.position)
+
     def evaluate(self, scope: Mapping[str, Any]) -> Any:
         values = [p if isinstance(p, str) else _evaluate(p.text, scope) for p in self.pieces]
         if len(values) == 1:
@@ -60,6 +74,14 @@ def _reads(code: str) -> list[Read]:
     from telo_jupyter.manifest.cel.names import reads
 
     return reads(code)
+
+
+def _tests(code: str) -> list[Read]:
+    if _PATH.fullmatch(code):
+        return []
+    from telo_jupyter.manifest.cel.names import tests
+
+    return tests(code)
 
 
 def _evaluate(code: str, scope: Mapping[str, Any]) -> Any:

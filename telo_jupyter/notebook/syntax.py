@@ -11,12 +11,13 @@ from typing import Any, Literal
 from telo_jupyter.errors import TeloError, did_you_mean
 from telo_jupyter.plugin import Kind
 
-#: What follows an option: nothing, a text (one word, or quoted), or Python code.
-OptionType = Literal["flag", "text", "code"]
+#: What follows an option: nothing, a text (one word, or quoted), Python code, or NAME= and a text.
+OptionType = Literal["flag", "text", "code", "pair"]
+REPEATABLE = ("-o", "-i")
 
 EACH_ITS_OWN = "Give each option its own -o, as in -o temperature=0 -o maxTokens=50"
 
-_OPTION = re.compile(r"(--[A-Za-z][\w-]*|-o|[—–][a-z][a-z-]+)(=|\s+|$)")
+_OPTION = re.compile(r"(--[A-Za-z][\w-]*|-[oi]|[—–][a-z][a-z-]+)(=|\s+|$)")
 _QUOTED = re.compile(
     r""""((?:\$\{\{.*?\}\}|\\.|[^"\\])*+)"|'((?:\$\{\{.*?\}\}|\\.|[^'\\])*+)'|[“„]([^“”]*)[”“]|‘(.*?)’(?!\w)""",
     re.DOTALL,
@@ -69,6 +70,8 @@ def read_line(line: str, syntax: Syntax) -> Line:
             raise usage_error(f"Write -{typo[0]} with two hyphens.")
         if re.match(r"-o\w+=", rest):
             raise usage_error("Put a space after -o, as in -o temperature=0.2")
+        if re.match(r"-i\w+=", rest):
+            raise usage_error("Put a space after -i, as in -i language=French")
         if match and match[1][0] == "-":
             option, rest = match[1], rest[match.end() :]
             if option not in known:
@@ -77,7 +80,7 @@ def read_line(line: str, syntax: Syntax) -> Line:
                     f"%{syntax.magic} has no option {option}.{hint}\n"
                     "If this is the start of the prompt, put -- before it."
                 )
-            if option in found.options and option != "-o":
+            if option in found.options and option not in REPEATABLE:
                 raise usage_error(f"{option} is given twice.")
             if known[option] == "flag" and match[2] == "=":
                 raise usage_error(f"{option} takes no value.")
@@ -99,12 +102,14 @@ def variable_name(name: str | None) -> str | None:
     return name
 
 
-def option_value(key: str, text: str) -> Any:
+def option_value(key: str, text: str, option: str = "-o") -> Any:
     """JSON or a Python literal where it is one, and else the text."""
     if re.fullmatch(r"[-+]?[\d.]+(,\d+)+(\.\d+)?", text):
-        raise usage_error(f"-o {key}={text}: write a decimal point and no thousands separator.")
+        raise usage_error(
+            f"{option} {key}={text}: write a decimal point and no thousands separator."
+        )
     if re.match(r"[-+\w.]+,(\w+=|$)", text):
-        raise usage_error(f"-o {key}={text}: {EACH_ITS_OWN}")
+        raise usage_error(f"{option} {key}={text}: {EACH_ITS_OWN}")
     try:
         return json.loads(text, parse_constant=str)
     except (ValueError, RecursionError):
@@ -114,7 +119,7 @@ def option_value(key: str, text: str) -> Any:
     except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
         if text.startswith(("[", "{")):
             raise usage_error(
-                f"-o {key}: the value is neither JSON nor a Python literal."
+                f"{option} {key}: the value is neither JSON nor a Python literal."
             ) from None
         return text
 
@@ -126,6 +131,14 @@ def _value(option: str, option_type: OptionType, rest: str) -> tuple[str, str]:
         raise usage_error(f"{option} needs a value after it.")
     if option_type == "code":
         return _code(option, rest)
+    if option_type == "pair":
+        if not (name := re.match(r"[^\s=]+=(?=\S)", rest)):
+            raise usage_error(
+                f"{option} takes NAME=VALUE with no space around the =, as in {option} "
+                'language="Old Norse". If this is the start of the prompt, put -- before it.'
+            )
+        value, rest = _value(f"{option} {name[0]}", "text", rest[name.end() :])
+        return name[0] + value, rest
     if rest[0] not in "\"'“„‘":
         return _split_at(_WORD, rest)
     match = _QUOTED.match(rest)

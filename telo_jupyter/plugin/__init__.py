@@ -4,7 +4,7 @@ A package publishes a `Module` under the entry-point group `telo_jupyter.modules
 """
 
 from telo_jupyter.manifest.diagnostics import Mistakes
-from telo_jupyter.manifest.expressions import Expression
+from telo_jupyter.manifest.expressions import Expression, ExpressionError
 from telo_jupyter.manifest.identifiers import name_fault
 from telo_jupyter.manifest.json_text import as_text, compact_json, well_formed
 from telo_jupyter.manifest.nodes import FieldPath, Map, Ref, Seq, dotted, locate, map_leaves, walk
@@ -19,6 +19,7 @@ __all__ = [
     "Context",
     "Controller",
     "Expression",
+    "ExpressionError",
     "FieldPath",
     "Instance",
     "Json",

@@ -54,6 +54,7 @@ class RefersTo(_Marker):
     """Marks a reference field: `model: Annotated[Model, RefersTo("ai#Model")]`."""
 
     #: `module#Kind`, a capability such as `Telo.Invocable`, or nothing for any resource.
+    #: A choice is written `ai#Model | ai#Text`.
     kind: str = ""
     #: The field declares a named resource that lives only inside `Context.scope`.
     scoped: bool = False

@@ -9,13 +9,15 @@ from telo_jupyter.api.batch.results import BatchResults, Outcome
 from telo_jupyter.api.batch.resume import Originals, Resumption, cells_of, fields_of, hashes_of
 from telo_jupyter.api.batch.rows import Columns, Rows
 from telo_jupyter.api.batch.tasks import count_columns, field_columns, missing_value
-from telo_jupyter.api.chat import chat_inputs, prompt_reader
+from telo_jupyter.api.batch.templates import TemplateInputs
 from telo_jupyter.calls.recording.layer import Recording
 from telo_jupyter.calls.rows import BatchRow
 from telo_jupyter.errors import InvokeError, TeloError
 from telo_jupyter.modules.ai import shapes
+from telo_jupyter.modules.ai.chat.inputs import chat_inputs, prompt_reader
 from telo_jupyter.modules.ai.chat.parts import EXTRAS, parts_of
 from telo_jupyter.modules.ai.chat.resource import ChatResource, drain
+from telo_jupyter.modules.ai.prompt.kind import PromptResource
 from telo_jupyter.modules.ai.result import Result
 from telo_jupyter.plugin import Json, compact_json
 from telo_jupyter.plugin.calls import Call
@@ -40,7 +42,6 @@ class ChatTask:
         self._resource = resource
         self._rows = rows
         self._given = given
-        self._prompts = Prompts(given, rows)
         self._reader = prompt_reader(resource)
         self._originals = originals
         self._hashes = originals.new_batch()
@@ -48,7 +49,15 @@ class ChatTask:
 
     async def prepare(self) -> None:
         self._chat = await self._resource.chat()
-        blank = chat_inputs({"prompt": "", "schema": self._given.get("schema")}, self._reader)
+        self._prompts: Prompts | TemplateInputs
+        if isinstance(self._resource, PromptResource):
+            template = await self._resource.template()
+            self._prompts = TemplateInputs(template.inputs, self._given, self._rows)
+            self._convert, keywords = template.fill, self._prompts.keywords
+        else:
+            self._prompts = Prompts(self._given, self._rows)
+            self._convert, keywords = chat_inputs, self._given
+        blank = chat_inputs({"prompt": "", "schema": keywords.get("schema")}, self._reader)
         self._answer_type = self._chat.question(blank).answer_type
         if clashes := [name for name in fields_of(self._answer_type) if name in COLUMNS]:
             raise InvokeError(
@@ -59,8 +68,9 @@ class ChatTask:
 
     def inputs(self, row: Any) -> Json:
         given = self._prompts.inputs(row)
-        inputs = chat_inputs(given, self._reader)
-        return Blank(inputs) if isinstance(given, Blank) else inputs
+        if isinstance(given, Blank):
+            return Blank(chat_inputs(given, self._reader))
+        return self._convert(given, self._reader)
 
     def key(self, inputs: Json) -> str:
         return self._resource.instance.shared(Recording).key_of(self._first_call(inputs))

@@ -12,6 +12,20 @@ def reads(code: str) -> list[Read]:
     return list(dict.fromkeys(_reads(parse(code), frozenset())))
 
 
+def tests(code: str) -> list[Read]:
+    """The members that `has(name.member)` or `name.?member` tests for."""
+    return list(dict.fromkeys(_tests(parse(code))))
+
+
+def _tests(node: Node) -> Iterator[Read]:
+    if node.form in ("optional", "has"):
+        target, key = node.parts
+        if target.form == "name" and key.form == "literal" and isinstance(key.label, str):
+            yield target.label, key.label
+    for part in node.parts:
+        yield from _tests(part)
+
+
 def _reads(node: Node, bound: frozenset[str]) -> Iterator[Read]:
     parts = node.parts
     if node.form == "name" and node.label not in bound | TYPE_NAMES:

@@ -11,12 +11,14 @@ The result also has .steps, one for each turn that called tools.
 
 from typing import Any
 
-from telo_jupyter.notebook.magics.ask import ANSWER_OPTIONS, ask, is_agent
+from telo_jupyter.notebook.magics.ask import ANSWER_OPTIONS, ask, is_agent_or_prompt
 from telo_jupyter.notebook.magics.context import MagicContext
 from telo_jupyter.notebook.syntax import Syntax
 
 SYNTAX = Syntax(
-    "ai_agent", {**ANSWER_OPTIONS, "--encode": "text", "--approve": "text"}, accepts=is_agent
+    "ai_agent",
+    {**ANSWER_OPTIONS, "--encode": "text", "--approve": "text"},
+    accepts=is_agent_or_prompt,
 )
 
 

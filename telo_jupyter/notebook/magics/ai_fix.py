@@ -7,7 +7,7 @@ with secrets masked. NAME is an Ai.Text, an Ai.TextStream or a model.
 
 --dry-run        show what would be sent, and send nothing
 
---into, --system, -o and --raw are as in %ai_text.
+--into, --system, -o, -i and --raw are as in %ai_text.
 """
 
 from dataclasses import replace
@@ -20,13 +20,17 @@ from telo_jupyter.modules.ai.result import Result
 from telo_jupyter.notebook.fixing import failures, request
 from telo_jupyter.notebook.magics import ask, new_cell
 from telo_jupyter.notebook.magics.context import MagicContext, warn
+from telo_jupyter.notebook.magics.named_inputs import named_inputs
 from telo_jupyter.notebook.magics.prompts import Template, prompt_text
 from telo_jupyter.notebook.syntax import Syntax, read_line, usage_error
 from telo_jupyter.secrets.masking import REDACTED
 
 SYNTAX = Syntax(
     "ai_fix",
-    {name: ask.SHARED_OPTIONS[name] for name in ("--into", "--system", "-o", "--raw", "--dry-run")},
+    {
+        name: ask.SHARED_OPTIONS[name]
+        for name in ("--into", "--system", "-o", "-i", "--raw", "--dry-run")
+    },
     accepts=ask.is_model_or_text,
 )
 
@@ -48,6 +52,7 @@ def run(text: str, cell: str | None, context: MagicContext) -> Any:
     inputs = {
         "system": request.SYSTEM,
         **ask.option_inputs(line, context),
+        **named_inputs(resource, line, context),
         "prompt": joined(prompt),
     }
     if "--dry-run" in line.options:

@@ -3,6 +3,10 @@
 %%ai_map NAME EXPR [options]
 Is this review positive? ${{ row.review }}
 
+%ai_map NAME EXPR [options]
+The line form is for an Ai.Prompt, or anything else that declares its inputs. Each input
+comes from the column of its name, or from -i NAME=VALUE, as in -i review=${{ row.text }}.
+
 It gives a DataFrame on the input's index: text, finish_reason, error (null on a good
 row), token counts, a column for each field of the schema, and request_key.
 
@@ -29,11 +33,14 @@ from telo_jupyter.api.batch.prompts import Blank, Prompts
 from telo_jupyter.api.batch.results import BatchResults
 from telo_jupyter.api.batch.rows import MAX_ROWS, Rows, read_rows
 from telo_jupyter.api.batch.runner import DEFAULT_CONCURRENCY, Batch, BatchOptions
+from telo_jupyter.api.batch.templates import TemplateInputs
 from telo_jupyter.modules.ai.chat.resource import ChatResource
+from telo_jupyter.modules.ai.prompt.kind import PromptResource
 from telo_jupyter.modules.ai.session import calling_with
 from telo_jupyter.notebook import latest
 from telo_jupyter.notebook.magics.ask import SHARED_OPTIONS, approves_all, dry_run, is_chat
 from telo_jupyter.notebook.magics.context import MagicContext, warn
+from telo_jupyter.notebook.magics.named_inputs import declared_inputs, named_inputs
 from telo_jupyter.notebook.magics.prompts import (
     INPUT_OF_OPTION,
     Template,
@@ -44,7 +51,9 @@ from telo_jupyter.notebook.syntax import Line, Syntax, read_line, usage_error, v
 from telo_jupyter.notebook.views.batch import saved
 from telo_jupyter.notebook.views.batch.facts import BatchFacts
 from telo_jupyter.notebook.views.batch.running import open_view
-from telo_jupyter.plugin import Json
+from telo_jupyter.plugin import Json, Resource
+from telo_jupyter.runtime.compile import kinds
+from telo_jupyter.runtime.execute import bridge
 from telo_jupyter.runtime.execute.progress import run_with_view
 
 SYNTAX = Syntax(
@@ -59,7 +68,7 @@ SYNTAX = Syntax(
         "--max-total-tokens": "text",
     },
     positional=2,
-    accepts=is_chat,
+    accepts=lambda kind: is_chat(kind) or kinds.is_a(kind, "Telo.Invocable"),
 )
 _USAGE = "%%ai_map NAME EXPR [options], with the prompt below it"
 
@@ -73,18 +82,13 @@ def run(text: str, cell: str | None, context: MagicContext) -> Any:
     name, source = line.positional
     runtime, into = context.telo.runtime, variable_name(line.get("--into"))
     resource = runtime.named(name).resource
-    if not isinstance(resource, ChatResource):
-        raise usage_error(
-            f"{resource.label} takes no prompt, so it is not for %%ai_map. In Python, "
-            f'telo_jupyter.current()["{name}"].map({source}) feeds columns to its inputs by name.'
-        )
-    if not prompt_text(line, cell):
-        raise usage_error(f"Write {_USAGE}.")
+    _check_form(resource, line, cell)
     concurrency = _count(line, "--concurrency") or DEFAULT_CONCURRENCY
     limit = _count(line, "--max-total-tokens")
     rows, inputs = _evaluated(source, context), _inputs(line, cell, context)
+    inputs |= named_inputs(resource, line, context, for_rows=True)
     if "--dry-run" in line.options:
-        return dry_run(resource, _first_request(rows, inputs, source))
+        return dry_run(resource, _first_request(resource, rows, inputs, source))
     options = BatchOptions(
         concurrency,
         limit,
@@ -94,11 +98,12 @@ def run(text: str, cell: str | None, context: MagicContext) -> Any:
     )
     batch = Batch(runtime, name, rows, inputs, options)
     results = batch.results
+    declared = declared_inputs(resource) if _has_named_inputs(resource) else {}
     facts = BatchFacts(
         name,
         batch.rows,
         results,
-        read=_columns_read(f"{text}\n{cell or ''}", batch.rows),
+        read=_columns_read(f"{text}\n{cell or ''}", batch.rows, declared),
         protected=lambda: runtime.environment.protected,
         is_recording=resource.instance.is_recording,
     )
@@ -125,17 +130,42 @@ def run(text: str, cell: str | None, context: MagicContext) -> Any:
     return table
 
 
+def _has_named_inputs(resource: Resource) -> bool:
+    return isinstance(resource, PromptResource) or not isinstance(resource, ChatResource)
+
+
+def _check_form(resource: Resource, line: Line, cell: str | None) -> None:
+    if not _has_named_inputs(resource):
+        if not prompt_text(line, cell):
+            raise usage_error(f"Write {_USAGE}.")
+    elif isinstance(resource, PromptResource):
+        text = prompt_text(line, cell)
+        if text and "--after" not in line.options and not re.search(r"\brow\b", text):
+            raise usage_error(
+                f"The text after the options would be an input of {resource.name}, and it does "
+                "not read the row. Leave it out, and put an EXPR that has spaces in parentheses."
+            )
+    else:
+        if prompt_text(line, cell):
+            raise usage_error(
+                f"{resource.label} takes no prompt. Write %ai_map {' '.join(line.positional)} "
+                "on one line, which feeds columns to its inputs by name."
+            )
+        if unfit := [option for option in INPUT_OF_OPTION if option in line.options]:
+            raise usage_error(f"{resource.label} is no model, so it takes no {unfit[0]}.")
+
+
 def _show(table: Any, facts: BatchFacts, into: str | None) -> None:
     bundle = saved.bundle(facts, into)
     latest.remember(table, shown_as=bundle)
     display(bundle, raw=True)
 
 
-def _columns_read(text: str, rows: Rows) -> list[Any]:
-    """Those that the cell names, as in `row.review` or `row["review"]`."""
+def _columns_read(text: str, rows: Rows, inputs: Json) -> list[Any]:
+    """Those that the cell names, as in `row.review` or `row["review"]`, or that are inputs."""
     found = re.findall(r"""\brow(?:(?:\[|\.get\() *["'](.+?)["']|\.(\w+))""", text)
     named = {quoted or word for quoted, word in found}
-    return [name for name in rows.names if name in named]
+    return [name for name in rows.names if name in named or name in inputs]
 
 
 def _bind(into: str, table: Any, results: BatchResults, context: MagicContext) -> None:
@@ -150,9 +180,14 @@ def _bind(into: str, table: Any, results: BatchResults, context: MagicContext) -
     names[into] = table
 
 
-def _first_request(rows: Any, inputs: Json, source: str) -> Json:
+def _first_request(resource: Resource, rows: Any, inputs: Json, source: str) -> Json:
     table = read_rows(rows)
-    for request in map(Prompts(inputs, table).inputs, table.items):
+    prompts = (
+        TemplateInputs(bridge.run(resource.template).inputs, inputs, table)
+        if isinstance(resource, PromptResource)
+        else Prompts(inputs, table)
+    )
+    for request in map(prompts.inputs, table.items):
         if not isinstance(request, Blank):
             return request
     raise usage_error(f"{source} has no row to show.")
@@ -176,15 +211,15 @@ def _count(line: Line, option: str) -> int | None:
 
 def _inputs(line: Line, cell: str | None, context: MagicContext) -> Json:
     """What may read `row` is a function of it."""
-    raw = "--raw" in line.options
-    template = Template(prompt_text(line, cell), context, raw=raw)
+    text, raw = prompt_text(line, cell), "--raw" in line.options
+    template = Template(text, context, raw=raw)
     if not raw:
         template.warn_of_braces("row")
 
     def for_row(option: str, row: Any) -> Any:
         return option_input(option, line, context, row=row)
 
-    inputs: Json = {"prompt": lambda row: template.fill(row=row)}
+    inputs: Json = {"prompt": lambda row: template.fill(row=row)} if text else {}
     for option, name in INPUT_OF_OPTION.items():
         if option not in line.options:
             continue

@@ -1,4 +1,4 @@
-"""Ask an Ai.Text, an Ai.TextStream or a model, and show the answer as it arrives.
+"""Ask an Ai.Text, an Ai.Prompt or a model, and show the answer as it arrives.
 
 %ai_stream NAME [options] prompt
 

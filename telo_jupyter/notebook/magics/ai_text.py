@@ -1,4 +1,4 @@
-"""Ask an Ai.Text, an Ai.TextStream or a model, and wait for the whole answer.
+"""Ask an Ai.Text, an Ai.Prompt or a model, and wait for the whole answer.
 
 %ai_text NAME [options] prompt
 r = %ai_text NAME Describe this table: ${{ df }}
@@ -9,6 +9,7 @@ only ${{ python_expression }} is replaced. Options come first, and -- ends them.
 --into VAR       also bind the result to VAR, even a partial one
 --system TEXT    the system text, also of the calls --after this one
 -o KEY=VALUE     a model option, such as -o temperature=0 -o maxTokens=200
+-i NAME=VALUE    an input of an Ai.Prompt; the prompt is the one input that is left
 --after EXPR     continue from an earlier result, or from one step of it
 --schema EXPR    a type, such as bool or a pydantic model, or a JSON Schema; see .value
 --code           put the answer's code in a new cell below, and run nothing

@@ -8,12 +8,14 @@ from IPython.display import display
 
 from telo_jupyter.api.chat import ChatRun, as_chat_resource
 from telo_jupyter.modules.ai.chat.resource import ChatResource
+from telo_jupyter.modules.ai.prompt.kind import PromptResource
 from telo_jupyter.modules.ai.result import Result, Step
 from telo_jupyter.modules.ai.session import calling, calling_with
 from telo_jupyter.notebook import latest
 from telo_jupyter.notebook.magics import new_cell
 from telo_jupyter.notebook.magics.context import MagicContext, Output, warn
 from telo_jupyter.notebook.magics.encoded import show_encoded
+from telo_jupyter.notebook.magics.named_inputs import named_inputs
 from telo_jupyter.notebook.magics.prompts import (
     INPUT_OF_OPTION,
     Template,
@@ -41,6 +43,7 @@ SHARED_OPTIONS: dict[str, OptionType] = {
     "--into": "text",
     "--system": "text",
     "-o": "code",
+    "-i": "pair",
     "--after": "code",
     "--schema": "code",
     "--raw": "flag",
@@ -49,7 +52,7 @@ SHARED_OPTIONS: dict[str, OptionType] = {
 #: A batch has no one answer whose code could go in a cell.
 ANSWER_OPTIONS: dict[str, OptionType] = {**SHARED_OPTIONS, "--code": "flag"}
 _TRAILING_OPTION = re.compile(
-    r"\s(--(?:into|after|schema|approve) \S+|--dry-run|--raw|--code|-o \w+=\S+)$"
+    r"\s(--(?:into|after|schema|approve) \S+|--dry-run|--raw|--code|-[oi] \w+=\S+)$"
 )
 
 
@@ -59,6 +62,10 @@ def is_chat(kind: Kind) -> bool:
 
 def is_agent(kind: Kind) -> bool:
     return kinds.is_a(kind, "ai#Agent") or kinds.is_a(kind, "ai#AgentStream")
+
+
+def is_agent_or_prompt(kind: Kind) -> bool:
+    return is_agent(kind) or kinds.is_a(kind, "ai#Prompt")
 
 
 def is_model_or_text(kind: Kind) -> bool:
@@ -80,7 +87,9 @@ def ask(
     resource = resource_named(line, context, agent=agent)
     if is_first_turn := starts_its_conversation(line, context):
         del line.options["--after"]
-    inputs = option_inputs(line, context) | _prompt(magic, line, cell, context)
+    inputs = option_inputs(line, context) | named_inputs(resource, line, context)
+    if prompt_text(line, cell) or not isinstance(resource, PromptResource):
+        inputs |= _prompt(magic, line, cell, context)
     if not line.ended:
         _warn_of_misplaced_options(syntax, text, line, cell)
     if "--dry-run" in line.options:
@@ -91,7 +100,6 @@ def ask(
         line,
         context,
         streaming=streaming,
-        agent=agent,
         is_first_turn=is_first_turn,
     )
     if "--code" in line.options:
@@ -120,7 +128,6 @@ def answer(
     context: MagicContext,
     *,
     streaming: bool,
-    agent: bool = False,
     is_first_turn: bool = False,
 ) -> Result:
     """Ask, show the answer, and keep it in the line's `--into`."""
@@ -129,7 +136,7 @@ def answer(
     encoder = line.get("--encode")
     run = ChatRun(resource, inputs)
     try:
-        with calling_with(approve_all=approve_all, shows_prints=agent and not encoder):
+        with calling_with(approve_all=approve_all, shows_prints=streaming and not encoder):
             if encoder:
                 show_encoded(run, context.telo, encoder)
                 context.show_once.mark_shown(run.result)
@@ -175,7 +182,7 @@ def _check_kind(resource: Resource, wants_agent: bool) -> None:
     agent = resource.instance.is_a("ai#Agent") or resource.instance.is_a("ai#AgentStream")
     if agent and not wants_agent:
         raise usage_error(f"{resource.label} is an agent. Run it with %ai_agent.")
-    if wants_agent and not agent:
+    if wants_agent and not (agent or isinstance(resource, PromptResource)):
         raise usage_error(f"{resource.label} is not an agent. Ask it with %ai_text or %ai_stream.")
 
 
@@ -203,6 +210,8 @@ def _warn_of_misplaced_options(syntax: Syntax, text: str, line: Line, cell: str 
         warn(f"--system took only '{word[1]}', and the rest is the prompt. Quote a system text.")
     elif re.search(r"-o \S+\s+$", before) and (pair := re.match(r"\w{2,}=\S+", line.prompt)):
         warn(f"'{pair[0]}' is sent as part of the prompt. {EACH_ITS_OWN}")
+    elif re.search(r"-i \S+\s+$", before) and (pair := re.match(r"\w{2,}=\S+", line.prompt)):
+        warn(f"'{pair[0]}' is sent as part of the prompt. Give each input its own -i.")
     elif first and first[0] in syntax.options:
         warn(f"'{first[0]}' is sent as part of the prompt. Options go on the first line.")
 

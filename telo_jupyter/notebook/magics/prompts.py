@@ -47,6 +47,16 @@ class Template:
                     warn(f"{match[0]} is sent as it is. For the variable's value, write {meant}")
                     return
 
+    @property
+    def is_one_value(self) -> bool:
+        return len(self._pieces) == 1 and isinstance(self._pieces[0], Code)
+
+    def value(self, **more: Any) -> Any:
+        """Of a text that `is_one_value`."""
+        (code,) = self._pieces
+        assert isinstance(code, Code)
+        return self._context.evaluate(code.text, f"${{{{ {code.text} }}}}", **more)
+
     def fill(self, **more: Any) -> Content:
         return joined([p if isinstance(p, str) else self._content(p, more) for p in self._pieces])
 

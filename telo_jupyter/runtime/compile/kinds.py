@@ -105,6 +105,8 @@ def is_a(kind: Kind, wanted: str | Kind) -> bool:
     """`wanted` is a kind, `module#Kind`, a capability, or nothing for any kind."""
     if wanted == "":
         return True
+    if isinstance(wanted, str) and " | " in wanted:
+        return any(is_a(kind, each) for each in wanted.split(" | "))
     if isinstance(wanted, str) and "#" not in wanted:
         return capability_of(kind) in _ACCEPTED.get(wanted, (wanted,))
     parent = registry.kind(wanted) if isinstance(wanted, str) else wanted
@@ -123,6 +125,8 @@ def usual_name(wanted: str | Kind) -> str:
     """A kind as people write it: `Ai.Model`."""
     if isinstance(wanted, DefinedKind):
         return wanted.name
+    if isinstance(wanted, str) and " | " in wanted:
+        return " or ".join(map(usual_name, wanted.split(" | ")))
     reference = wanted if isinstance(wanted, str) else registry.reference_to(wanted)
     module, mark, name = reference.partition("#")
     return f"{registry.usual_alias(module)}.{name}" if mark else reference

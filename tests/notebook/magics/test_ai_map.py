@@ -155,10 +155,9 @@ def test_corrections_stay_and_those_that_cannot_are_set_aside(kernel, server):
     assert kernel.value("fixed.text[3], fixed_before.text[3]") == ("Faro!", "Mine")
 
 
-@pytest.mark.parametrize("code", ["%ai_map Size ['a']", "%%ai_map Size ['a']\n${{ row }}"])
-def test_a_resource_without_a_prompt_is_pointed_to_python(kernel, code):
+def test_a_resource_without_a_prompt_is_pointed_to_the_line_form(kernel):
     kernel.ok("%%telo\nkind: Python.Function\nmetadata: {name: Size}\nfunction: builtins:len")
-    assert """current()["Size"].map(['a'])""" in kernel.run(code).error
+    assert "%ai_map Size ['a'] on one line" in kernel.run("%%ai_map Size ['a']\n${{ row }}").error
 
 
 def test_one_cell_joins_and_resumes(kernel, server):

@@ -25,10 +25,14 @@ class ChatResource(Resource):
         """How it asks its model as of now. An agent's tools are listed for it."""
         return await self.instance.call(ChatController.chat)
 
+    async def filled(self, inputs: Json) -> Json:
+        """A call's inputs as its chat takes them. An `Ai.Prompt` fills its template here."""
+        return inputs
+
     async def answer(self, inputs: Json, result: Result, streaming: bool) -> Result:
         """Fill `result` in. Every failure is raised."""
         chat = await self.chat()
-        await drain(chat.converse(inputs, result, streaming))
+        await drain(chat.converse(await self.filled(inputs), result, streaming))
         return result
 
 

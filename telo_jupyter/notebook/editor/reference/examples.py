@@ -10,6 +10,7 @@ _SCHEMA = "schema: {type: object, required: [city]}"
 _STEPS = 'steps:\n  - name: Double\n    value: "${{{{ {} * 2 }}}}"'
 #: For the kinds whose required fields alone, with placeholders in them, would teach nothing.
 _FIELDS = {
+    "Ai.Prompt": 'model: !ref MyModel\ntemplate: "Review: ${{ inputs.review }}"',
     "Ai.Agent": "model: !ref MyModel\ntoolProviders: [{provider: !ref MyTools}]",
     "Ai.AgentStream": "model: !ref MyModel\ntoolProviders: [{provider: !ref MyTools}]",
     "Ai.Tools": "tools: [{tool: !ref MyFunction}]",

@@ -1,0 +1,1 @@
+"""`Ai.Prompt`: a template with named inputs, examples and a schema, declared once."""
