@@ -87,6 +87,16 @@ def walk(node: Any, path: FieldPath = ()) -> Iterator[tuple[FieldPath, Any]]:
             yield from walk(value, (*path, index))
 
 
+def texts_in(node: Any) -> list[str]:
+    if isinstance(node, str):
+        return [node]
+    texts: list[str] = []
+    if isinstance(node, dict | list):
+        for value in node.values() if isinstance(node, dict) else node:
+            texts += texts_in(value)
+    return texts
+
+
 def leaves(root: Any) -> Iterator[tuple[FieldPath, Any, Position]]:
     """Each scalar's path, the mapping or list that holds it, and its position."""
     for path, node in list(walk(root)):

@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 from telo_jupyter.calls import layers
 from telo_jupyter.calls.recording.layer import Recording
 from telo_jupyter.errors import InvokeError, TeloError
-from telo_jupyter.manifest.nodes import map_leaves, walk
+from telo_jupyter.manifest.nodes import map_leaves, texts_in, walk
 from telo_jupyter.plugin import Controller, Json, Kind, Progress, Resource, Stream
 from telo_jupyter.plugin.calls import Call, Parts
 from telo_jupyter.runtime.compile import kinds
@@ -94,8 +94,7 @@ class RuntimeInstance:
         return self.runtime.environment.protected
 
     def secrets_in(self, value: Any) -> Sequence[str]:
-        texts = (leaf for _, leaf in walk(value) if isinstance(leaf, str))
-        return self.runtime.environment.protected_in(texts)
+        return self.runtime.environment.protected_in(texts_in(value))
 
     def given(self) -> list[str]:
         slot = self._current_slot()
