@@ -4,6 +4,7 @@ import argparse
 import json
 
 import bfcl
+import flights
 import reviews
 import reviews_speed
 import two_calls
@@ -15,6 +16,7 @@ from telo_jupyter.modules.local.named import DEFAULT_MODEL
 #: arguments. It yields, for each question, whether the model was right and what it did.
 SETS = dict.fromkeys(bfcl.FILES, bfcl.run) | {"two-calls": two_calls.run}
 SETS |= dict.fromkeys(reviews.WORDINGS, reviews.run) | {"reviews-speed": reviews_speed.run}
+SETS |= dict.fromkeys(flights.SETS, flights.run)
 
 
 def main() -> None:
