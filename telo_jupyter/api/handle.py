@@ -16,7 +16,7 @@ from telo_jupyter.api.chat import ChatRun, ChatStream
 from telo_jupyter.api.streams import StreamIterator, inward, outward
 from telo_jupyter.errors import InvokeError
 from telo_jupyter.modules.ai.chat.resource import ChatResource
-from telo_jupyter.modules.ai.tools.provider import ToolController
+from telo_jupyter.modules.ai.tools.provider import ToolController, ToolProvider
 from telo_jupyter.plugin import Controller, Json, Resource, Stream
 from telo_jupyter.plugin.calls.budget import Budget
 from telo_jupyter.runtime.execute import bridge
@@ -118,8 +118,10 @@ class Handle:
         return list(bridge.run(lambda: provider.call(ToolController.list_tools)))
 
     def call_tool(self, name: str, arguments: Json | None = None) -> Any:
-        provider = resource_of(self).instance
-        return bridge.run(lambda: provider.call(ToolController.call_tool, name, arguments or {}))
+        provider = resource_of(self)
+        if not isinstance(provider, ToolProvider):
+            provider = ToolProvider(provider.instance)
+        return bridge.run(lambda: provider.call_tool(name, arguments or {}))
 
     def __reduce__(self) -> tuple[Any, ...]:
         from telo_jupyter.api.pickling import reduce_handle

@@ -13,10 +13,11 @@ from pathlib import Path
 
 from telo_jupyter.errors import TeloError
 from telo_jupyter.plugin import Json, compact_json
+from telo_jupyter.plugin.system import indexes
 from telo_jupyter.plugin.system.folders import CACHE_VARIABLE, cache_folder
+from telo_jupyter.plugin.system.folders import is_cache_on as is_cache_on
 
 VERSION = 1
-SWITCH_VARIABLE = "TELO_CACHE"
 MAX_BYTES = 1_000_000_000
 MAX_DAYS = 30
 #: A claim lapses this long after its process has died.
@@ -37,10 +38,6 @@ ON CONFLICT (digest) DO UPDATE SET owner = :owner, until = :until WHERE until < 
 
 def cache_file() -> Path:
     return cache_folder() / "answers" / "answers.sqlite3"
-
-
-def is_cache_on() -> bool:
-    return os.environ.get(SWITCH_VARIABLE, "").strip().lower() not in ("off", "0", "false", "no")
 
 
 class CacheStore:
@@ -133,6 +130,7 @@ def clear() -> None:
     """Emptied in place, since other kernels may have it open. A damaged one is deleted."""
     path = cache_file()
     with _reported(path):
+        indexes.clear()
         try:
             with closing(_open(path)) as database:
                 database.executescript(

@@ -1,7 +1,7 @@
 """What the runtime gives a controller."""
 
 from collections.abc import Awaitable, Callable, Mapping
-from contextlib import AbstractAsyncContextManager
+from contextlib import AbstractAsyncContextManager, AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
@@ -83,6 +83,9 @@ class Context(Protocol):
 
     def scope(self) -> AbstractAsyncContextManager[None]:
         """Inside it, the resources of the `scoped` fields exist afresh."""
+
+    def outside_batch(self) -> AbstractContextManager[None]:
+        """Calls made inside belong to no row of a batch, as those that prepare for all rows."""
 
     def shared(self, factory: Callable[[], T]) -> T:
         """The one object that `factory` makes for all resources of this runtime."""

@@ -99,6 +99,8 @@ class Kind:
     former_capability: str | None = None
     #: Fields that are no part of `Instance.settings`, and so of no recording.
     credential_fields: tuple[str, ...] = ("apiKey",)
+    #: For each reference field that may be left out, the kind that is then declared in it.
+    default_references: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

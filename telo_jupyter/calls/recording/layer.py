@@ -49,7 +49,9 @@ class Recording:
         self.file = None
 
     def handle(self, call: Call, send: Callable[[], Parts]) -> Parts:
-        return send() if self.file is None else self._answer(self.file, call, send)
+        if self.file is None or not call.instance.is_recording:
+            return send()
+        return self._answer(self.file, call, send)
 
     def key_of(self, call: Call) -> str:
         asked = described(call)

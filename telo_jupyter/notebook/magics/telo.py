@@ -33,6 +33,8 @@ from telo_jupyter.notebook.views import live
 from telo_jupyter.notebook.views.html import markdown, tables
 from telo_jupyter.notebook.views.usage import usage_table
 from telo_jupyter.plugin import Json
+from telo_jupyter.plugin.system import indexes
+from telo_jupyter.plugin.system.folders import is_cache_on
 from telo_jupyter.runtime.compile import kinds
 from telo_jupyter.runtime.compile.application import TARGETS_KEY
 from telo_jupyter.runtime.execute.progress import run_with_view
@@ -232,9 +234,13 @@ def _cache(rest: str, context: MagicContext) -> Output:
         cache_store.clear()
         return _message("Emptied the cache. Downloaded models are kept.")
     cache = cache_store.summarise()
-    off = "" if cache_store.is_cache_on() else " It is off, by TELO_CACHE."
+    off = "" if is_cache_on() else " It is off, by TELO_CACHE."
     held = f"{counted(cache.answers, 'answer')} in {cache.size / 1e6:,.1f} MB"
-    return _message(f"The cache holds {held}, at {cache.path}.{off}")
+    text = f"The cache holds {held}, at {cache.path}."
+    if sizes := indexes.sizes():
+        count = "1 index" if len(sizes) == 1 else f"{len(sizes):,} indexes"
+        text += f" It holds {count} in {sum(sizes) / 1e6:,.1f} MB, at {indexes.index_folder()}."
+    return _message(text + off)
 
 
 def _without_option(text: str, pattern: str) -> tuple[str, str | None]:

@@ -4,6 +4,11 @@ import os
 from pathlib import Path
 
 CACHE_VARIABLE = "TELO_CACHE_DIR"
+SWITCH_VARIABLE = "TELO_CACHE"
+
+
+def is_cache_on() -> bool:
+    return os.environ.get(SWITCH_VARIABLE, "").strip().lower() not in ("off", "0", "false", "no")
 
 
 def cache_folder() -> Path:

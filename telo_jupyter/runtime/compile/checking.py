@@ -39,11 +39,12 @@ def declare(
 def check_declaration(declaration: Declaration, mistakes: Mistakes) -> None:
     """Check the fields, and find the references, inline resources and expressions in them."""
     kind, fields = declaration.kind, declaration.fields
+    implementation = kinds.implementation(kind) or kind
+    _add_default_references(fields, implementation)
     _take_types(declaration, mistakes)
     shape = kinds.shape_of(kind)
     found = validate_fields(shape, fields, declaration.written_kind, mistakes)
     _take_references(declaration, found, mistakes)
-    implementation = kinds.implementation(kind) or kind
     call_names = frozenset(implementation.call_names(fields) if implementation.call_names else ())
     for value, marker in found.per_call:
         for _, node in walk(value):
@@ -67,6 +68,15 @@ def check_declaration(declaration: Declaration, mistakes: Mistakes) -> None:
                 message = f"{dotted(path)} takes no reference."
                 mistakes.add("INVALID_REFERENCE_FORM", message, node.position)
     declaration.fingerprint = _fingerprint(declaration)
+
+
+def _add_default_references(fields: Map, kind: Kind) -> None:
+    at = fields.position
+    for name, default in kind.default_references.items():
+        if fields.get(name) is None:
+            inline = Map(at)
+            inline.put("kind", default, at, at)
+            fields.put(name, inline, at, at)
 
 
 def _fingerprint(declaration: Declaration) -> str:

@@ -1,10 +1,11 @@
 """The runtime as one controller sees it: `plugin.Context`."""
 
 from collections import ChainMap
-from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
-from contextlib import AbstractAsyncContextManager, aclosing
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator, Mapping
+from contextlib import AbstractAsyncContextManager, aclosing, contextmanager
 from typing import Any, TypeVar
 
+from telo_jupyter.calls.rows import current_row
 from telo_jupyter.plugin import Instance, Progress, Stream
 from telo_jupyter.runtime.compile.declaration import Declaration
 from telo_jupyter.runtime.execute import bridge, user_threads
@@ -109,6 +110,14 @@ class ControllerContext:
         value = await evaluation.value(field, declaration, scope)
         self.given.update(str(v) for key, v in evaluation.seen.items() if key[1] == "secrets")
         return value
+
+    @contextmanager
+    def outside_batch(self) -> Iterator[None]:
+        token = current_row.set(None)
+        try:
+            yield
+        finally:
+            current_row.reset(token)
 
     async def target(self, target: str) -> Any:
         return await self._runtime.target(target, self.directory)

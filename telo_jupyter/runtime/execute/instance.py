@@ -19,6 +19,7 @@ from telo_jupyter.errors import InvokeError, TeloError
 from telo_jupyter.manifest.nodes import map_leaves, texts_in, walk
 from telo_jupyter.plugin import Controller, Json, Kind, Progress, Resource, Stream
 from telo_jupyter.plugin.calls import Call, Parts
+from telo_jupyter.plugin.calls.unrecorded import is_unrecorded
 from telo_jupyter.runtime.compile import kinds
 from telo_jupyter.runtime.compile.declaration import Declaration
 from telo_jupyter.runtime.compile.kinds import DefinedKind
@@ -80,7 +81,7 @@ class RuntimeInstance:
 
     @property
     def is_recording(self) -> bool:
-        return self.shared(Recording).file is not None
+        return self.shared(Recording).file is not None and not is_unrecorded.get()
 
     @property
     def has_fixed_code(self) -> bool:
