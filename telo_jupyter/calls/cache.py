@@ -47,6 +47,8 @@ async def _digest(store: CacheStore, row: BatchRow, call: Call) -> str:
     # Unlike a recording, the cache never leaves this machine, so it can be stricter. A header may
     # send a request to another model.
     route = [await call.address(), await call.version(), call.settings.get("headers")]
+    if call.has_one_answer:
+        return key_of([call.key, route])
     return key_of([row.key, call.key, call.number, store.repeat, route])
 
 

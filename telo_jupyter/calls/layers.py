@@ -5,6 +5,7 @@ from typing import Protocol
 
 from telo_jupyter.calls.cache import Cache
 from telo_jupyter.calls.limits.layer import RateLimits
+from telo_jupyter.calls.merging import Merging
 from telo_jupyter.calls.prices import Prices
 from telo_jupyter.calls.recording.layer import Recording
 from telo_jupyter.calls.retries import Retries
@@ -25,6 +26,7 @@ LAYERS: Sequence[type[Layer]] = (
     Samples,
     Recording,
     Cache,
+    Merging,  # Inside the cache, so that each item is kept by itself.
     Prices,  # From here on the call is paid for.
     Retries,
     RateLimits,  # Inside the retries, so that each attempt waits its turn.

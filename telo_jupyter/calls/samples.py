@@ -29,6 +29,9 @@ class Samples:
 
     def handle(self, call: Call, send: Callable[[], Parts]) -> Parts:
         is_kept = call.instance.is_recording or current_row.get() is not None
+        if is_kept and call.has_one_answer:
+            call.key = call.instance.shared(Recording).key_of(call)
+            return send()
         return self._numbered(call, send) if is_kept else send()
 
     def for_rows(self, keys: list[str]) -> list[Sample]:

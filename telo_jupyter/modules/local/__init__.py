@@ -2,6 +2,7 @@
 
 from telo_jupyter.modules.ai.chat.model import MODEL
 from telo_jupyter.modules.local.config import LocalModelConfig
+from telo_jupyter.modules.local.embedding import EMBEDDING
 from telo_jupyter.modules.local.model import LocalModel
 from telo_jupyter.plugin import Kind, Module
 
@@ -14,6 +15,7 @@ module = Module(
             LocalModel,
             LocalModelConfig,
             extends=MODEL,
-        )
+        ),
+        EMBEDDING,
     ],
 )

@@ -24,7 +24,7 @@ def _show(progress: Progress | None) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(
         prog="python -m telo_jupyter.modules.local",
-        description="Put a model into the cache of Local.Model, and print the path of its file.",
+        description="Put a model into the cache of local models, and print the path of its file.",
     )
     parser.add_argument("model", nargs="?", default=DEFAULT_MODEL, help="default: %(default)s")
     model = parser.parse_args().model

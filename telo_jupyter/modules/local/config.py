@@ -1,12 +1,21 @@
 """The fields of `Local.Model`."""
 
-from typing import Any
+from typing import Annotated, Any
 
 from pydantic import Field
 
 from telo_jupyter.modules.local.named import DEFAULT_MODEL, MODEL_NAMES
 from telo_jupyter.modules.local.sources import DEFAULT_CONTEXT_SIZE
 from telo_jupyter.plugin import Config
+
+Threads = Annotated[
+    int | None,
+    Field(
+        ge=1,
+        le=512,
+        description="CPU threads. By default, as many as the CPU quota and the cores allow.",
+    ),
+]
 
 
 class LocalModelConfig(Config):
@@ -28,9 +37,4 @@ class LocalModelConfig(Config):
         description="How many tokens the prompt and the answer may take together. "
         "Memory use grows with it.",
     )
-    threads: int | None = Field(
-        None,
-        ge=1,
-        le=512,
-        description="CPU threads. By default, as many as the CPU quota and the cores allow.",
-    )
+    threads: Threads = None

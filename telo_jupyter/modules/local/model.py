@@ -14,11 +14,11 @@ from telo_jupyter.modules.hosted.options import check_spelling
 from telo_jupyter.modules.hosted.request import media_in
 from telo_jupyter.modules.local.answering import answer
 from telo_jupyter.modules.local.config import LocalModelConfig
-from telo_jupyter.modules.local.named import DEFAULT_MODEL, named_model
-from telo_jupyter.modules.local.prepare import prepare, require_extra
-from telo_jupyter.modules.local.server import EndedWhileWaiting, Server
+from telo_jupyter.modules.local.launcher import Launcher
+from telo_jupyter.modules.local.named import DEFAULT_MODEL, MODEL_NAMES, named_model
+from telo_jupyter.modules.local.server import EndedWhileWaiting
 from telo_jupyter.modules.local.sources import file_version
-from telo_jupyter.plugin import Context, Json, Progress
+from telo_jupyter.plugin import Context, Json
 from telo_jupyter.plugin.calls import Limits
 
 #: Other models keep the sampling that their file or llama.cpp sets, and have room to reason.
@@ -30,8 +30,8 @@ class LocalModel:
         self._config = config
         self._context = context
         self._named = named_model(config.model)
-        self._server: Server | None = None
-        self._starting = asyncio.Lock()
+        job = config.model_dump(include={"threads", "context_size"})
+        self._launcher = Launcher(config.model, MODEL_NAMES, job, context)
         self._calls: set[asyncio.Task[None]] = set()
 
     async def tariff(self) -> Json:
@@ -71,15 +71,13 @@ class LocalModel:
         for call in self._calls:
             call.cancel()
         await asyncio.gather(*self._calls, return_exceptions=True)
-        async with self._starting:
-            await self._stop_server()
+        await self._launcher.stop()
 
     async def _answer(self, request: Json, parts: asyncio.Queue[Json | None]) -> None:
         request = {**request, "options": self._options(request)}
         call_token = self._named.call_token if self._named else None
         while True:
-            async with self._starting:
-                server = await self._running_server()
+            server = await self._launcher.running_server()
             if may_call(request) and not server.knows_tools:
                 self._refuse_tools()
             with suppress(EndedWhileWaiting):
@@ -94,27 +92,6 @@ class LocalModel:
         for layer in layers:
             check_spelling(layer, self._context.label)
         return {to_snake(name): value for layer in layers for name, value in layer.items()}
-
-    async def _running_server(self) -> Server:
-        if self._server and self._server.is_running:
-            return self._server
-        await self._stop_server()
-        context = self._context
-        require_extra(context.label)
-        try:
-            path = await prepare(self._config.model, context.directory, context.report, context.env)
-            context.report(Progress(f"Loading {path.stem}"))
-            self._server = await Server.start(path, self._config, context)
-        except InvokeError as error:
-            raise InvokeError(error.code, context.redact(f"{context.label}: {error}")) from None
-        finally:
-            context.report(None)
-        return self._server
-
-    async def _stop_server(self) -> None:
-        server, self._server = self._server, None
-        if server:
-            await server.stop()
 
     def _refuse_tools(self) -> NoReturn:
         """llama.cpp would drop them without a word, and the model would make up their results."""

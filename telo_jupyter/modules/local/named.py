@@ -21,6 +21,8 @@ class NamedModel:
     )
     #: The token that starts a tool call, for a model whose calls `tool_use` should steer.
     call_token: str | None = None
+    #: For an embedding model, the most tokens of one text unless the user sets that.
+    context_size: int | None = None
 
     @property
     def name(self) -> str:
@@ -72,6 +74,26 @@ _MODELS = (
         "HuggingFaceTB/SmolLM2-1.7B-Instruct", "31b70e2e869a7173562077fd711b654946d38674", "smollm"
     ),
 )
+_EMBEDDING_FILES = ("1_Pooling/config.json", "model.safetensors")
+_EMBEDDINGS = (
+    NamedModel(
+        "ibm-granite/granite-embedding-97m-multilingual-r2",
+        "d0638e6c9b1f30388df3fd3187951b547c422883",
+        "granite-embed-multi-97m",
+        files=_EMBEDDING_FILES,
+        # It allows four times as many, which take minutes on a CPU.
+        context_size=8192,
+    ),
+    NamedModel(
+        "sentence-transformers/all-MiniLM-L6-v2",
+        "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
+        "default",
+        files=_EMBEDDING_FILES,
+        context_size=256,
+    ),
+)
+EMBEDDING_NAMES = tuple(model.name for model in _EMBEDDINGS)
+DEFAULT_EMBEDDING = "granite-embedding-97m-multilingual-r2"
 MODEL_NAMES = tuple(model.name for model in _MODELS)
 DEFAULT_MODEL = "granite-4.0-350m"
 
@@ -79,4 +101,5 @@ DEFAULT_MODEL = "granite-4.0-350m"
 def named_model(text: str) -> NamedModel | None:
     """In any case, with or without its publisher."""
     text = text.strip().lower().removesuffix(":q8_0")
-    return next((m for m in _MODELS if text in (m.name.lower(), m.repository.lower())), None)
+    models = (*_MODELS, *_EMBEDDINGS)
+    return next((m for m in models if text in (m.name.lower(), m.repository.lower())), None)

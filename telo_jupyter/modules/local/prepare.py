@@ -1,12 +1,12 @@
 """From the `model` field to a GGUF file on this machine."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
 from telo_jupyter.errors import InvokeError, missing_extra
-from telo_jupyter.modules.local.sources import HubModel, check_gguf, locate
+from telo_jupyter.modules.local.sources import ALL_NAMES, HubModel, check_gguf, locate
 from telo_jupyter.modules.local.worker import receive, start_worker
 from telo_jupyter.plugin import Progress
 from telo_jupyter.plugin.system.http import certificate_bundle
@@ -24,10 +24,14 @@ def require_extra(needed_by: str) -> None:
 
 
 async def prepare(
-    model: str, directory: Path, report: Report, env: Callable[[str], str | None]
+    model: str,
+    directory: Path,
+    report: Report,
+    env: Callable[[str], str | None],
+    names: Sequence[str] = ALL_NAMES,
 ) -> Path:
     """The model's file, fetched first if the cache lacks it."""
-    source = await asyncio.to_thread(locate, model, directory)
+    source = await asyncio.to_thread(locate, model, directory, names)
     if isinstance(source, HubModel):
         while not (path := await asyncio.to_thread(source.cached_file)):
             await _fetch(source, report, env("HF_TOKEN"))

@@ -9,13 +9,13 @@ from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing, asynccontextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from telo_jupyter.errors import InvokeError
 from telo_jupyter.modules.hosted.client import Client
 from telo_jupyter.modules.hosted.request import parts_in
 from telo_jupyter.modules.hosted.transport import failures
 from telo_jupyter.modules.hosted.transport.endpoint import Endpoint
-from telo_jupyter.modules.local.config import LocalModelConfig
 from telo_jupyter.modules.local.reading import Reading
 from telo_jupyter.modules.local.slots import SLOTS, Slots, Tokens
 from telo_jupyter.modules.local.sources import how_to_replace
@@ -63,22 +63,17 @@ class Server:
         self._folder = folder
         self._context = context
         self._client = Client(_Request, endpoint, context)
-        self._context_size: int = ready["context_size"]
-        self._slots = Slots(self._context_size, self._copy)
+        self.context_size: int = ready["context_size"]
+        self._slots = Slots(self.context_size, self._copy)
         self._tokens: dict[str, Tokens] = {}
         #: Whether the model's chat template can show it tools.
         self.knows_tools: bool = ready["knows_tools"]
 
     @classmethod
-    async def start(cls, path: Path, config: LocalModelConfig, context: Context) -> Server:
+    async def start(cls, path: Path, model: str, job: Json, context: Context) -> Server:
         key = secrets.token_hex(24)
         folder = TemporaryDirectory(prefix="telo-slots-", ignore_cleanup_errors=True)
-        job = {
-            "folder": folder.name,
-            "path": str(path),
-            "key": key,
-            **config.model_dump(include={"threads", "context_size"}),
-        }
+        job = {**job, "folder": folder.name, "path": str(path), "key": key}
         worker = await start_worker("serve", job, _ENGINE_DEFAULTS | inherited(*_ENGINE_SETTINGS))
         try:
             ready = await receive(worker)
@@ -90,7 +85,7 @@ class Server:
             raise
         endpoint = Endpoint(
             ready["address"],
-            config.model,
+            model,
             key,
             # A slow CPU may read a long prompt for many minutes before the first token.
             timeout=3600.0,
@@ -137,12 +132,15 @@ class Server:
     async def tokens_of(self, text: str) -> Tokens:
         """For short texts that come up again and again. No control token is among them."""
         if text not in self._tokens:
-            async with self._reporting_a_crash():
-                reply = await self._client.post("/tokenize", content=text, parse_special=False)
+            reply = await self.post("/tokenize", content=text, parse_special=False)
             if len(self._tokens) >= _MOST_TEXTS_KEPT:
                 self._tokens.clear()
             self._tokens[text] = tuple(reply["tokens"])
         return self._tokens[text]
+
+    async def post(self, path: str, /, **body: Any) -> Json:
+        async with self._reporting_a_crash():
+            return await self._client.post(path, **body)
 
     async def stop(self) -> None:
         await self._worker.stop()
@@ -157,8 +155,8 @@ class Server:
         except InvokeError as error:
             if error.code in _CONNECTION_LOST:
                 raise
-            return (), self._context_size  # It runs alone, and is mended or refused there.
-        return prompt, len(prompt) + (_longest_answer(body) or self._context_size)
+            return (), self.context_size  # It runs alone, and is mended or refused there.
+        return prompt, len(prompt) + (_longest_answer(body) or self.context_size)
 
     @asynccontextmanager
     async def _slot(self, prompt: Tokens, size: int) -> AsyncIterator[int]:

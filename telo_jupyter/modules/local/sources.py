@@ -1,14 +1,16 @@
 """What the `model` field can name, and where its file is kept."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from telo_jupyter.errors import InvokeError, did_you_mean
-from telo_jupyter.modules.local.named import MODEL_NAMES, named_model
+from telo_jupyter.modules.local.named import EMBEDDING_NAMES, MODEL_NAMES, named_model
 from telo_jupyter.plugin.system.folders import cache_folder
 
 DEFAULT_CONTEXT_SIZE = 8192
+ALL_NAMES = (*MODEL_NAMES, *EMBEDDING_NAMES)
 
 _REPOSITORY = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?::([\w.-]+))?", re.ASCII)
 
@@ -38,21 +40,22 @@ def models_folder() -> Path:
     return cache_folder() / "models"
 
 
-def locate(model: str, directory: Path) -> Path | HubModel:
-    """The file or the Hub model that `model` names."""
+def locate(model: str, directory: Path, names: Sequence[str] = ALL_NAMES) -> Path | HubModel:
+    """The file or the Hub model that `model` names. Of the named models, only `names` count."""
     model = model.strip()
     path = directory / Path(model).expanduser()
     if model.lower().endswith(".gguf") or path.is_file():
         return path
-    if named := named_model(model):
+    if (named := named_model(model)) and named.name in names:
         return HubModel(named.repository)
     if (match := _REPOSITORY.fullmatch(model)) and not named_model(match[1]):
         return HubModel(match[1], match[2] and match[2].upper())
+    fault = "is another kind of model." if named else f"names no model.{did_you_mean(model, names)}"
     raise InvokeError(
         "ERR_MODEL_NOT_FOUND",
-        f"'{model}' names no model.{did_you_mean(model, MODEL_NAMES)}\n"
+        f"'{model}' {fault}\n"
         "Set 'model' to a .gguf file, a Hub repository of GGUF files (owner/name or "
-        f"owner/name:Q4_K_M), or one of {', '.join(MODEL_NAMES)}.",
+        f"owner/name:Q4_K_M), or one of {', '.join(names)}.",
     )
 
 

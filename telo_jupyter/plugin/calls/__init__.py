@@ -75,6 +75,8 @@ class Call:
 
     #: Whether someone watches the parts arrive.
     streaming = False
+    #: Whether asking again gives the same, so that identical requests share one stored answer.
+    has_one_answer = False
 
     def __init__(self, instance: Instance, settings: Json, request: Json) -> None:
         self.instance = instance

@@ -31,10 +31,16 @@ def serve(job: Json, send: Send) -> None:
     params.endpoint_slots = False
     params.verbosity = _ERRORS_ONLY
     params.n_ctx = job["context_size"]
-    params.n_batch = params.n_ubatch = _BATCH_TOKENS
-    # One context for all slots, so that a single call can have the whole of it.
-    params.n_parallel = SLOTS
-    params.kv_unified = True
+    if job.get("embedding"):
+        # A text is read in one piece, and alone, so that its vector does not depend on others.
+        params.embedding = True
+        params.n_batch = params.n_ubatch = job["context_size"]
+        params.n_parallel = 1
+    else:
+        params.n_batch = params.n_ubatch = _BATCH_TOKENS
+        # One context for all slots, so that a single call can have the whole of it.
+        params.n_parallel = SLOTS
+        params.kv_unified = True
     # Earlier prompts stay in their slots, where `Slots` knows how much room they take.
     params.cache_ram_mib = 0
     params.cache_idle_slots = False

@@ -1,0 +1,129 @@
+"""`Local.Embedding`: its fields and its controller."""
+
+import asyncio
+
+from pydantic import Field
+
+from telo_jupyter.errors import InvokeError
+from telo_jupyter.modules.embedding.config import EmbeddingConfig
+from telo_jupyter.modules.embedding.model import MODEL, EmbeddingModel
+from telo_jupyter.modules.local.config import Threads
+from telo_jupyter.modules.local.launcher import Launcher
+from telo_jupyter.modules.local.named import DEFAULT_EMBEDDING, EMBEDDING_NAMES, named_model
+from telo_jupyter.modules.local.server import Server
+from telo_jupyter.modules.local.sources import file_version
+from telo_jupyter.plugin import Context, Json, Kind
+from telo_jupyter.plugin.calls import Limits
+
+#: Nearly every embedding model reads at least so many tokens.
+_USUAL_CONTEXT_SIZE = 512
+_QUOTED_CHARACTERS = 40
+#: Few, so that progress shows and a Stop loses little.
+_BATCH_SIZE = 8
+
+
+class LocalEmbeddingConfig(EmbeddingConfig):
+    model: str = Field(
+        DEFAULT_EMBEDDING,
+        min_length=1,
+        examples=list(EMBEDDING_NAMES),
+        description=f"One of {', '.join(EMBEDDING_NAMES)}; the path of a GGUF file; or a Hugging "
+        "Face repository of GGUF files, as `owner/name` or `owner/name:Q8_0`.",
+    )
+    context_size: int | None = Field(
+        None,
+        ge=16,
+        description="The most tokens of one text. By default, what a named model reads well, "
+        f"and {_USUAL_CONTEXT_SIZE} for any other.",
+    )
+    threads: Threads = None
+
+
+def _default_context_size(model: str) -> int:
+    named = named_model(model)
+    return (named and named.context_size) or _USUAL_CONTEXT_SIZE
+
+
+class LocalEmbeddingModel(EmbeddingModel):
+    async def batch_size(self) -> int:
+        return _BATCH_SIZE
+
+    async def context_size(self) -> int:
+        model = (await self.instance.settings())["model"]
+        return await super().context_size() or _default_context_size(model)
+
+
+class LocalEmbedding:
+    def __init__(self, config: LocalEmbeddingConfig, context: Context) -> None:
+        self._config = config
+        self._context = context
+        size = config.context_size or _default_context_size(config.model)
+        job = {"embedding": True, "threads": config.threads, "context_size": size}
+        self._context_size = size
+        self._launcher = Launcher(config.model, EMBEDDING_NAMES, job, context)
+        self._turn = asyncio.Lock()
+
+    async def embed(self, request: Json) -> Json:
+        if request.get("options"):
+            raise InvokeError("ERR_INVALID_INPUT", f"{self._context.label} takes no options.")
+        server = await self._launcher.running_server()
+        limit = min(self._context_size, server.context_size)
+        inputs = []
+        for text in request["texts"]:
+            inputs.append(tokens := await _tokens(server, text))
+            if len(tokens) > limit:
+                raise self._too_long(text, len(tokens), limit)
+        async with self._turn:
+            reply = await server.post("/v1/embeddings", input=inputs)
+        items = sorted(reply["data"], key=lambda item: item["index"])
+        count = sum(map(len, inputs))
+        return {
+            "embeddings": [item["embedding"] for item in items],
+            "usage": {"promptTokens": count, "totalTokens": count},
+        }
+
+    async def count_tokens(self, texts: list[str]) -> list[int]:
+        server = await self._launcher.running_server()
+        return [len(await _tokens(server, text)) for text in texts]
+
+    async def tariff(self) -> Json:
+        return {"free": True}
+
+    async def call_limits(self) -> Limits:
+        return Limits(max_retries=0)
+
+    async def model_version(self) -> str:
+        named = named_model(self._config.model)
+        return (
+            named.revision if named else file_version(self._config.model, self._context.directory)
+        )
+
+    async def snapshot(self) -> Json:
+        return self._config.model_dump(by_alias=True, exclude_none=True)
+
+    async def close(self) -> None:
+        await self._launcher.stop()
+
+    def _too_long(self, text: str, count: int, limit: int) -> InvokeError:
+        start = self._context.redact(text)[:_QUOTED_CHARACTERS]
+        return InvokeError(
+            "ERR_CONTEXT_LENGTH",
+            f"{self._context.label}: the text that starts {start!r} has {count:,} tokens, and the "
+            f"limit is {limit:,}.\nSplit it, or raise contextSize if the model allows more.",
+        )
+
+
+async def _tokens(server: Server, text: str) -> list[int]:
+    """A control token that is spelt out in the text, such as `[SEP]`, stays text."""
+    reply = await server.post("/tokenize", content=text, add_special=True, parse_special=False)
+    return list(reply["tokens"])
+
+
+EMBEDDING = Kind(
+    "Embedding",
+    "An embedding model that runs on this machine, with no account and no key.",
+    LocalEmbedding,
+    LocalEmbeddingConfig,
+    extends=MODEL,
+    resource=LocalEmbeddingModel,
+)
