@@ -8,6 +8,7 @@ from typing import Any
 
 #: A provider raises this code when a server rejects its key, so that a typed key is asked again.
 ERR_AUTHENTICATION = "ERR_AUTHENTICATION"
+ERR_NO_CONFIDENCE = "ERR_NO_CONFIDENCE"
 ERR_RATE_LIMITED = "ERR_RATE_LIMITED"
 #: A note on a cancellation: the server had the request, and may bill it.
 REQUEST_WAS_SENT = "The request had been sent."

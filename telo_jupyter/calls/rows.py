@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from telo_jupyter.calls.cache_store import CacheStore
 from telo_jupyter.calls.numbering import Numbering
-from telo_jupyter.errors import ERR_AUTHENTICATION, TeloError
+from telo_jupyter.errors import ERR_AUTHENTICATION, ERR_NO_CONFIDENCE, TeloError
 from telo_jupyter.plugin.calls import Call, call_depth
 from telo_jupyter.plugin.calls.budget import Budget, budgets
 from telo_jupyter.plugin.calls.cost import Totals
@@ -19,6 +19,7 @@ current_row: ContextVar[BatchRow | None] = ContextVar("telo_row", default=None)
 
 _HITS_EVERY_ROW = {
     ERR_AUTHENTICATION,
+    ERR_NO_CONFIDENCE,
     "ERR_INVALID_ENVIRONMENT",
     "ERR_INVOKE_CANCELLED",
     "ERR_MANIFEST_VALIDATION_FAILED",

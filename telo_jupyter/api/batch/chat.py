@@ -3,6 +3,7 @@
 import json
 from typing import Any
 
+from telo_jupyter.api.batch.confidence import as_probabilities, confidence_cells, confidence_columns
 from telo_jupyter.api.batch.earlier import COLUMNS, EXTRAS_COLUMN
 from telo_jupyter.api.batch.prompts import Blank, Prompts
 from telo_jupyter.api.batch.results import BatchResults, Outcome
@@ -57,13 +58,17 @@ class ChatTask:
         else:
             self._prompts = Prompts(self._given, self._rows)
             self._convert, keywords = chat_inputs, self._given
-        blank = chat_inputs({"prompt": "", "schema": keywords.get("schema")}, self._reader)
-        self._answer_type = self._chat.question(blank).answer_type
-        if clashes := [name for name in fields_of(self._answer_type) if name in COLUMNS]:
+        typed = {name: keywords.get(name) for name in ("schema", "confidence")}
+        question = self._chat.question(chat_inputs({"prompt": "", **typed}, self._reader))
+        self._answer_type = answer_type = question.answer_type
+        is_wanted = question.wants_confidence
+        self._confidences = confidence_columns(answer_type) if answer_type and is_wanted else {}
+        own = [*self._confidences, *COLUMNS]
+        if clashes := [name for name in fields_of(answer_type) if name in own]:
             raise InvokeError(
                 "ERR_INVALID_SCHEMA",
-                f"The schema's field '{clashes[0]}' clashes with a column that every batch has "
-                f"({', '.join(COLUMNS)}). Rename the field.",
+                f"The schema's field '{clashes[0]}' clashes with one of the batch's own columns "
+                f"({', '.join(own)}). Rename the field.",
             )
 
     def inputs(self, row: Any) -> Json:
@@ -75,10 +80,17 @@ class ChatTask:
     def key(self, inputs: Json) -> str:
         return self._resource.instance.shared(Recording).key_of(self._first_call(inputs))
 
+    def key_in_table(self, inputs: Json, key: str) -> str:
+        """The same with and without a confidence, so that corrections carry over."""
+        return self.key({**inputs, "confidence": False}) if self._confidences else key
+
     def answer_of(self, inputs: Json, outcome: Outcome) -> tuple[Call, list[Json]] | None:
         usage = outcome.usage.to_dict()
         reply: Json = {"text": outcome.text, "finishReason": outcome.finish_reason}
         reply |= {"usage": usage} if usage else {}
+        if self._confidences and self._answer_type:
+            cells, text = outcome.confidence or {}, outcome.text or ""
+            reply["probabilities"] = as_probabilities(cells, text, self._answer_type)
         if outcome.extras:
             try:
                 reply = {**json.loads(outcome.extras), **reply, "text": outcome.text or ""}
@@ -89,7 +101,9 @@ class ChatTask:
         return self._first_call(inputs), list(parts_of(reply))
 
     def reuse(self, earlier: Any, results: BatchResults) -> set[str | None]:
-        resumption = Resumption(earlier, self._rows, self._answer_type, self._originals.all())
+        resumption = Resumption(
+            earlier, self._rows, self._answer_type, self._confidences, self._originals.all()
+        )
         resumption.fill_in(results)
         self._added_columns = resumption.added
         self._hashes.extend(resumption.unedited)
@@ -112,6 +126,9 @@ class ChatTask:
         cells = cells_of(self._answer_type, result.value)
         outcome.value = cells or None
         extras = {name: each for name, each in result.ending().items() if name in EXTRAS}
+        if self._confidences:
+            outcome.confidence = confidence_cells(result.confidence)
+            extras.pop("logprobs", None)
         if extras and self._is_whole:
             outcome.extras = compact_json(extras)
         elif extras:
@@ -121,12 +138,16 @@ class ChatTask:
     def columns(self, outcomes: list[Outcome]) -> Columns:
         # The schema's columns come first, since a wide table is cut off on the right.
         columns = field_columns(fields_of(self._answer_type), [each.value for each in outcomes])
+        columns |= field_columns(list(self._confidences), [each.confidence for each in outcomes])
         for name in ("text", "finish_reason", "error"):
             columns[name] = [getattr(each, name) for each in outcomes]
         if any(each.extras for each in outcomes):
             columns[EXTRAS_COLUMN] = [each.extras for each in outcomes]
         keys = [each.request_key for each in outcomes]
         return columns | count_columns(outcomes) | {"request_key": keys} | self._added_columns
+
+    def column_types(self) -> dict[str, type]:
+        return dict.fromkeys(self._confidences, float)
 
     def _first_call(self, inputs: Json) -> Call:
         question = self._chat.question(inputs)

@@ -16,29 +16,36 @@ COLUMNS = ("text", "finish_reason", "error", *COUNTS, "request_key")
 #: A column of those tables only in which an answer brought more than its text.
 EXTRAS_COLUMN = "answer_extras"
 
+#: Columns that say something about an answer, and are no part of it.
+REMARK = re.compile(r"((?:.+_)?confidence)(?:_ai)*", re.DOTALL)
 _SAVED_INDEX = re.compile(r"(Unnamed: \d+|__index_level_\d+__)?")
 
 
 class Earlier:
-    def __init__(self, frame: Any, fields: list[str], rows: Rows) -> None:
+    def __init__(self, frame: Any, fields: list[str], remarks: list[str], rows: Rows) -> None:
         import narwhals as nw
 
         self._table: Any = nw.from_native(frame, eager_only=True, pass_through=True)
         names = self._table.columns if isinstance(self._table, nw.DataFrame) else []
         theirs = list(rows.columns())
-        ours = _our_columns(names, fields, theirs)
+        found = {n: m[1] for n in names if (m := REMARK.fullmatch(str(n))) and m[1] not in fields}
+        ours = _our_columns([name for name in names if name not in found], fields, theirs)
         if renamed := _renamed_by_join(names, fields, theirs):
-            ours = {name: found for name, found in ours.items() if found not in theirs} | renamed
+            ours = {name: each for name, each in ours.items() if each not in theirs} | renamed
         if not set(COLUMNS) <= set(ours):
             message = f"To resume, give the table of an earlier batch, with {', '.join(COLUMNS)}."
             raise InvokeError("ERR_INVALID_INPUT", message)
         self._rows = rows
         self._index = frame.index if is_pandas(frame) else None
         first = min(names.index(name) for name in ours.values())
+        between = names[first : names.index(ours["finish_reason"])]
+        for name, remark in found.items():
+            if remark in remarks and (name in between or name not in theirs):
+                ours[remark] = name
         not_added = {*ours.values(), *_joined(names[:first], theirs, rows), *fields, *COLUMNS}
         #: The columns that a person added.
         self.added = [n for n in names if n not in not_added and not _SAVED_INDEX.fullmatch(str(n))]
-        self._columns = {name: self._cells(found) for name, found in ours.items()}
+        self._columns = {name: self._cells(each) for name, each in ours.items()}
 
     def __len__(self) -> int:
         return len(self._table)

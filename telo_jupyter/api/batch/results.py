@@ -28,6 +28,8 @@ class Outcome:
     error: str | None = f"{NOT_RUN}: The batch stopped before this row was finished."
     usage: Usage = field(default_factory=Usage)
     value: Any = None
+    #: By column, such as `confidence` or `mood_confidence`, if it was asked for.
+    confidence: dict[str, float | None] | None = None
     #: The answer's log-probabilities, further choices, citations and images, as JSON text.
     extras: str | None = None
     notices: Sequence[str] = ()
@@ -40,7 +42,7 @@ class Outcome:
         self.code, self.error = error.code, f"{error.code}: {error.message}"
         if self.text:
             self.error += f"\nIts text: {self.text}"
-        self.text = self.value = None
+        self.text = self.value = self.confidence = None
 
     @property
     def answer(self) -> dict[str, Any]:

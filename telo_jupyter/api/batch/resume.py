@@ -6,7 +6,7 @@ from collections import deque
 from typing import Any
 
 from telo_jupyter.api.batch.cells import is_unchanged, restored, type_of, types_of
-from telo_jupyter.api.batch.earlier import COLUMNS, EXTRAS_COLUMN, Earlier
+from telo_jupyter.api.batch.earlier import COLUMNS, EXTRAS_COLUMN, REMARK, Earlier
 from telo_jupyter.api.batch.results import NOT_RUN, BatchResults, Outcome
 from telo_jupyter.api.batch.rows import Rows
 from telo_jupyter.api.batch.tasks import COUNTS
@@ -73,11 +73,18 @@ def cells_of(answer_type: AnswerType | None, value: Any) -> Json:
 
 class Resumption:
     def __init__(
-        self, table: Any, rows: Rows, answer_type: AnswerType | None, originals: set[int]
+        self,
+        table: Any,
+        rows: Rows,
+        answer_type: AnswerType | None,
+        confidences: dict[str, str],
+        originals: set[int],
     ) -> None:
+        """`confidences` are the columns that are wanted, each with the column that it is of."""
+        self._confidences = confidences
         self._answer_type = answer_type
         self._fields = fields_of(answer_type)
-        self._earlier = Earlier(table, self._fields, rows)
+        self._earlier = Earlier(table, self._fields, list(confidences), rows)
         self._originals = originals
         #: The keys of the rows that failed before, and are to be asked again.
         self.failed: set[str | None] = set()
@@ -118,14 +125,29 @@ class Resumption:
         answer = self._read(text)
         if answer is None and not self._is_edited(row):
             return  # The schema no longer takes the model's answer.
+        lacks_confidence = self._confidences and all(
+            row.get(n) in _EMPTY for n in self._confidences
+        )
+        if lacks_confidence and not self._is_edited(row):
+            return
         outcome.text = text or None
         outcome.extras = None if row.get(EXTRAS_COLUMN) in _EMPTY else row[EXTRAS_COLUMN]
         outcome.value = {name: self._cell(row, name, answer) for name in self._fields} or None
+        outcome.confidence = self._confidence(row, answer, outcome.value)
         outcome.finish_reason = row["finish_reason"] or None
         outcome.usage = Usage(*(None if row[n] in _EMPTY else int(float(row[n])) for n in COUNTS))
         outcome.succeed()
         if text and answer is not None and not row["error"] and not self._has_edited_text(row):
             self.unedited.extend(hashes_of(outcome.request_key, text, answer))
+
+    def _confidence(self, row: Json, answer: Json | None, cells: Any) -> Json | None:
+        """It is that of the model's choice, so a choice that a person changed has none."""
+        if not self._confidences or not answer or row["error"] or self._has_edited_text(row):
+            return None
+        return {
+            name: _probability(row.get(name)) if cells[field] == answer[field] else None
+            for name, field in self._confidences.items()
+        }
 
     def _read(self, text: Any) -> Json | None:
         try:
@@ -160,6 +182,7 @@ class Resumption:
     def _is_edited(self, row: Json) -> bool:
         """The row may be of another schema than this batch's."""
         names = [name for name in row if name not in (*COLUMNS, EXTRAS_COLUMN)]
+        names = [name for name in names if name in self._fields or not REMARK.fullmatch(str(name))]
         if row["error"]:
             return any(row[name] not in _EMPTY for name in ("text", *names))
         if self._has_edited_text(row):
@@ -172,6 +195,11 @@ class Resumption:
             or (row[name] in _EMPTY and name not in readings[0])
             for name in names
         )
+
+
+def _probability(cell: Any) -> float | None:
+    number = restored(cell, {"number"})
+    return float(number) if isinstance(number, int | float) and 0 <= number <= 1 else None
 
 
 def _as_written(text: str) -> Json:

@@ -113,7 +113,7 @@ class Rows:
         if self.backend is not None:
             import narwhals as nw
 
-            dtype = {str: nw.String(), int: nw.Int64()}.get(known or object)
+            dtype = {str: nw.String(), int: nw.Int64(), float: nw.Float64()}.get(known or object)
             return nw.new_series("", _uniform(values), dtype, backend=self.backend)
         import pandas as pd
 
@@ -205,6 +205,8 @@ def _json_text(value: Any) -> str:
 def _pandas_dtype(values: list[Any], known: type | None) -> str | None:
     """Nullable types, so that one failed row does not turn integers into floats."""
     kinds = {known} if known else {type(value) for value in values if value is not None}
+    if known is float:
+        return "float64"
     if kinds == {int}:
         return "Int64" if all(abs(value or 0) < 2**63 for value in values) else "object"
     return "boolean" if kinds == {bool} else "object" if known or not kinds else None

@@ -114,11 +114,12 @@ class Batch:
         columns = self._task.columns(self.results.outcomes)
         # JSON can spell half an emoji, which no column of texts holds.
         columns = map_leaves(columns, lambda x: well_formed(x) if isinstance(x, str) else x)
+        known = _COLUMN_TYPES | self._task.column_types()
         if not self._options.join:
-            return self.rows.frame(columns, _COLUMN_TYPES)
+            return self.rows.frame(columns, known)
         theirs = self.rows.columns()
         names = joined_names(list(columns), list(theirs))
-        types = {names[name]: each for name, each in _COLUMN_TYPES.items() if name in names}
+        types = {names[name]: each for name, each in known.items() if name in names}
         return self.rows.frame(theirs | {names[n]: each for n, each in columns.items()}, types)
 
     def _wind_down(self) -> None:
@@ -141,7 +142,8 @@ class Batch:
                 results.failed += 1
                 continue
             self._inputs[position] = inputs
-            outcomes[position].request_key = f"{key[:20]}-{self._in_partition(seen[key])}"
+            digest = self._task.key_in_table(inputs, key)[:20]
+            outcomes[position].request_key = f"{digest}-{self._in_partition(seen[key])}"
             seen[key] += 1
             keys.append(key)
         if first_error and not keys:

@@ -24,6 +24,9 @@ class Task(Protocol):
     def key(self, inputs: Json) -> str:
         """The same for rows that ask the same. Raises if the inputs cannot be sent."""
 
+    def key_in_table(self, inputs: Json, key: str) -> str:
+        """What `resume` matches a row on, given its `key`."""
+
     def reuse(self, earlier: Any, results: BatchResults) -> set[str | None]:
         """Take over the good rows of an earlier table. Gives the keys of its failed ones."""
 
@@ -34,6 +37,9 @@ class Task(Protocol):
         """Fill in `outcome`, and raise if it is no answer."""
 
     def columns(self, outcomes: list[Outcome]) -> Columns: ...
+
+    def column_types(self) -> dict[str, type]:
+        """Of its own columns, where that is known though they hold only nulls."""
 
 
 class InvokeTask:
@@ -104,6 +110,9 @@ class InvokeTask:
     def key(self, inputs: Json) -> str:
         return key_of([self._resource.name, map_leaves(inputs, _as_json)])
 
+    def key_in_table(self, inputs: Json, key: str) -> str:
+        return key
+
     def reuse(self, earlier: Any, results: BatchResults) -> set[str | None]:
         message = (
             f"{self._resource.label} is no model, text kind or agent, so it cannot resume. "
@@ -136,6 +145,9 @@ class InvokeTask:
             if fields and own.keys().isdisjoint(fields):
                 return field_columns(fields, values) | own
         return {"value": values} | own
+
+    def column_types(self) -> dict[str, type]:
+        return {}
 
 
 def missing_value() -> InvokeError:

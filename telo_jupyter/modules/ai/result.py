@@ -138,6 +138,8 @@ class Result:
     #: The answer as data, when it was asked for with a schema.
     value: Any = None
     typed: bool = False
+    #: If it was asked for: a number where `value` is a choice, else one for each field that is.
+    confidence: Any = None
     #: Every turn of the model, the last one included.
     iterations: list[Step] = field(default_factory=list)
     #: Set for an agent's run, and only for that.
@@ -204,6 +206,7 @@ class Result:
         return {
             **({"usage": usage} if usage else {}),
             "finishReason": self.finish_reason,
+            **({} if self.confidence is None else {"confidence": self.confidence}),
             **({"stoppedBy": self.stopped_by} if self.stopped_by else {}),
             **{name: value for name, value in extras.items() if value},
             **({"notices": self.notices} if self.notices else {}),

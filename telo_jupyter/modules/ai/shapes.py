@@ -108,6 +108,8 @@ class Request(_Closed):
     options: NotRequired[Json]
     tools: NotRequired[list[ToolDefinition]]
     schema: NotRequired[Json]
+    #: The reply should have `probabilities` or `logprobs`.
+    confidence: NotRequired[bool]
 
 
 class Inputs(_Closed):
@@ -116,6 +118,7 @@ class Inputs(_Closed):
     system: NotRequired[str]
     options: NotRequired[Json]
     schema: NotRequired[Any]
+    confidence: NotRequired[bool]
 
 
 class ModelInputs(Inputs):

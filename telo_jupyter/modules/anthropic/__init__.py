@@ -1,7 +1,7 @@
 """Anthropic and the servers that speak its Messages protocol."""
 
 from telo_jupyter.modules.ai.chat.model import MODEL
-from telo_jupyter.modules.anthropic.model import AnthropicConfig, AnthropicModel
+from telo_jupyter.modules.anthropic.model import AnthropicConfig, AnthropicModel, AnthropicResource
 from telo_jupyter.plugin import Kind, Module
 
 module = Module(
@@ -13,6 +13,7 @@ module = Module(
             AnthropicModel,
             AnthropicConfig,
             extends=MODEL,
+            resource=AnthropicResource,
         )
     ],
 )

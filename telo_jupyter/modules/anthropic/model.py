@@ -6,13 +6,14 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
+from telo_jupyter.modules.ai.chat.model import Model
 from telo_jupyter.modules.anthropic.request import MessagesRequest, is_anthropic
 from telo_jupyter.modules.hosted.client import Client
 from telo_jupyter.modules.hosted.config import HostedConfig, checked_address
 from telo_jupyter.modules.hosted.credentials import Vendor
 from telo_jupyter.modules.hosted.model import HostedModel
 from telo_jupyter.modules.hosted.transport.endpoint import Endpoint
-from telo_jupyter.plugin import Context
+from telo_jupyter.plugin import Context, Json
 
 #: The version that our requests and our reader are written for.
 API_VERSION = "2026-10-21"
@@ -38,6 +39,12 @@ class AnthropicConfig(HostedConfig):
         repr=False,
         description="The address of the API, such as `http://localhost:8080`.",
     )
+
+
+class AnthropicResource(Model):
+    def heeds_confidence(self, settings: Json, request: Json) -> bool:
+        """The protocol has no log-probabilities."""
+        return False
 
 
 class AnthropicModel(HostedModel):

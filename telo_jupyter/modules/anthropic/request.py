@@ -37,6 +37,7 @@ def is_anthropic(endpoint: Endpoint) -> bool:
 
 
 class MessagesRequest(Request):
+    has_logprobs = False
     api = "messages"
 
     def __init__(

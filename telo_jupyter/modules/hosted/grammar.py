@@ -35,7 +35,7 @@ async def calls_or_typed_answer(send: Callable[[Json], Parts], request: Json) ->
         finish = held[-1]
         if finish["finishReason"] == "stop" and any(part["type"] == "tool-call" for part in held):
             finish["finishReason"] = "tool-calls"
-        if _is_usable(held, schema):
+        if _is_usable(held, request):
             for part in held:
                 yield part
             return
@@ -90,13 +90,15 @@ def quotes_schema(message: Json, schema: Json | None) -> bool:
     return schema is not None and compact_json(schema) in text_in(message.get("content") or "")
 
 
-def _is_usable(parts: list[Json], schema: Json) -> bool:
+def _is_usable(parts: list[Json], request: Json) -> bool:
     reason: str = parts[-1]["finishReason"]
     if reason == "content-filter" or any(part["type"] == "tool-call" for part in parts):
         return True
+    if request.get("confidence"):
+        return False  # Servers give no log-probabilities while they watch for calls.
     text = "".join(part["delta"] for part in parts if part["type"] == "text-delta")
     try:
-        AnswerType.of(schema).read(text)
+        AnswerType.of(request["schema"]).read(text)
     except ValueError:
         return False
     return reason != "length"

@@ -31,9 +31,12 @@ _BAD_FORMAT = re.compile(
     r"|too many (optional|union)",
     re.I,
 )
+_NO_LOGPROBS = re.compile("log.?prob", re.I)
 #: Models that reason take none of these. A value out of range is refused in other words.
 _SAMPLING = ("temperature", "top_p", "top_k")
 _NOT_TAKEN = re.compile(r"deprecated|unsupported|not support|only be set|must be unset", re.I)
+#: Enough for the likely rivals of a choice. Some servers list no more.
+_FOR_CONFIDENCE = {"logprobs": True, "top_logprobs": 5}
 _THINKING = ("reasoning_effort", "reasoning", "thinking")
 
 
@@ -42,6 +45,7 @@ class Request(ABC):
 
     api: ClassVar[str]
     path: str
+    has_logprobs: ClassVar[bool] = True
 
     def __init__(
         self, inputs: Json, endpoint: Endpoint, label: str, stream: bool, learned: Json
@@ -63,6 +67,8 @@ class Request(ABC):
         self.is_wrapped = False
         self._sends_state = True
         self._own_options = inputs.get("options") or {}
+        wants_confidence = inputs.get("confidence") and self.schema is not None
+        self._defaults = _FOR_CONFIDENCE if wants_confidence and self.has_logprobs else {}
         self._label = label
         for options in (endpoint.options, self._own_options):
             check_spelling(options, label)
@@ -88,6 +94,8 @@ class Request(ABC):
         if self._sends_state and _BAD_STATE.search(refusal.quote):
             # State is also tied to things that we cannot see, such as the key's account.
             self._sends_state = False
+        elif self._defaults and _NO_LOGPROBS.search(refusal.quote):
+            self._defaults = {}
         elif self.takes_schema and self.schema is not None and _BAD_FORMAT.search(refusal.quote):
             self.takes_schema = False
         elif _NOT_TAKEN.search(refusal.quote) and (
@@ -119,7 +127,7 @@ class Request(ABC):
     def options(self) -> Json:
         """The call's options over the resource's, in the spelling of chat completions."""
         options: Json = {}
-        for layer in (self.endpoint.options, self._own_options):
+        for layer in (self._defaults, self.endpoint.options, self._own_options):
             for written, value in layer.items():
                 name = snake_case(written)
                 name = _SYNONYMS.get(name, name)

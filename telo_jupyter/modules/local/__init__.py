@@ -3,7 +3,7 @@
 from telo_jupyter.modules.ai.chat.model import MODEL
 from telo_jupyter.modules.local.config import LocalModelConfig
 from telo_jupyter.modules.local.embedding import EMBEDDING
-from telo_jupyter.modules.local.model import LocalModel
+from telo_jupyter.modules.local.model import LocalModel, LocalResource
 from telo_jupyter.plugin import Kind, Module
 
 module = Module(
@@ -15,6 +15,7 @@ module = Module(
             LocalModel,
             LocalModelConfig,
             extends=MODEL,
+            resource=LocalResource,
         ),
         EMBEDDING,
     ],

@@ -8,6 +8,7 @@ from typing import NoReturn
 from pydantic.alias_generators import to_snake
 
 from telo_jupyter.errors import InvokeError
+from telo_jupyter.modules.ai.chat.model import Model
 from telo_jupyter.modules.ai.content.pdf import with_files_as_text
 from telo_jupyter.modules.hosted.grammar import may_call
 from telo_jupyter.modules.hosted.options import check_spelling
@@ -16,6 +17,7 @@ from telo_jupyter.modules.local.answering import answer
 from telo_jupyter.modules.local.config import LocalModelConfig
 from telo_jupyter.modules.local.launcher import Launcher
 from telo_jupyter.modules.local.named import DEFAULT_MODEL, MODEL_NAMES, named_model
+from telo_jupyter.modules.local.scoring import can_score
 from telo_jupyter.modules.local.server import EndedWhileWaiting
 from telo_jupyter.modules.local.sources import file_version
 from telo_jupyter.plugin import Context, Json
@@ -23,6 +25,14 @@ from telo_jupyter.plugin.calls import Limits
 
 #: Other models keep the sampling that their file or llama.cpp sets, and have room to reason.
 _OTHER_OPTIONS = {"max_tokens": 4096}
+
+
+class LocalResource(Model):
+    def heeds_confidence(self, settings: Json, request: Json) -> bool:
+        """A scored answer has its probabilities anyway."""
+        layers = (settings.get("options") or {}, request.get("options") or {})
+        options = {to_snake(name): value for layer in layers for name, value in layer.items()}
+        return may_call(request) or not can_score({**request, "options": options})
 
 
 class LocalModel:

@@ -7,8 +7,8 @@ from collections import defaultdict
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from typing import Any
 
+from telo_jupyter.modules.ai.choices.schemas import Choices, choices_in, notes_on
 from telo_jupyter.modules.hosted import grammar
-from telo_jupyter.modules.local.choices import Choices, choices_in, notes_on
 from telo_jupyter.modules.local.server import Server
 from telo_jupyter.modules.local.slots import Tokens, shared_length
 from telo_jupyter.plugin import Json

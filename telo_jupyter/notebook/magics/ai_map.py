@@ -12,6 +12,7 @@ row), token counts, a column for each field of the schema, and request_key.
 
 --into VAR             also bind the table to VAR; after an interrupt, the finished rows
 --resume EXPR          reuse the good and the corrected rows of an earlier table
+--confidence           add the column confidence, or FIELD_confidence for each choice
 --join                 put the input's columns first; where names clash, ours end in _ai
 --fresh                ask again for rows that the cache has
 --concurrency N        rows at a time (8)

@@ -12,6 +12,7 @@ only ${{ python_expression }} is replaced. Options come first, and -- ends them.
 -i NAME=VALUE    an input of an Ai.Prompt; the prompt is the one input that is left
 --after EXPR     continue from an earlier result, or from one step of it
 --schema EXPR    a type, such as bool or a pydantic model, or a JSON Schema; see .value
+--confidence     say how sure the model was of each choice in the schema; see .confidence
 --code           put the answer's code in a new cell below, and run nothing
 --raw            send the prompt with no interpolation
 --dry-run        show what would be sent, and send nothing

@@ -46,13 +46,14 @@ SHARED_OPTIONS: dict[str, OptionType] = {
     "-i": "pair",
     "--after": "code",
     "--schema": "code",
+    "--confidence": "flag",
     "--raw": "flag",
     "--dry-run": "flag",
 }
 #: A batch has no one answer whose code could go in a cell.
 ANSWER_OPTIONS: dict[str, OptionType] = {**SHARED_OPTIONS, "--code": "flag"}
 _TRAILING_OPTION = re.compile(
-    r"\s(--(?:into|after|schema|approve) \S+|--dry-run|--raw|--code|-[oi] \w+=\S+)$"
+    r"\s(--(?:into|after|schema|approve) \S+|--dry-run|--raw|--code|--confidence|-[oi] \w+=\S+)$"
 )
 
 

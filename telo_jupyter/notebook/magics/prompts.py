@@ -10,7 +10,13 @@ from telo_jupyter.notebook.magics.context import MagicContext, warn
 from telo_jupyter.notebook.syntax import Line, option_value, usage_error
 from telo_jupyter.plugin import Json
 
-INPUT_OF_OPTION = {"--system": "system", "-o": "options", "--after": "after", "--schema": "schema"}
+INPUT_OF_OPTION = {
+    "--system": "system",
+    "-o": "options",
+    "--after": "after",
+    "--schema": "schema",
+    "--confidence": "confidence",
+}
 
 # Not after what makes it LaTeX: \frac{a}{b}, x^{n}, x_{i}.
 _FORMAT_FIELD = re.compile(
@@ -73,6 +79,8 @@ class Template:
 
 def option_input(option: str, line: Line, context: MagicContext, **more: Any) -> Any:
     """The input that an option of `INPUT_OF_OPTION` gives. `more` are further names in scope."""
+    if option == "--confidence":
+        return True
     if option == "-o":
         return dict(_option(pair, context, more) for pair in line.options["-o"])
     text = line.options[option][0]

@@ -50,6 +50,7 @@ def footer(result: Result, *, live: bool = False) -> str:
     facts = [one_line(result.model or result.name, 80)]
     if result.state != "running":
         facts += [
+            confidence(result),
             summed(result, tokens(result.usage)),
             "" if result.stable and not live else price(result),
         ]
@@ -57,6 +58,18 @@ def footer(result: Result, *, live: bool = False) -> str:
     if result.replayed and (live or not result.stable):
         facts.append("replayed")
     return " · ".join(filter(None, facts))
+
+
+def confidence(result: Result) -> str:
+    if not isinstance(by_field := result.confidence, dict):
+        return "" if by_field is None else f"confidence {probability(by_field)}"
+    fields = (f"{one_line(name, 40)} {probability(each)}" for name, each in by_field.items())
+    return f"confidence: {', '.join(fields)}"
+
+
+def probability(number: float | None) -> str:
+    """Rounded down, so that it never reads as certain, or as meeting a threshold that it misses."""
+    return "unknown" if number is None else f"{number:.8f}"[:4]
 
 
 def tokens(usage: Usage) -> str:

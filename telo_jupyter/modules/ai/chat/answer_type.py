@@ -53,9 +53,14 @@ class AnswerType:
             return []
         return [*self.checker.model_fields, *self.checker.model_computed_fields]
 
+    @property
+    def properties(self) -> Json:
+        """The schemas of its members, under the names that the model writes."""
+        return dict(_root(self.schema).get("properties", {}))
+
     def field_schema(self, name: str) -> Any:
         """Of one of `fields`, or else of the whole answer."""
-        return _root(self.schema).get("properties", {}).get(name) if self.fields else self.schema
+        return self.properties.get(name) if self.fields else self.schema
 
     def read(self, text: str) -> Any:
         """The value of a reply. Raises `ValueError` with what the model should be told."""

@@ -1,7 +1,7 @@
 """The one loop behind models, text kinds and agents. It fills a `Result` and yields parts."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import aclosing
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -10,6 +10,7 @@ from telo_jupyter.errors import InvokeError, TeloError, UncodedError, counted
 from telo_jupyter.modules.ai import shapes
 from telo_jupyter.modules.ai.chat.answer_type import MAX_CORRECTIONS, AnswerType
 from telo_jupyter.modules.ai.chat.call import ChatCall
+from telo_jupyter.modules.ai.chat.confidence import require_a_choice, take_confidence
 from telo_jupyter.modules.ai.chat.parts import error_of
 from telo_jupyter.modules.ai.chat.question import Question
 from telo_jupyter.modules.ai.chat.turn import Turn
@@ -53,6 +54,8 @@ class Chat:
     label: str
     model: Instance
     model_settings: Json
+    #: `Model.heeds_confidence`, for a request.
+    heeds_confidence: Callable[[Json], bool]
     #: The resource's own `system`, `options` and `schema`.
     fields: Json = field(default_factory=dict)
     agent: AgentSettings | None = None
@@ -63,6 +66,8 @@ class Chat:
         shape = shapes.ModelInputs if self.is_model else shapes.Inputs
         shapes.check_inputs(shape, inputs, self.label)
         question = Question.of(inputs, self.fields, self.label)
+        if question.wants_confidence:
+            require_a_choice(question.answer_type, self.label)
         if self.agent:
             question.tools = self.agent.tools.definitions
             question.instructions = self.agent.instructions
@@ -71,7 +76,10 @@ class Chat:
         return question
 
     def call(self, question: Question, messages: list[Json], streaming: bool = False) -> ChatCall:
-        return ChatCall(self.model, self.model_settings, question.request(messages), streaming)
+        request = question.request(messages)
+        if question.wants_confidence and self.heeds_confidence(request):
+            request["confidence"] = True
+        return ChatCall(self.model, self.model_settings, request, streaming)
 
     def converse(self, inputs: Json, result: Result, streaming: bool) -> Parts:
         """Telo's stream parts, while `result` fills in. Every failure is raised."""
@@ -153,6 +161,8 @@ class Conversation:
         if step.finish_reason == "content-filter" or not has_answer:
             self._discard_answers("ERR_NO_ANSWER")
         result.finish_reason = step.finish_reason
+        if self.question.wants_confidence and answer_type and not (step.calls or step.rejected):
+            take_confidence(result, answer_type, turn.ending, self.chat.model.label)
         ending = self._ending(turn)
         result.state = "finished"
         yield ending
@@ -280,7 +290,7 @@ class Conversation:
 
     def _ending(self, turn: Turn) -> Json:
         result = self.result
-        if self.chat.is_model and len(result.iterations) == 1:
+        if self.chat.is_model and len(result.iterations) == 1 and result.confidence is None:
             return turn.ending
         if not self.chat.agent and len(result.iterations) == 1:
             usage = turn.ending.get("usage", {})

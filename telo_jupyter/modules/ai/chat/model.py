@@ -1,6 +1,7 @@
 """`Ai.Model`: the contract, and the checked face that referrers see of any provider."""
 
 from contextlib import aclosing
+from functools import partial
 
 from telo_jupyter.modules.ai import shapes
 from telo_jupyter.modules.ai.chat.call import ChatCall
@@ -34,7 +35,16 @@ class Model(ChatResource):
         return Result(self.name, model, stable=self.instance.is_recording)
 
     async def chat(self) -> Chat:
-        return Chat(self.label, self.instance, await self.instance.settings(), is_model=True)
+        settings = await self.instance.settings()
+        heeds = partial(self.heeds_confidence, settings)
+        return Chat(self.label, self.instance, settings, heeds, is_model=True)
+
+    def heeds_confidence(self, settings: Json, request: Json) -> bool:
+        """Whether `confidence` in this request would change the reply.
+
+        If not, it is left out, and one stored answer serves with and without it.
+        """
+        return True
 
     async def _send(self, request: Json, streaming: bool) -> Parts:
         shapes.check_inputs(shapes.Request, request, self.label)

@@ -19,6 +19,7 @@ class Question:
     tools: list[Json] = field(default_factory=list)
     answer_type: AnswerType | None = None
     keeps_system: bool = False
+    wants_confidence: bool = False
     #: Follows the system text in each request, and is no part of the conversation that is kept.
     instructions: str = ""
 
@@ -46,6 +47,7 @@ class Question:
             inputs.get("tools", []),
             None if schema is None else AnswerType.of(schema),
             keeps_system="system" in inputs,
+            wants_confidence=inputs.get("confidence", False),
         )
 
     def request(self, messages: list[Json]) -> Json:

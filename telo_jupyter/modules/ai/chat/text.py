@@ -1,5 +1,6 @@
 """`Ai.Text` and `Ai.TextStream`: a model with a system text and options."""
 
+from dataclasses import replace
 from typing import Annotated, Any
 
 from pydantic import Field, field_validator
@@ -71,13 +72,13 @@ class Text:
         return result
 
     async def chat(self) -> Chat:
-        config, model = self.config, self.config.model.instance
+        config, of_model = self.config, await self.config.model.chat()
         fields = {
             "system": config.system,
             "options": config.options,
             "schema": await self._schema(),
         }
-        return Chat(self.context.label, model, await model.settings(), fields)
+        return replace(of_model, label=self.context.label, fields=fields, is_model=False)
 
     async def _schema(self) -> Any:
         """A type is looked up for each run, so that a redefined class takes effect."""

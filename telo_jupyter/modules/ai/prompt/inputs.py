@@ -11,7 +11,7 @@ from telo_jupyter.plugin import Expression, Json
 #: The keyword that holds a template's inputs apart from the call's own keywords.
 INPUTS = "inputs"
 #: What any call takes. Where a template reads one of these names, the keyword is its input.
-CALL_KEYWORDS = ("prompt", "messages", "system", "options", "schema", "after")
+CALL_KEYWORDS = ("prompt", "messages", "system", "options", "schema", "after", "confidence")
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from typing import Literal
 import pytest
 from pydantic import BaseModel, TypeAdapter
 
-from telo_jupyter.modules.local.choices import choices_in, notes_on
+from telo_jupyter.modules.ai.choices.schemas import choices_in, notes_on
 
 
 class Colour(enum.Enum):

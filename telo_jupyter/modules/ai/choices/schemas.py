@@ -1,4 +1,4 @@
-"""The choices that a schema offers, if it offers nothing else."""
+"""The choices that a schema offers."""
 
 import json
 from collections.abc import Iterator
@@ -19,7 +19,15 @@ _VALUES_OF_TYPE: dict[str, list[Any]] = {"boolean": [True, False], "null": [None
 
 
 def choices_in(schema: Json) -> Choices | None:
-    return _choices_in(json.dumps(schema))
+    """`None` unless it offers nothing else."""
+    choices = _values_by_field(json.dumps(schema))
+    return choices if all(choices.values()) else None
+
+
+def choices_among(schema: Json) -> Choices:
+    """Of those fields that have several values to choose from."""
+    choices = _values_by_field(json.dumps(schema))
+    return {name: values for name, values in choices.items() if len(values) > 1}
 
 
 def notes_on(schema: Json, name: str | None) -> list[str]:
@@ -44,7 +52,8 @@ def _notes(node: Any, root: Json, within: tuple[str, ...] = ()) -> Iterator[str]
 
 
 @lru_cache(maxsize=32)
-def _choices_in(text: str) -> Choices | None:
+def _values_by_field(text: str) -> Choices:
+    """A field that is no choice has none."""
     schema = json.loads(text)
     fields: list[tuple[str | None, Any]] = [*_properties(schema, schema).items()]
     checker = Schema(schema)
@@ -59,7 +68,7 @@ def _choices_in(text: str) -> Choices | None:
         # By their JSON, since Python takes 1 and True for the same.
         distinct = {json.dumps(value): value for value in _candidates(field, schema) or ()}
         choices[name] = [value for value in distinct.values() if fits(name, value)]
-    return choices if all(choices.values()) else None
+    return choices
 
 
 def _properties(node: Any, root: Json, within: tuple[str, ...] = ()) -> Json:

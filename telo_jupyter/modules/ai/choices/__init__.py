@@ -1,0 +1,1 @@
+"""The choices that a schema offers, and how likely a model was to write each."""

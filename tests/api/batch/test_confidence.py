@@ -1,0 +1,123 @@
+import math
+from io import StringIO
+from typing import Literal
+
+import pandas as pd
+import polars as pl
+import pytest
+from pydantic import BaseModel, create_model
+
+from telo_jupyter import Telo
+from telo_jupyter.errors import InvokeError
+from tests.support.sure_server import MOOD, SureServer, declare
+
+ROWS = ["good 0.9", "bad 0.6", "good 0.7"]
+CHANCES = pytest.approx([0.9, 0.6, 0.7])
+
+
+class Verdict(BaseModel):
+    mood: Literal["good", "bad"]
+    why: str
+
+
+@pytest.fixture
+def server():
+    with SureServer() as started:
+        yield started
+
+
+@pytest.fixture
+def label(telo, server):
+    model = declare(telo, server)
+
+    def run(rows=ROWS, **more):
+        more = {"schema": Verdict, "confidence": True, **more}
+        return model.map(rows, prompt=lambda row: getattr(row, "said", row), **more)
+
+    return run
+
+
+def test_each_choice_has_a_column_after_the_fields(label):
+    table = label()
+    assert list(table.columns[:4]) == ["mood", "why", "mood_confidence", "text"]
+    assert list(table.mood_confidence) == CHANCES and "answer_extras" not in table
+    assert list(label(schema=MOOD).confidence) == CHANCES
+
+
+def test_the_column_holds_numbers_even_with_no_answer(label, server):
+    server.raw(400, {"error": {"message": "No."}})
+    with pytest.warns(UserWarning, match="1 of 1 rows failed"):
+        assert label(pl.Series(ROWS[:1]))["mood_confidence"].dtype == pl.Float64
+    assert label([]).mood_confidence.dtype == "float64"
+
+
+def test_what_cannot_work_is_refused_before_any_call(label, server):
+    with pytest.raises(InvokeError, match="has no schema"):
+        label(schema=None)
+    with pytest.raises(InvokeError, match="'a_confidence' clashes"):
+        label(schema=create_model("Both", a=bool, a_confidence=float))
+    assert not server.requests
+
+
+def test_a_server_that_gives_none_stops_the_batch_at_the_first_row(label, server):
+    server.reply('"good"')
+    with pytest.raises(InvokeError, match="no log-probabilities"):
+        label(schema=MOOD, concurrency=1)
+    assert len(server.requests) == 1
+
+
+def test_it_survives_the_cache(server, monkeypatch, tmp_path):
+    monkeypatch.setenv("TELO_CACHE", "on")
+    monkeypatch.setenv("TELO_CACHE_DIR", str(tmp_path))
+    for _ in range(2):
+        with Telo() as telo:
+            table = declare(telo, server).map(ROWS, prompt=str, schema=MOOD, confidence=True)
+        assert list(table.confidence) == CHANCES and len(server.requests) == 3
+
+
+@pytest.mark.parametrize("is_resumed", [False, True])
+def test_it_survives_a_recording(telo, label, server, is_resumed):
+    earlier = label() if is_resumed else None
+    telo.record("calls.jsonl")
+    label(resume=earlier)
+    telo.record("calls.jsonl", "replay")
+    assert list(label().mood_confidence) == CHANCES and len(server.requests) == 3
+
+
+def test_a_corrected_choice_loses_its_confidence_and_the_others_keep_theirs(label, server):
+    table = label()
+    table.loc[1, "mood"] = "good"
+    table.loc[2, "why"] = "Mine."
+    for _ in range(2):
+        saved = pd.read_csv(StringIO(table.to_csv()), dtype=str, keep_default_na=False)
+        table = label(resume=saved)
+        assert list(table.mood) == ["good"] * 3 and len(server.requests) == 3
+        assert list(table.mood_confidence) == pytest.approx([0.9, math.nan, 0.7], nan_ok=True)
+
+
+def test_resuming_a_table_that_has_none_asks_again_and_keeps_corrections(label, server):
+    table = label(confidence=False)
+    table.loc[1, "mood"] = "good"
+    table = label(resume=table)
+    assert list(table.mood) == ["good"] * 3 and len(server.requests) == 5
+    assert list(table.mood_confidence) == pytest.approx([0.9, math.nan, 0.7], nan_ok=True)
+
+
+def test_resuming_without_it_keeps_the_column(label, server):
+    rows = pd.DataFrame({"said": ROWS, "mood": "mine"})
+    table = label(rows, resume=label(rows), confidence=False)
+    assert list(table.mood) == ["good", "bad", "good"] and len(server.requests) == 3
+    assert list(table.mood_confidence) == CHANCES
+
+
+def test_the_column_is_no_edit_when_the_request_changes(label, recwarn):
+    label(resume=label(), system="Be fair.")
+    assert not recwarn.list
+
+
+@pytest.mark.parametrize("had_it", [False, True])
+def test_an_inputs_column_of_that_name_is_not_taken_for_it(label, had_it):
+    rows = pd.DataFrame({"said": ROWS, "confidence": 0.1})
+    earlier = label(rows, schema=MOOD, join=True, confidence=had_it)
+    table = label(rows, schema=MOOD, join=True, resume=earlier)
+    assert list(table.confidence) == [0.1] * 3 and list(table.confidence_ai) == CHANCES
