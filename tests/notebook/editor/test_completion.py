@@ -160,6 +160,28 @@ def test_in_a_manifest(declared, text, expected):
     assert offered(declared, f"%%telo\n{text}") == expected
 
 
+PROMPT = 'kind: Ai.Prompt\ntemplate: "Into ${{ inputs.language }}: ${{ inputs.text }}"\n'
+
+
+def test_the_inputs_of_a_prompt(declared):
+    declared.ok(f"%%telo\n{PROMPT}metadata: {{name: Translate}}\nmodel: !ref Smol")
+    expected = {
+        "%ai_text Translate -i ‸": ["language=", "text="],
+        "%ai_map Translate reviews -i language='a b' -i ‸": ["text="],
+        "%ai_map Translate reviews -i text=${{ row.s‸": ["stars"],
+        "%ai_text Translate -i‸": ["-i"],
+        "%ai_text Writer -i‸": [],
+        "%ai_agent Tr‸": ["Translate"],
+        f"%%telo\n{PROMPT}examples: [{{inputs: {{text: a, ‸}}}}]": ["language: "],
+        f"%%telo\n{PROMPT}system: ${{{{ inputs.l‸ }}}}": ["language"],
+        f"%%telo\n{PROMPT}system: ${{{{ in‸ }}}}": ["inputs"],
+        f"%%telo\n{PROMPT}model: !ref ‸": ["Smol", "Writer", "Analyst", "Lib.Shared"],
+    }
+    found = {text: offered(declared, text) for text in expected}
+    declared.ok("%telo remove Translate")
+    assert found == expected
+
+
 @pytest.mark.parametrize(
     ("text", "expected"),
     [

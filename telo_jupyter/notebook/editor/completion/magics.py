@@ -1,6 +1,7 @@
 """Completion on a magic's line, and in a prompt."""
 
 import re
+from collections.abc import Iterable
 from typing import Any
 
 from IPython.core.completer import provisionalcompleter, rectify_completions
@@ -8,11 +9,13 @@ from IPython.core.completer import provisionalcompleter, rectify_completions
 from telo_jupyter.api.application import current
 from telo_jupyter.calls.recording.layer import MODES
 from telo_jupyter.errors import TeloError
+from telo_jupyter.modules.ai.prompt.inputs import Inputs
 from telo_jupyter.notebook.editor.completion.manifest import complete_manifest
 from telo_jupyter.notebook.editor.completion.suggestions import COMMON_OPTIONS, Suggestions, paths
 from telo_jupyter.notebook.editor.reference import catalog
-from telo_jupyter.notebook.syntax import Syntax, read_line
+from telo_jupyter.notebook.syntax import REPEATABLE, Line, Syntax, read_line
 from telo_jupyter.runtime.compile import kinds
+from telo_jupyter.runtime.compile.kinds import DefinedKind
 from telo_jupyter.runtime.compile.scope import Scope
 
 
@@ -76,10 +79,13 @@ def _arguments(shell: Any, syntax: Syntax, line: str, scope: Scope) -> Suggestio
         return Suggestions()
     if known.get(option) == "code" and option != "-o":
         return _python(shell, typed)
+    if option == "-i":
+        return _inputs(read, typed)
     if option:
         return _option_value(option, typed, scope)
     if typed.startswith("-") or len(read.positional) == count:
-        unused = [name for name in known if name == "-o" or name not in read.options]
+        unused = [name for name in known if name in REPEATABLE or name not in read.options]
+        unused = [name for name in unused if name != "-i" or _inputs(read, "").choices]
         return Suggestions(typed, dict.fromkeys(unused, "keyword"))
     if read.positional:
         return _python(shell, typed)
@@ -95,6 +101,23 @@ def _option_value(option: str, typed: str, scope: Scope) -> Suggestions:
     if option == "-o":
         return Suggestions(typed, {f"{name}=": "property" for name in COMMON_OPTIONS})
     return Suggestions()
+
+
+def _inputs(line: Line, typed: str) -> Suggestions:
+    """Those that the declaration shows. Nothing is started to find out."""
+    declarations = current().runtime.program.declarations
+    declaration = declarations.get(line.positional[0]) if line.positional else None
+    names: Iterable[str] = ()
+    if declaration and declaration.input_type:
+        names = declaration.input_type.schema.get("properties", ())
+    elif declaration and kinds.is_a(declaration.kind, "ai#Prompt"):
+        bases = [k.base for k in kinds.lineage(declaration.kind) if isinstance(k, DefinedKind)]
+        fields = [declaration, *filter(None, bases)][-1].fields
+        names = Inputs.read_by(
+            declaration.label, fields.get("system"), fields.get("template")
+        ).names
+    given = {pair.partition("=")[0] for pair in line.options.get("-i", ())}
+    return Suggestions(typed, {f"{name}=": "property" for name in names if name not in given})
 
 
 def _resources(typed: str, scope: Scope, wanted: str) -> Suggestions:

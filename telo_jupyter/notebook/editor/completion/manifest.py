@@ -96,7 +96,10 @@ class _Cell:
         ]
         found: list[str] = []
         if not path:
-            found = [*GLOBALS, *(["steps", "inputs"] if steps else [])]
+            has_inputs = steps or self._is_a_prompt()
+            found = [*GLOBALS, *(["steps"] if steps else []), *(["inputs"] if has_inputs else [])]
+        elif path == ["inputs"]:
+            found = self._inputs_read()
         elif path in (["variables"], ["secrets"]):
             in_cell = [name for each in self.outline.documents for name in each.at(*path).entries]
             found = [*self.scope.unit.section(path[0]), *in_cell]
@@ -106,8 +109,17 @@ class _Cell:
             found = ["result"] if path[1:] else steps
         return Suggestions(typed, dict.fromkeys(filter(None, found), "instance"))
 
+    def _is_a_prompt(self) -> bool:
+        kind = self.kinds.get(self.outline.current.at("kind").text)
+        return kind is not None and kinds.is_a(kind, "ai#Prompt")
+
+    def _inputs_read(self) -> list[str]:
+        """By the document at the cursor, so far. A name that is being typed has no end yet."""
+        text = self.outline.documents[self.outline.current]
+        return re.findall(r"\binputs\.\??(\w+)(?=[^\w\0])", text)
+
     def _keys(self, node: Node) -> list[str]:
-        keys = []
+        keys = self._inputs_read() if node.key == "inputs" and self._is_a_prompt() else []
         for schema, _ in self._schemas(node):
             own = list(schema.get("properties", ["kind"] if "x-telo-ref" in schema else ()))
             form = next((key for key in node.entries if key in FORMS), None)
