@@ -16,6 +16,7 @@ from telo_jupyter.modules.local.named import DEFAULT_MODEL
 #: arguments. It yields, for each question, whether the model was right and what it did.
 SETS = dict.fromkeys(bfcl.FILES, bfcl.run) | {"two-calls": two_calls.run}
 SETS |= dict.fromkeys(reviews.WORDINGS, reviews.run) | {"reviews-speed": reviews_speed.run}
+SETS |= {"reviews-prompt": reviews.run_prompt}
 SETS |= dict.fromkeys(flights.SETS, flights.run)
 
 

@@ -5,11 +5,10 @@ The reviews and their critics' verdicts are Bo Pang and Lillian Lee's, as `scatt
 
 import json
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from io import BytesIO
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from operator import itemgetter
 
 import pandas as pd
 from IPython.core.interactiveshell import InteractiveShell
@@ -19,7 +18,17 @@ from public_sets import read_from_wheel, sample
 from telo_jupyter import Telo
 
 #: Unless `--limit` says otherwise.
-ROWS = 200
+ROWS, PROMPT_ROWS = 200, 400
+SENTIMENT = """
+kind: Ai.Prompt
+metadata: {name: Sentiment}
+model: !ref Model
+system: Say whether a film review is positive or negative.
+template: "Review: ${{ inputs.review }}"
+schema: {enum: [positive, negative]}
+examples:
+  - {inputs: {review: A joy from start to end.}, output: positive}
+"""
 
 
 @dataclass(frozen=True)
@@ -91,9 +100,11 @@ def notebook(telo: Telo, wording: Wording) -> InteractiveShell:
     return shell
 
 
-def label(shell: InteractiveShell, wording: Wording, reviews: pd.DataFrame) -> list[str]:
+def label(
+    shell: InteractiveShell, wording: Wording, reviews: pd.DataFrame, options: str = ""
+) -> list[str]:
     shell.push({"reviews": reviews, "schema": wording.schema})
-    line = "Judge reviews --schema schema --fresh --into labels"
+    line = f"Judge reviews --schema schema --fresh --into labels {options}"
     with capture_output():
         shell.run_cell_magic("ai_map", line, wording.lead + "${{ row.text }}")
     return list(shell.user_ns["labels"][wording.field or "value"])
@@ -102,25 +113,33 @@ def label(shell: InteractiveShell, wording: Wording, reviews: pd.DataFrame) -> l
 def run(telo: Telo, name: str, arguments: Namespace) -> Iterator[tuple[bool, str]]:
     wording, reviews = WORDINGS[name], load(arguments, ROWS)
     shell = notebook(telo, wording)
-    # A table has no probabilities, so they are read from a recording of the batch.
-    with TemporaryDirectory() as folder:
-        recording = Path(folder, "calls.jsonl")
-        with capture_output():
-            shell.run_line_magic("telo", f"record {recording}")
-            labels = label(shell, wording, reviews)
-            shell.run_line_magic("telo", "record off")
-        telo.declare(wording.documents(telo))
-        telo.record(recording, "replay")
-        results = [
-            telo["Judge"].invoke(prompt=wording.lead + text, schema=wording.schema)
-            for text in reviews.text
-        ]
-        telo.record(None)
+    labels = label(shell, wording, reviews, "--confidence")
+    column = f"{wording.field}_confidence" if wording.field else "confidence"
+    return _scored(name, wording, reviews, labels, shell.user_ns["labels"][column])
+
+
+def run_prompt(telo: Telo, name: str, arguments: Namespace) -> Iterator[tuple[bool, str]]:
+    reviews = load(arguments, PROMPT_ROWS)
+    shell = notebook(telo, Wording())
+    shell.push({"reviews": reviews.rename(columns={"text": "review"})})
+    with capture_output():
+        shell.run_cell_magic("telo", "", SENTIMENT)
+        labels = shell.run_line_magic("ai_map", "Sentiment reviews --confidence --fresh")
+    return _scored(name, Wording(), reviews, labels.value, labels.confidence)
+
+
+def _scored(
+    name: str,
+    wording: Wording,
+    reviews: pd.DataFrame,
+    labels: Iterable[str],
+    confidences: Iterable[float],
+) -> Iterator[tuple[bool, str]]:
     outcomes = []
-    for review, given, result in zip(reviews.itertuples(), labels, results, strict=True):
+    for review, given, confidence in zip(reviews.itertuples(), labels, confidences, strict=True):
         is_right = given in getattr(wording, review.category)
-        sureness = max(each["probability"] for each in result.probabilities)
-        outcomes.append((sureness, is_right))
-        yield is_right, f"{review.category}: {given} ({sureness:.3f}) {review.text[:60]!r}"
-    surer = [is_right for _, is_right in sorted(outcomes)[len(outcomes) // 2 :]]
-    print(f"{name}, the surer half: {sum(surer)} of {len(surer)} ({sum(surer) / len(surer):.0%})")
+        outcomes.append((confidence, is_right))
+        yield is_right, f"{review.category}: {given} ({confidence:.3f}) {review.text[:60]!r}"
+    # By confidence alone, or a tie would go to the row that is right.
+    surer = [is_right for _, is_right in sorted(outcomes, key=itemgetter(0))[len(outcomes) // 2 :]]
+    print(f"{name}, the surer half: {sum(surer)} of {len(surer)} ({sum(surer) / len(surer):.1%})")
