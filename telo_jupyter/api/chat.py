@@ -3,6 +3,7 @@
 from contextlib import aclosing
 from functools import partial
 
+from telo_jupyter.api.prices import require_prices
 from telo_jupyter.api.streams import StreamIterator
 from telo_jupyter.errors import InvokeError, TeloError
 from telo_jupyter.modules.ai.chat.inputs import chat_inputs, prompt_reader
@@ -11,6 +12,7 @@ from telo_jupyter.modules.ai.prompt.kind import PromptResource
 from telo_jupyter.modules.ai.result import Result
 from telo_jupyter.plugin import Json, Resource, Stream
 from telo_jupyter.plugin.calls import Parts
+from telo_jupyter.plugin.calls.budget import Budget, spending
 from telo_jupyter.plugin.secrets import mask_values, maskable
 from telo_jupyter.runtime.execute import bridge
 
@@ -20,6 +22,8 @@ class ChatRun:
 
     def __init__(self, resource: Resource, inputs: Json) -> None:
         self._resource = as_chat_resource(resource)
+        inputs = dict(inputs)
+        self._budget = Budget.of(inputs.pop("maxCost", None))
         # Only its template knows which of a prompt's keywords are the chat's own.
         is_prompt = isinstance(resource, PromptResource)
         self._inputs = inputs if is_prompt else chat_inputs(inputs, prompt_reader(resource))
@@ -41,7 +45,8 @@ class ChatRun:
         return dict(mask_values(request, maskable(self._resource.instance.protected())))
 
     async def answer(self, streaming: bool = False) -> Result:
-        return await self._resource.answer(self._inputs, await self._begin(), streaming)
+        with spending(self._budget):
+            return await self._resource.answer(self._inputs, await self._begin(), streaming)
 
     async def parts(self) -> Parts:
         try:
@@ -49,15 +54,22 @@ class ChatRun:
             inputs = await self._resource.filled(self._inputs)
             conversation = chat.converse(inputs, result, streaming=True)
             async with aclosing(with_error_part(conversation, result)) as parts:
-                async for part in parts:
+                while (part := await self._next_of(parts)) is not None:
                     self.failure = result.error
                     yield part
         except TeloError as error:
             self.failure = error
             raise
 
+    async def _next_of(self, parts: Parts) -> Json | None:
+        """What the reader does between two parts does not count towards the budget."""
+        with spending(self._budget):
+            return await anext(parts, None)
+
     async def _begin(self) -> Result:
         if self.result is None:
+            if self._budget:
+                await require_prices(self._resource)
             self.result = await self._resource.new_result()
         return self.result
 
