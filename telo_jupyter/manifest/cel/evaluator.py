@@ -4,7 +4,7 @@ cel-python's own evaluator is not used: its errors quote the whole scope, secret
 neither reads a scope lazily nor mixes the types of numbers.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from telo_jupyter.manifest.cel import budget, operators
@@ -16,7 +16,7 @@ from telo_jupyter.manifest.cel.data import (
     no_such_key,
 )
 from telo_jupyter.manifest.cel.functions import FUNCTIONS
-from telo_jupyter.manifest.cel.tree import Node, parse
+from telo_jupyter.manifest.cel.tree import Form, Node, parse
 from telo_jupyter.manifest.cel.values import (
     TYPE_NAMES,
     Failure,
@@ -50,15 +50,13 @@ class _NoSuchKey(Failure):
 
 
 class _Evaluator:
-    """One `on_` method for each form of node."""
-
     def __init__(self, scope: Mapping[str, Any]) -> None:
         self.scope = scope
         self.read: dict[str, Any] = {}
 
     def value(self, node: Node, bound: Bound) -> Any:
         budget.spend(1)
-        return getattr(self, "on_" + node.form)(node, bound)
+        return _METHOD_OF_FORM[node.form](self, node, bound)
 
     def condition(self, node: Node, bound: Bound) -> bool:
         value = self.value(node, bound)
@@ -168,6 +166,24 @@ class _Evaluator:
             return [self.value(body, turn) for turn in kept]
         matching = [turn[variable] for turn in turns if self.condition(body, turn)]
         return matching if macro == "filter" else len(matching) == 1
+
+
+_METHOD_OF_FORM: dict[Form, Callable[[_Evaluator, Node, Bound], Any]] = {
+    "literal": _Evaluator.on_literal,
+    "name": _Evaluator.on_name,
+    "list": _Evaluator.on_list,
+    "map": _Evaluator.on_map,
+    "operator": _Evaluator.on_operator,
+    "call": _Evaluator.on_call,
+    "logic": _Evaluator.on_logic,
+    "choice": _Evaluator.on_choice,
+    "member": _Evaluator.on_member,
+    "optional": _Evaluator.on_optional,
+    "has": _Evaluator.on_has,
+    "fallback": _Evaluator.on_fallback,
+    "bind": _Evaluator.on_bind,
+    "loop": _Evaluator.on_loop,
+}
 
 
 def _key(value: Any) -> Any:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from importlib.resources import files
-from typing import Any
+from typing import Any, Literal
 
 from lark import Lark, Token, Transformer, UnexpectedInput, UnexpectedToken, v_args
 
@@ -51,9 +51,27 @@ _HINTS = {
 }
 
 
+Form = Literal[
+    "literal",
+    "name",
+    "list",
+    "map",
+    "operator",
+    "call",
+    "logic",
+    "choice",
+    "member",
+    "optional",
+    "has",
+    "fallback",
+    "bind",
+    "loop",
+]
+
+
 @dataclass(frozen=True, eq=False)
 class Node:
-    form: str
+    form: Form
     #: A literal's value, or the name of a variable, an operator or a function.
     label: Any
     parts: tuple[Node, ...]
@@ -93,7 +111,7 @@ def _explain(error: UnexpectedInput, code: str) -> str:
     return f"The expression is not valid CEL at character {index + 1}. {hint}".strip()
 
 
-def _node(form: str, label: Any, *parts: Node) -> Node:
+def _node(form: Form, label: Any, *parts: Node) -> Node:
     depth = 1 + max((part.depth for part in parts), default=0)
     if depth > MAX_DEPTH:
         raise _invalid(f"The expression is nested past the limit of {MAX_DEPTH} levels.")
