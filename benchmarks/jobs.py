@@ -55,6 +55,15 @@ def first_answer(kernel: Kernel, contender: Contender) -> Figures:
     return {"seconds": cost.seconds}
 
 
+def first_agent_run(kernel: Kernel, contender: Contender, count: int) -> Figures:
+    """From nothing imported to the end of the run."""
+    task = contender.agent
+    kernel.run(f"prompt = 'count to {count}'")
+    cost = kernel.run(*contender.start, *task.setup, task.cell)
+    kernel.expect(task.answer, f"Counted to {count}")
+    return {"seconds": cost.seconds}
+
+
 def warm_up(kernel: Kernel, contender: Contender) -> None:
     kernel.run(*contender.start)
     _time_calls(kernel, contender.ask, "warm-up", 20)

@@ -124,6 +124,12 @@ def rows(local_model: Callable[[], Path]) -> Iterator[Row]:
         _race(jobs.steps, "agent", count=50),
         [Target("seconds", 0.5, CHATLAS.name), Target("bytes", 300_000)],
     )
+    yield Row(
+        "first-agent",
+        "Load, declare, first agent run of 50 steps",
+        _race(jobs.first_agent_run, "agent", count=50),
+        [Target("seconds", 1, CHATLAS.name)],
+    )
     ours, *peers = _race(jobs.rows, "batch", count=1000, wait=0.2)
     uncached = Entry("cache off", TELO, ours.job, jobs.turn_the_cache_off)
     yield Row(
