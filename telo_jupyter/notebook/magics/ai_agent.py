@@ -4,7 +4,8 @@
 
 It takes the prompt and the options of %ai_stream, and:
 
---approve all    run every tool call without asking, for unattended runs
+--approve all        run every tool call without asking, for unattended runs
+--max-cost DOLLARS   take no further step once the run has cost this much
 
 The result also has .steps, one for each turn that called tools.
 """
@@ -17,7 +18,7 @@ from telo_jupyter.notebook.syntax import Syntax
 
 SYNTAX = Syntax(
     "ai_agent",
-    {**ANSWER_OPTIONS, "--encode": "text", "--approve": "text"},
+    {**ANSWER_OPTIONS, "--encode": "text", "--approve": "text", "--max-cost": "text"},
     accepts=is_agent_or_prompt,
 )
 

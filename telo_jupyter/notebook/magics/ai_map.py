@@ -17,6 +17,7 @@ row), token counts, a column for each field of the schema, and request_key.
 --fresh                ask again for rows that the cache has
 --concurrency N        rows at a time (8)
 --max-total-tokens N   start no further row once this many tokens are used
+--max-cost DOLLARS     start no further row once the batch has cost this much
 
 --system, -o, --after, --schema, --raw and --dry-run are as in %ai_text, and --approve
 is as in %ai_agent.
@@ -39,7 +40,13 @@ from telo_jupyter.modules.ai.chat.resource import ChatResource
 from telo_jupyter.modules.ai.prompt.kind import PromptResource
 from telo_jupyter.modules.ai.session import calling_with
 from telo_jupyter.notebook import latest
-from telo_jupyter.notebook.magics.ask import SHARED_OPTIONS, approves_all, dry_run, is_chat
+from telo_jupyter.notebook.magics.ask import (
+    SHARED_OPTIONS,
+    approves_all,
+    budget_of,
+    dry_run,
+    is_chat,
+)
 from telo_jupyter.notebook.magics.context import MagicContext, warn
 from telo_jupyter.notebook.magics.named_inputs import declared_inputs, named_inputs
 from telo_jupyter.notebook.magics.prompts import (
@@ -67,6 +74,7 @@ SYNTAX = Syntax(
         "--fresh": "flag",
         "--concurrency": "text",
         "--max-total-tokens": "text",
+        "--max-cost": "text",
     },
     positional=2,
     accepts=lambda kind: is_chat(kind) or kinds.is_a(kind, "Telo.Invocable"),
@@ -96,6 +104,7 @@ def run(text: str, cell: str | None, context: MagicContext) -> Any:
         _earlier(line, into, context),
         fresh="--fresh" in line.options,
         join="--join" in line.options,
+        budget=budget_of(line),
     )
     batch = Batch(runtime, name, rows, inputs, options)
     results = batch.results

@@ -36,6 +36,7 @@ from telo_jupyter.notebook.views import displays, live
 from telo_jupyter.notebook.views.request import request_html, request_plain
 from telo_jupyter.notebook.views.waiting import WaitingView
 from telo_jupyter.plugin import Json, Kind, Resource
+from telo_jupyter.plugin.calls.budget import Budget
 from telo_jupyter.runtime.compile import kinds
 from telo_jupyter.runtime.execute.progress import run_with_view
 
@@ -53,7 +54,8 @@ SHARED_OPTIONS: dict[str, OptionType] = {
 #: A batch has no one answer whose code could go in a cell.
 ANSWER_OPTIONS: dict[str, OptionType] = {**SHARED_OPTIONS, "--code": "flag"}
 _TRAILING_OPTION = re.compile(
-    r"\s(--(?:into|after|schema|approve) \S+|--dry-run|--raw|--code|--confidence|-[oi] \w+=\S+)$"
+    r"\s(--(?:into|after|schema|approve|max-cost) \S+"
+    r"|--dry-run|--raw|--code|--confidence|-[oi] \w+=\S+)$"
 )
 
 
@@ -135,7 +137,7 @@ def answer(
     into = variable_name(line.get("--into"))
     approve_all = approves_all(line)
     encoder = line.get("--encode")
-    run = ChatRun(resource, inputs)
+    run = ChatRun(resource, {**inputs, "maxCost": budget_of(line)})
     try:
         with calling_with(approve_all=approve_all, shows_prints=streaming and not encoder):
             if encoder:
@@ -177,6 +179,11 @@ def approves_all(line: Line) -> bool:
     if line.get("--approve") not in (None, "all"):
         raise usage_error("--approve takes 'all'. To name tools, use 'approve' in toolProviders.")
     return "--approve" in line.options or calling().approve_all
+
+
+def budget_of(line: Line) -> Budget | None:
+    text = line.get("--max-cost")
+    return None if text is None else Budget.written(text)
 
 
 def _check_kind(resource: Resource, wants_agent: bool) -> None:
