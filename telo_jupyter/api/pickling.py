@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
+from telo_jupyter.api.export.locations import notebook_targets
 from telo_jupyter.api.export.manifest import manifest_text
-from telo_jupyter.api.export.portability import notebook_targets
 from telo_jupyter.calls.recording.layer import Recording
 from telo_jupyter.calls.samples import Samples
 from telo_jupyter.manifest.source import Source

@@ -4,20 +4,19 @@ import re
 import shutil
 import uuid
 from dataclasses import dataclass
-from importlib.metadata import version
 from pathlib import Path
 
+from telo_jupyter.api.export.for_telo import Completion, missing_imports, update_imports
 from telo_jupyter.api.export.paths import Relocation
-from telo_jupyter.api.export.portability import TELO_MODULES, portability_notes
+from telo_jupyter.api.export.portability import portability_notes
 from telo_jupyter.api.export.secrets import SecretRemover
 from telo_jupyter.api.export.yaml_text import document_text
 from telo_jupyter.errors import TeloError
 from telo_jupyter.manifest.diagnostics import ManifestError, Mistakes
 from telo_jupyter.manifest.identifiers import name_fault
-from telo_jupyter.manifest.nodes import Map, Ref, walk
+from telo_jupyter.manifest.nodes import Map
 from telo_jupyter.manifest.source import Position, Source
 from telo_jupyter.plugin import Json
-from telo_jupyter.runtime.compile import registry
 from telo_jupyter.runtime.compile.linking import Program, link
 from telo_jupyter.runtime.compile.unit import APPLICATION, read_unit
 from telo_jupyter.runtime.execute.runtime import Runtime
@@ -65,15 +64,17 @@ def export_manifest(runtime: Runtime, folder: Path | None, name: str = "") -> Ex
     documents = [each.fields for each in [*unit.definitions.values(), *unit.resources.values()]]
     relocation = Relocation(program, folder)
     secrets = SecretRemover(runtime, documents)
+    completion = Completion(program)
 
     def for_export(fields: Map) -> Map:
-        return relocation.apply_to(secrets.remove_from(fields), fields)
+        return completion.apply_to(relocation.apply_to(secrets.remove_from(fields), fields))
 
     texts = [document_text(for_export(each), secrets.redact_comment) for each in documents]
     header = for_export(unit.header)
+    update_imports(header, program.scope)
     _add(header, "kind", APPLICATION)
     _add(header, "metadata", {"name": _module_name(name)})
-    _add(header, "imports", _needed_imports([unit.header, *documents], unit.section("imports")))
+    _add(header, "imports", missing_imports(program.scope))
     _add(header, "secrets", secrets.added)
     for key in sorted(header, key=lambda k: _HEADER_ORDER.index(k) if k in _HEADER_ORDER else 99):
         header[key] = header.pop(key)
@@ -96,26 +97,6 @@ def _add(header: Map, key: str, value: str | Json) -> None:
 def _module_name(stem: str) -> str:
     name = "".join(word[0].upper() + word[1:] for word in re.findall("[A-Za-z0-9]+", stem))
     return "Notebook" if name_fault(name) or name == "Telo" else name
-
-
-def _needed_imports(documents: list[Map], present: Map) -> Json:
-    """The aliases that a notebook has without asking, and a manifest must import."""
-    names = []
-    for path, node in walk(documents):
-        if isinstance(node, Ref):
-            names.append(node.name)
-        elif isinstance(node, str) and path[-1] in ("kind", "extends", "x-telo-ref"):
-            names.append(node)
-    used = {name.partition(".")[0] for name in names if "." in name} - present.keys()
-    modules = {**registry.usual_aliases(), "Type": "type"}
-    return {alias: _source(modules[alias]) for alias in sorted(used & modules.keys())}
-
-
-def _source(module: str) -> str:
-    if module in TELO_MODULES:
-        return f"std/{module}@latest"
-    publisher = registry.publisher(module)
-    return f"{publisher}/{module}@{version(publisher)}"
 
 
 def _loading_faults(source: Source) -> list[str]:

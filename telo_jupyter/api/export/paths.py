@@ -1,18 +1,20 @@
 """Keeping relative paths right when the manifest is written to another folder."""
 
 import base64
+import glob
 import os
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from telo_jupyter.api.export.comments import tag_at
+from telo_jupyter.api.export.locations import located
 from telo_jupyter.manifest.diagnostics import Mistakes
 from telo_jupyter.manifest.expressions import Expression
 from telo_jupyter.manifest.markers import Code
-from telo_jupyter.manifest.nodes import Include, Map, dotted, leaves, locate, walk
+from telo_jupyter.manifest.nodes import Include, Map, dotted, leaves, locate
 from telo_jupyter.manifest.parse import parse
 from telo_jupyter.manifest.source import Position, Source
+from telo_jupyter.plugin.locations import Locates
 from telo_jupyter.plugin.targets import python_target
 from telo_jupyter.runtime.compile import kinds, registry
 from telo_jupyter.runtime.compile.declaration import Declaration
@@ -22,40 +24,8 @@ from telo_jupyter.secrets.dotenv.folders import dotenv_paths
 #: Base64 of more would not fit an expression.
 _MOST_BYTES_INLINE = 30_000
 
-#: Given a field's text and its folder, the part of it that is a relative path, if any.
-Finder = Callable[[str, Path], str | None]
-
-
-def _in_target(target: str, _: Path) -> str | None:
-    file = target.removeprefix("python:").strip().rpartition(":")[0]
-    return file if file.endswith(".py") else None
-
-
-def _in_model(model: str, folder: Path) -> str | None:
-    model = model.strip()
-    return model if model.lower().endswith(".gguf") or os.path.isfile(folder / model) else None  # noqa: PTH113
-
-
-def _in_command(command: str, _: Path) -> str | None:
-    return command if "/" in command else None
-
-
-def _in_argument(word: str, folder: Path) -> str | None:
-    """A server starts in the manifest's folder, so `server.py` is a path too."""
-    is_there = ("." in word or "/" in word) and os.path.exists(folder / word)  # noqa: PTH110
-    return word if is_there or word.startswith(("./", "../")) else None
-
-
-def _in_source(source: str, _: Path) -> str | None:
-    return source if source.startswith(("./", "../")) else None
-
-
-_PATH_FIELDS: dict[str, dict[str, Finder]] = {
-    "python#Function": {"function": _in_target},
-    "python#Tools": {"functions": _in_target},
-    "local#Model": {"model": _in_model},
-    "mcp-client#StdioClient": {"command": _in_command, "args": _in_argument},
-}
+_CONTROLLER = Locates(target=python_target)
+_IMPORT = Locates(path=lambda source, _: source if source.startswith(("./", "../")) else None)
 
 
 class Relocation:
@@ -64,15 +34,15 @@ class Relocation:
     def __init__(self, program: Program, folder: Path | None) -> None:
         self.notes: list[str] = []
         self._folder = folder and folder.resolve()
-        self._finders: dict[Position, Finder] = {}
+        self._marks: dict[Position, Locates] = {}
         self._parsed_again: dict[Source, dict[Position, Any]] = {}
         unit = program.unit
         for alias, entry in unit.section("imports").items():
             place = (alias, "source") if isinstance(entry, Map) else (alias,)
-            self._finders[locate(unit.section("imports"), place)[1]] = _in_source
+            self._marks[locate(unit.section("imports"), place)[1]] = _IMPORT
         for document in unit.definitions.values():
             for at in getattr(document.fields.get("controllers"), "value_at", ()):
-                self._finders[at] = _in_target
+                self._marks[at] = _CONTROLLER
         for declaration in program.declarations.values():
             if not declaration.scope.prefix:
                 self._find_path_fields(declaration)
@@ -92,29 +62,33 @@ class Relocation:
             is_untouched = isinstance(value, str | bytes) and value == before[at]
             if is_untouched and (include := self._include_at(at, value)):
                 node[key] = self._included(include, value)
-            elif (
-                isinstance(value, str) and at in self._finders and self._moves(at.source.directory)
-            ):
-                path = self._finders[at](value, at.source.directory)
-                if path and not path.startswith("~") and not Path(path).is_absolute():
-                    head, _, tail = value.rpartition(path)
-                    node[key] = head + self._path_from_folder(at.source.directory / path) + tail
+            elif isinstance(value, str) and at in self._marks and self._moves(at.source.directory):
+                node[key] = self._moved(value, self._marks[at], at.source.directory)
         return fields
+
+    def _moved(self, text: str, mark: Locates, home: Path) -> str:
+        path = mark.path_in(text, home)
+        if not path or path.startswith("~") or Path(path).is_absolute():
+            return text
+        head, _, tail = text.rpartition(path)
+        if not (mark.are_patterns and mark.target(text) is None):
+            return head + self._path_from_folder(home / path) + tail
+        # The way to the old folder is no pattern, whatever its names hold.
+        way = glob.escape(self._path_from_folder(home.resolve()))
+        return head + f"{way}/{path.removeprefix('./')}" + tail
 
     def _find_path_fields(self, declaration: Declaration) -> None:
         fields = declaration.fields
         kind = registry.reference_to(kinds.implementation(declaration.kind) or declaration.kind)
         moves = self._moves(fields.position.source.directory)
-        for path, node in walk(fields):
-            if finder := path and _PATH_FIELDS.get(kind, {}).get(str(path[0])):
-                self._finders[locate(fields, path)[1]] = finder
-                if moves and isinstance(node, Expression):
-                    self.notes.append(
-                        f"{declaration.name}.{dotted(path)} is computed. If it gives a relative "
-                        "path, that now starts in the new folder."
-                    )
-        if python_target(fields.get("schema")):
-            self._finders[locate(fields, ("schema",))[1]] = _in_target
+        for path, node, mark in located(declaration):
+            if isinstance(node, str):
+                self._marks[locate(fields, path)[1]] = mark
+            elif moves and isinstance(node, Expression):
+                self.notes.append(
+                    f"{declaration.name}.{dotted(path)} is computed. If it gives a relative "
+                    "path, that now starts in the new folder."
+                )
         if moves and kind == "mcp-client#StdioClient":
             self.notes.append(f"The server of {declaration.label} now starts in the new folder.")
 
@@ -127,7 +101,7 @@ class Relocation:
         if self._folder is None or path.anchor != self._folder.anchor:
             return path.as_posix()
         relative = Path(os.path.relpath(path, self._folder)).as_posix()
-        return relative if relative.startswith("../") else f"./{relative}"
+        return relative if relative.partition("/")[0] == ".." else f"./{relative}"
 
     def _include_at(self, at: Position, value: str | bytes) -> Include | None:
         """The runtime has put each included file's content in the place of its tag."""

@@ -7,6 +7,7 @@ from typing import Annotated
 from pydantic import AfterValidator, Field
 
 from telo_jupyter.plugin import Config
+from telo_jupyter.plugin.locations import Locates
 from telo_jupyter.plugin.targets import python_target, target_fault
 
 _FILE_FORMATS = {".csv": "csv", ".tsv": "csv", ".txt": "csv", ".parquet": "parquet"}
@@ -56,8 +57,15 @@ def _checked(tables: Listing) -> Listing:
     return tables
 
 
+_FILES_AND_VARIABLES = Locates(
+    path=lambda source, _: source,
+    target=lambda source: None if file_format(source) else target_of(source),
+    in_mappings=True,
+)
+
+
 class TablesConfig(Config):
-    tables: Annotated[Listing, AfterValidator(_checked)] = Field(
+    tables: Annotated[Listing, AfterValidator(_checked), _FILES_AND_VARIABLES] = Field(
         examples=[["sales"]],
         description="Variables that hold pandas, polars or Arrow tables, and CSV or Parquet files. "
         "A map gives each its name in SQL.",

@@ -1,5 +1,7 @@
 """The fields of `Local.Model`."""
 
+import os
+from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -7,6 +9,15 @@ from pydantic import Field
 from telo_jupyter.modules.local.named import DEFAULT_MODEL, MODEL_NAMES
 from telo_jupyter.modules.local.sources import DEFAULT_CONTEXT_SIZE
 from telo_jupyter.plugin import Config
+from telo_jupyter.plugin.locations import Locates
+
+
+def _path_of_model(model: str, folder: Path) -> str | None:
+    model = model.strip()
+    return model if model.lower().endswith(".gguf") or os.path.isfile(folder / model) else None  # noqa: PTH113
+
+
+ModelName = Annotated[str, Locates(path=_path_of_model)]
 
 Threads = Annotated[
     int | None,
@@ -19,7 +30,7 @@ Threads = Annotated[
 
 
 class LocalModelConfig(Config):
-    model: str = Field(
+    model: ModelName = Field(
         DEFAULT_MODEL,
         min_length=1,
         examples=list(MODEL_NAMES),

@@ -7,7 +7,7 @@ from pydantic import Field
 from telo_jupyter.errors import InvokeError
 from telo_jupyter.modules.embedding.config import EmbeddingConfig
 from telo_jupyter.modules.embedding.model import MODEL, EmbeddingModel
-from telo_jupyter.modules.local.config import Threads
+from telo_jupyter.modules.local.config import ModelName, Threads
 from telo_jupyter.modules.local.launcher import Launcher
 from telo_jupyter.modules.local.named import DEFAULT_EMBEDDING, EMBEDDING_NAMES, named_model
 from telo_jupyter.modules.local.server import Server
@@ -23,7 +23,7 @@ _BATCH_SIZE = 8
 
 
 class LocalEmbeddingConfig(EmbeddingConfig):
-    model: str = Field(
+    model: ModelName = Field(
         DEFAULT_EMBEDDING,
         min_length=1,
         examples=list(EMBEDDING_NAMES),

@@ -1,11 +1,14 @@
 """The fields of the two clients."""
 
+import os
+from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, ConfigDict, Field
 
 from telo_jupyter.modules.mcp.contract import SessionProvider
 from telo_jupyter.plugin import Config, RefersTo
+from telo_jupyter.plugin.locations import Locates
 from telo_jupyter.plugin.system.http import checked_headers
 
 ProtocolVersion = Literal["2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25", "2026-07-28"]
@@ -33,12 +36,22 @@ class ClientConfig(Config):
     )
 
 
+def _path_of_command(command: str, _: Path) -> str | None:
+    return command if "/" in command else None
+
+
+def _path_of_argument(word: str, folder: Path) -> str | None:
+    """A server starts in the manifest's folder, so `server.py` is a path too."""
+    is_there = ("." in word or "/" in word) and os.path.exists(folder / word)  # noqa: PTH110
+    return word if is_there or word.startswith(("./", "../")) else None
+
+
 class StdioConfig(ClientConfig):
-    command: str = Field(
+    command: Annotated[str, Locates(path=_path_of_command)] = Field(
         min_length=1,
         description="The server's program. `python` is the Python that runs the notebook.",
     )
-    args: list[str] = Field(
+    args: Annotated[list[str], Locates(path=_path_of_argument)] = Field(
         [], repr=False, description="Its arguments. `./x` and `../x` start beside the manifest."
     )
     env: dict[str, str] = Field(

@@ -18,6 +18,7 @@ from telo_jupyter.modules.ai.tools.provider import TOOL_PROVIDER
 from telo_jupyter.modules.python.signature import Signature
 from telo_jupyter.modules.python.thread_bound import is_thread_bound
 from telo_jupyter.plugin import Config, Context, Json, Kind, Module, Stream, TypedConfig
+from telo_jupyter.plugin.locations import Locates
 from telo_jupyter.plugin.targets import target_fault
 
 
@@ -32,11 +33,15 @@ _TARGET_FORMS = "`name` in the notebook, `package.module:name` or `./file.py:nam
 
 
 class FunctionConfig(TypedConfig):
-    function: Target = Field(description=f"The function: {_TARGET_FORMS}.")
+    function: Annotated[Target, Locates(target=str)] = Field(
+        description=f"The function: {_TARGET_FORMS}."
+    )
 
 
 class ToolsConfig(Config):
-    functions: list[Target] = Field(description=f"The functions, each {_TARGET_FORMS}.")
+    functions: Annotated[list[Target], Locates(target=str)] = Field(
+        description=f"The functions, each {_TARGET_FORMS}."
+    )
 
 
 class _Callee:

@@ -1,6 +1,7 @@
 """The installed modules, and the import sources that name them. A module loads when it is named."""
 
 import re
+from difflib import get_close_matches
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 
@@ -17,6 +18,7 @@ _SOURCE = re.compile(
 _ALTERNATIVES = {
     "javascript": "Write the code in Python, and declare it with Python.Function.",
     "http-server": "Serve handle.astream(...) from a Python web framework instead.",
+    "http-client": "Make the request in a Python.Function instead.",
     "mcp-server": "Write the server with the mcp SDK, and reach it with Mcp.StdioClient.",
     "console": "Print from a Python.Function instead.",
 }
@@ -93,7 +95,7 @@ def module_of_source(source: str) -> str:
                 "Save the library beside the manifest, and import it as ./name.yaml."
             )
         raise UnknownModuleError(
-            "An import is a module, such as 'pkg:npm/@telorun/ai@^1.0.0' or 'std/ai@0.5.0', "
+            "An import is a module, such as 'oci://ghcr.io/telorun/ai@0.16.3', "
             "or a path that starts with './' or '../'."
         )
     name, namespace = match["name"], _normal(match["namespace"])
@@ -105,7 +107,9 @@ def module_of_source(source: str) -> str:
         find_new_modules()
     if name not in installed():
         hint = f" {_ALTERNATIVES[name]}" if name in _ALTERNATIVES else ""
-        hint = hint or did_you_mean(name, installed()) or f" {_ALTERNATIVE}"
+        # Only a slip of the hand: Telo has many modules whose names are half like one of ours.
+        slips = get_close_matches(name, installed(), cutoff=0.85)
+        hint = hint or did_you_mean(name, slips) or f" {_ALTERNATIVE}"
         raise UnknownModuleError(f"The module '{name}' is not supported or not installed.{hint}")
     if namespace not in (*_TELO_NAMESPACES, publisher(name)):
         raise UnknownModuleError(

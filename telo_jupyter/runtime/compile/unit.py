@@ -49,6 +49,7 @@ class Import(Config):
 class Exports(Config):
     kinds: list[str] | None = Field(None, description="The kinds that importers see. Default: all.")
     resources: list[str] = Field([], description="The resources that importers see.")
+    code: list[Json] = Field([], description="Code for Telo's controllers. It has no effect here.")
 
 
 class _Header(Config):

@@ -10,7 +10,6 @@ from telo_jupyter import Telo, TeloError
 from telo_jupyter.api.export.manifest import manifest_text
 
 KEY = "sk-test-0123456789abcdefghij"
-SAMPLE = Path(__file__).with_name("exported-by-0.1.0.yaml")
 
 
 @pytest.fixture
@@ -73,7 +72,7 @@ kind: Telo.Application
 metadata:
   name: App
 imports:
-  Ai: std/ai@latest
+  Ai: oci://ghcr.io/telorun/ai@0.16.3
   Local: telo-jupyter/local@VERSION
 variables:
   # How it speaks.
@@ -152,7 +151,7 @@ class TestSecrets:
         """)
         text, notes = export()
         assert 'apiKey: "${{ secrets.openaiApiKey }}"  # from the console' in text
-        assert notes == [
+        assert notes[:-1] == [
             "The key typed into Openai.apiKey is now secrets.openaiApiKey. "
             "Set TELO_OPENAI_API_KEY in the environment or in .env."
         ]
@@ -309,7 +308,8 @@ def test_notes_say_what_will_not_carry_over(telo, export):
             switch: !cel "{'a': 1}.a"
             cases: {1: [{name: v, value: "${{ {'a': 1} }}"}]}
     """)
-    first, *others = export()[1]
+    first, *others, last = export()[1]
+    assert last.startswith("There are no targets")
     assert first.startswith("'lookup' lives only in the notebook.")
     assert sorted(note.removeprefix("In Telo's own runtime, ") for note in others) == [
         "A (Ai.Agent) has no field toolProviders[0].parallel.",
@@ -342,12 +342,13 @@ def test_a_file_is_replaced_only_when_told_and_only_whole(telo, tmp_path, monkey
     assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("app.yaml", "mine")]
 
 
-def test_what_an_earlier_release_exported_still_runs(telo, server, monkeypatch):
-    """The sample is never edited. A release that writes another form adds a sample of its own."""
+@pytest.mark.parametrize("release", ["0.1.0", "0.2.0"])
+def test_what_a_release_exported_still_runs(telo, server, monkeypatch, release):
+    """A sample is never edited. A release that writes another form adds a sample of its own."""
     monkeypatch.setenv("CHAT_URL", server.url)
     monkeypatch.setenv("TELO_HOSTED_API_KEY", KEY)
     server.reply(tool_calls=[("average", {"data": [2, 4]})])
     server.reply("It is 3.")
-    telo.load(SAMPLE)
+    telo.load(Path(__file__).with_name(f"exported-by-{release}.yaml"))
     assert telo.run()["report"]["result"] == {"answer": "It is 3."}
     assert server.requests[1].body["messages"][-1]["content"] == "3"

@@ -13,6 +13,7 @@ from telo_jupyter.modules.ai.chat.resource import ChatResource, drain, with_erro
 from telo_jupyter.modules.ai.result import Result
 from telo_jupyter.plugin import Config, Context, Expression, Json, Kind, RefersTo, Stream, walk
 from telo_jupyter.plugin.calls import Parts
+from telo_jupyter.plugin.locations import Locates
 from telo_jupyter.plugin.targets import python_target, target_fault
 
 #: What a model is shown when a text kind or an agent is its tool.
@@ -28,7 +29,7 @@ class TextConfig(Config):
     model: Annotated[Model, RefersTo("ai#Model")] = Field(description="The model that answers.")
     system: str | None = Field(None, description="The system text, unless a call gives its own.")
     options: Json = Field({}, description="Laid over the model's options, and under a call's.")
-    schema_: Json | str | None = Field(
+    schema_: Annotated[Json | str | None, Locates(target=python_target)] = Field(
         None,
         alias="schema",
         description="A JSON Schema for the answer, which arrives in `value`, or `python:TARGET` "

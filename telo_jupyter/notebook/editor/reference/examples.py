@@ -27,7 +27,7 @@ _FIELDS = {
     "Telo.Abstract": "capability: Telo.Invocable",
     "Telo.Application": "secrets:\n  key: {env: OPENAI_API_KEY, type: string}",
     "Telo.Definition": "extends: Ai.Model\ncontrollers: [python:MyClass]",
-    "Telo.Import": "source: std/ai@0.5.0",
+    "Telo.Import": "source: oci://ghcr.io/telorun/ai@0.16.3",
     "Telo.JsonSchema": _SCHEMA,
 }
 _PLACEHOLDERS = {"integer": "1", "number": "1", "boolean": "true"}
