@@ -176,7 +176,8 @@ def test_export(cli):
     notebook(f"%%telo\n{MODEL}", f"%%telo\n# The bot.\n{BOT}")
     status, text, notes = cli("export", "nb.ipynb")
     assert (status, text.endswith(f"---\n{MODEL}---\n# The bot.\n{BOT}")) == (0, True)
-    assert notes == "Note: In Telo's own runtime, there is no Local.Model (used by M).\n"
+    assert notes.startswith("Note: In Telo's own runtime, there is no Local.Model (used by M).\n")
+    assert "Note: There are no targets" in notes
     Path("nb.yaml").write_text("mine")
     assert (cli("export", "nb.ipynb", "-o", "nb.yaml")[0], Path("nb.yaml").read_text()) == (
         1,

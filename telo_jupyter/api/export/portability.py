@@ -52,8 +52,7 @@ def portability_notes(program: Program) -> list[str]:
             lacking.setdefault(kinds.usual_name(implementation), []).append(declaration.name)
         if declaration.scope.prefix and (names := undeclared_inputs(declaration)):
             found.append(
-                f"{_IN_TELO}, {declaration.scope.prefix}{declaration.label} needs an inputType "
-                f"with {', '.join(names)}."
+                f"{_IN_TELO}, {declaration.label} needs an inputType with {', '.join(names)}."
             )
         in_notebook += notebook_targets(declaration)
     found[:0] = [

@@ -114,7 +114,8 @@ def _load(scope: Scope, mistakes: Mistakes) -> None:
 
 
 def _check_exports(scope: Scope, mistakes: Mistakes) -> None:
-    for what, names in scope.unit.section("exports").items():
+    for what in ("kinds", "resources"):
+        names = scope.unit.section("exports").get(what)
         for index, name in enumerate(names or ()):
             try:
                 if what == "kinds":
