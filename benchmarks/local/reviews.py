@@ -121,10 +121,10 @@ def run(telo: Telo, name: str, arguments: Namespace) -> Iterator[tuple[bool, str
 def run_prompt(telo: Telo, name: str, arguments: Namespace) -> Iterator[tuple[bool, str]]:
     reviews = load(arguments, PROMPT_ROWS)
     shell = notebook(telo, Wording())
-    shell.push({"reviews": reviews.rename(columns={"text": "review"})})
+    shell.push({"table": reviews.rename(columns={"text": "review"})})
     with capture_output():
         shell.run_cell_magic("telo", "", SENTIMENT)
-        labels = shell.run_line_magic("ai_map", "Sentiment reviews --confidence --fresh")
+        labels = shell.run_line_magic("ai_map", "Sentiment table --confidence --fresh")
     return _scored(name, Wording(), reviews, labels.value, labels.confidence)
 
 

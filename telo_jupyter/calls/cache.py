@@ -34,12 +34,16 @@ async def _answer(store: CacheStore, row: BatchRow, call: Call, send: Callable[[
         async with aclosing(send()) as parts:
             async for part in parts:
                 seen.append(part)
-                # Inner calls are cached one by one, each as far as it may be.
-                if call.is_last(part) and not (call.is_failure(part) or call.has_inner_calls):
+                if call.is_last(part) and not call.is_failure(part) and await _is_known(call):
                     store.put(digest, call.to_entry(seen))
                 yield part
     finally:
         store.release(digest)
+
+
+async def _is_known(call: Call) -> bool:
+    """Inner calls are cached one by one. Only a version can speak for them all."""
+    return not call.has_inner_calls or bool(await call.version())
 
 
 async def _digest(store: CacheStore, row: BatchRow, call: Call) -> str:
@@ -49,7 +53,8 @@ async def _digest(store: CacheStore, row: BatchRow, call: Call) -> str:
     route = [await call.address(), await call.version(), call.settings.get("headers")]
     if call.has_one_answer:
         return key_of([call.key, route])
-    return key_of([row.key, call.key, call.number, store.repeat, route])
+    opening = call.key if call.stands_alone else row.key
+    return key_of([opening, call.key, call.number, store.repeat, route])
 
 
 async def _stored_or_claimed(store: CacheStore, call: Call, digest: str) -> list[Json] | None:

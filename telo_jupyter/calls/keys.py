@@ -5,10 +5,7 @@ from typing import Any
 
 from telo_jupyter.errors import InvokeError
 from telo_jupyter.plugin import Json, compact_json
-from telo_jupyter.plugin.calls import Call
-
-# These say how a model is reached and billed, not what it answers. A header may be a credential.
-_NOT_IDENTITY = ("apiKey", "headers", "timeout", "maxRetries", "rateLimit", "price", "threads")
+from telo_jupyter.plugin.calls import Call, identifying
 
 
 def described(call: Call) -> Json:
@@ -16,9 +13,7 @@ def described(call: Call) -> Json:
 
     A secret in a request is masked only on storing: which are known differs from run to run.
     """
-    settings = call.settings.items()
-    model = {k: v for k, v in settings if k not in _NOT_IDENTITY and v not in (None, {})}
-    return {"model": model, "request": call.identity()}
+    return {"model": identifying(call.settings), "request": call.identity()}
 
 
 def key_of(value: Any) -> str:

@@ -12,7 +12,7 @@ from telo_jupyter.calls.rows import BatchState, current_row
 from telo_jupyter.calls.waiting import MAX_WAIT_SECONDS, now, retry_after, wait
 from telo_jupyter.errors import ERR_RATE_LIMITED, TeloError, TransientError
 from telo_jupyter.plugin import Instance, Json
-from telo_jupyter.plugin.calls import Call, Parts
+from telo_jupyter.plugin.calls import LONGEST_WAIT_WITH_A_FALLBACK, Call, Parts
 
 FIRST_BACKOFF_SECONDS = 0.5
 MAX_BACKOFF_SECONDS = 8.0
@@ -73,7 +73,7 @@ class Retries:
 
     async def handle(self, call: Call, send: Callable[[], Parts]) -> Parts:
         health = None
-        if row := current_row.get():
+        if (row := current_row.get()) and not call.has_fallback:
             health = self._health.setdefault(row.batch, defaultdict(_Health))[call.instance]
         attempts = _Attempts(call, health)
         while True:
@@ -92,7 +92,7 @@ class Retries:
 
 
 class _Attempts:
-    """Those of one call. `health` is `None` outside a batch."""
+    """Those of one call. `health` is `None` where no outage is waited out."""
 
     def __init__(self, call: Call, health: _Health | None) -> None:
         self._call = call
@@ -119,7 +119,8 @@ class _Attempts:
         health, is_rate_limit = self._health, error.code == ERR_RATE_LIMITED
         if not self._may_pass(error):
             raise error
-        if (retry_after(error.data) or 0) > MAX_WAIT_SECONDS:
+        longest = LONGEST_WAIT_WITH_A_FALLBACK if self._call.has_fallback else MAX_WAIT_SECONDS
+        if (retry_after(error.data) or 0) > longest:
             raise self._given_up(error, is_outage=health is not None)
         most = (await self._call.limits()).max_retries
         if health is None:

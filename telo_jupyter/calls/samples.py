@@ -34,9 +34,14 @@ class Samples:
             return send()
         return self._numbered(call, send) if is_kept else send()
 
-    def for_rows(self, keys: list[str]) -> list[Sample]:
-        """For the rows of a batch, by position, and before any of them runs."""
-        return [self._next(key) for key in keys]
+    def for_rows(self, keys: list[str], series: str = "") -> list[Sample]:
+        """For the rows of a batch, by position, and before any of them runs.
+
+        Batches of different `series` count apart, so one is no further sample of another.
+        """
+        if current_row.get():
+            return [self._next(key) for key in keys]
+        return [(key, self._numbering.take(key + series)) for key in keys]
 
     def for_partition(
         self, keys: list[str], labels: Iterable[object], recording: Recording
@@ -55,12 +60,12 @@ class Samples:
             samples.append((key, plain if is_plain else number))
         return samples
 
-    def give_back(self, samples: Iterable[Sample]) -> None:
+    def give_back(self, samples: Iterable[Sample], series: str = "") -> None:
         """Of a batch that was cut short, so that running it again goes on with the same answers."""
         for key, number in samples:
             repeat = number % _NUMBERS_PER_LABEL
             self._numbering.give_back(
-                key if number == repeat else f"{key} {number - repeat}", repeat
+                key + series if number == repeat else f"{key} {number - repeat}", repeat
             )
 
     async def _numbered(self, call: Call, send: Callable[[], Parts]) -> Parts:

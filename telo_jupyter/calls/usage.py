@@ -63,7 +63,7 @@ class UsageCounter:
                 outer.totals.add(call.totals)
 
     def _line_of(self, call: Call) -> ModelUsage:
-        key = call.instance.name, call.model
+        key = call.instance.name, call.answered_by or call.model
         if key not in self.by_model:
             self.by_model[key] = ModelUsage(resource=key[0], model=key[1])
         return self.by_model[key]

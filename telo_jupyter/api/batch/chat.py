@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from telo_jupyter.api.batch.confidence import as_probabilities, confidence_cells, confidence_columns
+from telo_jupyter.api.batch.confidence import Remarks
 from telo_jupyter.api.batch.earlier import COLUMNS, EXTRAS_COLUMN
 from telo_jupyter.api.batch.prompts import Blank, Prompts
 from telo_jupyter.api.batch.results import BatchResults, Outcome
@@ -61,9 +61,8 @@ class ChatTask:
         typed = {name: keywords.get(name) for name in ("schema", "confidence")}
         question = self._chat.question(chat_inputs({"prompt": "", **typed}, self._reader))
         self._answer_type = answer_type = question.answer_type
-        is_wanted = question.wants_confidence
-        self._confidences = confidence_columns(answer_type) if answer_type and is_wanted else {}
-        own = [*self._confidences, *COLUMNS]
+        self._remarks = Remarks(self._chat, question)
+        own = [*self._remarks.columns, *COLUMNS]
         if clashes := [name for name in fields_of(answer_type) if name in own]:
             raise InvokeError(
                 "ERR_INVALID_SCHEMA",
@@ -82,15 +81,13 @@ class ChatTask:
 
     def key_in_table(self, inputs: Json, key: str) -> str:
         """The same with and without a confidence, so that corrections carry over."""
-        return self.key({**inputs, "confidence": False}) if self._confidences else key
+        return self.key({**inputs, "confidence": False}) if self._remarks.confidences else key
 
     def answer_of(self, inputs: Json, outcome: Outcome) -> tuple[Call, list[Json]] | None:
         usage = outcome.usage.to_dict()
         reply: Json = {"text": outcome.text, "finishReason": outcome.finish_reason}
         reply |= {"usage": usage} if usage else {}
-        if self._confidences and self._answer_type:
-            cells, text = outcome.confidence or {}, outcome.text or ""
-            reply["probabilities"] = as_probabilities(cells, text, self._answer_type)
+        reply |= self._remarks.as_reply(outcome)
         if outcome.extras:
             try:
                 reply = {**json.loads(outcome.extras), **reply, "text": outcome.text or ""}
@@ -102,7 +99,7 @@ class ChatTask:
 
     def reuse(self, earlier: Any, results: BatchResults) -> set[str | None]:
         resumption = Resumption(
-            earlier, self._rows, self._answer_type, self._confidences, self._originals.all()
+            earlier, self._rows, self._answer_type, self._remarks, self._originals.all()
         )
         resumption.fill_in(results)
         self._added_columns = resumption.added
@@ -126,8 +123,8 @@ class ChatTask:
         cells = cells_of(self._answer_type, result.value)
         outcome.value = cells or None
         extras = {name: each for name, each in result.ending().items() if name in EXTRAS}
-        if self._confidences:
-            outcome.confidence = confidence_cells(result.confidence)
+        self._remarks.take(result, outcome)
+        if self._remarks.confidences:
             extras.pop("logprobs", None)
         if extras and self._is_whole:
             outcome.extras = compact_json(extras)
@@ -138,7 +135,7 @@ class ChatTask:
     def columns(self, outcomes: list[Outcome]) -> Columns:
         # The schema's columns come first, since a wide table is cut off on the right.
         columns = field_columns(fields_of(self._answer_type), [each.value for each in outcomes])
-        columns |= field_columns(list(self._confidences), [each.confidence for each in outcomes])
+        columns |= self._remarks.cells(outcomes)
         for name in ("text", "finish_reason", "error"):
             columns[name] = [getattr(each, name) for each in outcomes]
         if any(each.extras for each in outcomes):
@@ -147,7 +144,7 @@ class ChatTask:
         return columns | count_columns(outcomes) | {"request_key": keys} | self._added_columns
 
     def column_types(self) -> dict[str, type]:
-        return dict.fromkeys(self._confidences, float)
+        return self._remarks.types
 
     def _first_call(self, inputs: Json) -> Call:
         question = self._chat.question(inputs)

@@ -1,9 +1,12 @@
-"""A batch's confidence columns."""
+"""The columns that say how sure a model was of an answer, and which model gave it."""
 
-from typing import Any
-
+from telo_jupyter.api.batch.results import ANSWERED_BY, Outcome
+from telo_jupyter.api.batch.rows import Columns
 from telo_jupyter.modules.ai.chat.answer_type import AnswerType
 from telo_jupyter.modules.ai.chat.confidence import choice_fields
+from telo_jupyter.modules.ai.chat.conversation import Chat
+from telo_jupyter.modules.ai.chat.question import Question
+from telo_jupyter.modules.ai.result import Result
 from telo_jupyter.plugin import Json
 
 
@@ -11,31 +14,51 @@ def confidence_column(field: str | None) -> str:
     return "confidence" if field is None else f"{field}_confidence"
 
 
-def confidence_columns(answer_type: AnswerType) -> dict[str, str]:
-    """By the name of each, the column whose confidence it gives."""
-    return {
-        confidence_column(name): name if name in answer_type.fields else "value"
-        for name in choice_fields(answer_type).values()
-    }
+class Remarks:
+    """They are known before any row has run, as Dask requires."""
 
+    def __init__(self, chat: Chat, question: Question) -> None:
+        self._answer_type = answer_type = question.answer_type
+        self._choices: dict[str | None, str | None] = {}
+        #: By the name of each, the column whose confidence it gives.
+        self.confidences: dict[str, str] = {}
+        if answer_type and question.wants_confidence:
+            self._choices = choice_fields(answer_type)
+            for name in self._choices.values():
+                is_a_column = name in answer_type.fields
+                self.confidences[confidence_column(name)] = str(name) if is_a_column else "value"
+        self.types: dict[str, type] = dict.fromkeys(self.confidences, float)
+        if chat.model.is_a("ai#Fallback"):
+            self.types[ANSWERED_BY] = str
+        self.columns = list(self.types)
 
-def confidence_cells(confidence: Any) -> dict[str, float | None]:
-    """A result's `confidence`, by column."""
-    by_field = confidence if isinstance(confidence, dict) else {None: confidence}
-    return {confidence_column(field): each for field, each in by_field.items()}
+    def take(self, result: Result, outcome: Outcome) -> None:
+        if ANSWERED_BY in self.types:
+            outcome.answered_by = result.model
+        if self.confidences:
+            given = result.confidence
+            by_field = given if isinstance(given, dict) else {None: given}
+            outcome.confidence = {confidence_column(name): each for name, each in by_field.items()}
 
+    def cells(self, outcomes: list[Outcome]) -> Columns:
+        return {name: [each.remarks.get(name) for each in outcomes] for name in self.columns}
 
-def as_probabilities(cells: Json, text: str, answer_type: AnswerType) -> list[Json]:
-    """A row's confidence as a reply would give it, for a recording."""
-    try:
-        answer = AnswerType.of(answer_type.schema).read(text)
-    except ValueError:
-        return []
-    listed = []
-    for field, name in choice_fields(answer_type).items():
-        if (probability := cells.get(confidence_column(name))) is not None:
-            chosen = (
-                {"value": answer} if field is None else {"field": field, "value": answer[field]}
-            )
-            listed.append({**chosen, "probability": probability})
-    return listed
+    def as_reply(self, outcome: Outcome) -> Json:
+        """The members of a reply that would lead to this row's remarks, for a recording."""
+        answerer = {"answeredBy": outcome.answered_by} if outcome.answered_by else {}
+        return answerer | ({"probabilities": self._scores(outcome)} if self.confidences else {})
+
+    def _scores(self, outcome: Outcome) -> list[Json]:
+        assert self._answer_type
+        try:
+            answer = AnswerType.of(self._answer_type.schema).read(outcome.text or "")
+        except ValueError:
+            return []
+        scores = []
+        for field, name in self._choices.items():
+            probability = outcome.remarks.get(confidence_column(name))
+            if probability is not None and field is None:
+                scores.append({"value": answer, "probability": probability})
+            elif probability is not None and field in answer:
+                scores.append({"field": field, "value": answer[field], "probability": probability})
+        return scores

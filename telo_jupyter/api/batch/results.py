@@ -11,6 +11,10 @@ from telo_jupyter.plugin.calls.cost import Estimate, Totals
 from telo_jupyter.plugin.calls.usage import Usage
 
 NOT_RUN = "ERR_NOT_RUN"
+#: A column of those batches only whose model is an `Ai.Fallback`.
+ANSWERED_BY = "answered_by"
+#: From the highest: the least confidence of each band that a view counts, and its name.
+BANDS = {0.99: "0.99 or more", 0.9: "0.9 to 0.99", 0.7: "0.7 to 0.9", 0: "under 0.7"}
 
 #: A column with more distinct values than this holds no labels.
 _MOST_LABELS = 1000
@@ -30,6 +34,8 @@ class Outcome:
     value: Any = None
     #: By column, such as `confidence` or `mood_confidence`, if it was asked for.
     confidence: dict[str, float | None] | None = None
+    #: Of an `Ai.Fallback`, the model that gave the answer.
+    answered_by: str | None = None
     #: The answer's log-probabilities, further choices, citations and images, as JSON text.
     extras: str | None = None
     notices: Sequence[str] = ()
@@ -48,6 +54,12 @@ class Outcome:
     def answer(self) -> dict[str, Any]:
         """By column: the fields where there are any, and else the text."""
         return self.value if isinstance(self.value, dict) else {"text": self.text}
+
+    @property
+    def remarks(self) -> dict[str, Any]:
+        """By column: what is said about the answer."""
+        answerer = {ANSWERED_BY: self.answered_by} if self.answered_by else {}
+        return {**(self.confidence or {}), **answerer}
 
 
 @dataclass
@@ -71,6 +83,8 @@ class Tally:
         self.causes: dict[tuple[str, bool], Group] = {}
         #: By column. `None` for one that has turned out to hold no labels.
         self.labels: dict[str, dict[str | int | None, Group] | None] = {}
+        #: By column: how many rows each model answered, or each band of confidence has.
+        self.remarks: dict[str, Counter[str]] = {}
 
     def add(self, position: int, outcome: Outcome) -> None:
         self.latest.append(position)
@@ -78,6 +92,9 @@ class Tally:
             is_cut = outcome.finish_reason == "length"
             self.causes.setdefault((outcome.code, is_cut), Group(position)).add(position)
             return
+        for column, cell in outcome.remarks.items():
+            counts = self.remarks.setdefault(column, Counter())
+            counts[cell if column == ANSWERED_BY else _band(cell)] += 1
         for column, cell in outcome.answer.items():
             if (groups := self.labels.setdefault(column, {})) is None:
                 continue
@@ -88,6 +105,12 @@ class Tally:
                     groups.setdefault(label, Group(position)).add(position)
             if not is_countable or len(groups) > _MOST_LABELS:
                 self.labels[column] = None
+
+
+def _band(confidence: float | None) -> str:
+    if confidence is None:
+        return "none"
+    return next(name for least, name in BANDS.items() if confidence >= least)
 
 
 class Pace:

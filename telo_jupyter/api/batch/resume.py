@@ -6,8 +6,9 @@ from collections import deque
 from typing import Any
 
 from telo_jupyter.api.batch.cells import is_unchanged, restored, type_of, types_of
+from telo_jupyter.api.batch.confidence import Remarks
 from telo_jupyter.api.batch.earlier import COLUMNS, EXTRAS_COLUMN, REMARK, Earlier
-from telo_jupyter.api.batch.results import NOT_RUN, BatchResults, Outcome
+from telo_jupyter.api.batch.results import ANSWERED_BY, NOT_RUN, BatchResults, Outcome
 from telo_jupyter.api.batch.rows import Rows
 from telo_jupyter.api.batch.tasks import COUNTS
 from telo_jupyter.errors import InvokeError, counted
@@ -77,14 +78,13 @@ class Resumption:
         table: Any,
         rows: Rows,
         answer_type: AnswerType | None,
-        confidences: dict[str, str],
+        remarks: Remarks,
         originals: set[int],
     ) -> None:
-        """`confidences` are the columns that are wanted, each with the column that it is of."""
-        self._confidences = confidences
+        self._confidences = remarks.confidences
         self._answer_type = answer_type
         self._fields = fields_of(answer_type)
-        self._earlier = Earlier(table, self._fields, list(confidences), rows)
+        self._earlier = Earlier(table, self._fields, remarks.columns, rows)
         self._originals = originals
         #: The keys of the rows that failed before, and are to be asked again.
         self.failed: set[str | None] = set()
@@ -125,20 +125,24 @@ class Resumption:
         answer = self._read(text)
         if answer is None and not self._is_edited(row):
             return  # The schema no longer takes the model's answer.
-        lacks_confidence = self._confidences and all(
-            row.get(n) in _EMPTY for n in self._confidences
-        )
-        if lacks_confidence and not self._is_edited(row):
+        if self._lacks_confidence(row) and not self._is_edited(row):
             return
         outcome.text = text or None
         outcome.extras = None if row.get(EXTRAS_COLUMN) in _EMPTY else row[EXTRAS_COLUMN]
         outcome.value = {name: self._cell(row, name, answer) for name in self._fields} or None
         outcome.confidence = self._confidence(row, answer, outcome.value)
+        outcome.answered_by = None if row.get(ANSWERED_BY) in _EMPTY else str(row[ANSWERED_BY])
         outcome.finish_reason = row["finish_reason"] or None
         outcome.usage = Usage(*(None if row[n] in _EMPTY else int(float(row[n])) for n in COUNTS))
         outcome.succeed()
         if text and answer is not None and not row["error"] and not self._has_edited_text(row):
             self.unedited.extend(hashes_of(outcome.request_key, text, answer))
+
+    def _lacks_confidence(self, row: Json) -> bool:
+        """One of a fallback's models may give none, and asking it again would not change that."""
+        if row.get(ANSWERED_BY) not in _EMPTY:
+            return any(name not in row for name in self._confidences)
+        return bool(self._confidences) and all(row.get(n) in _EMPTY for n in self._confidences)
 
     def _confidence(self, row: Json, answer: Json | None, cells: Any) -> Json | None:
         """It is that of the model's choice, so a choice that a person changed has none."""

@@ -80,6 +80,8 @@ class Step:
     usage: Usage = field(default_factory=Usage, repr=False)
     #: `None` while the model is still writing, and if it never finished.
     finish_reason: str | None = field(default=None, repr=False)
+    #: Of an `Ai.Fallback`, the model that took this turn.
+    answered_by: str | None = field(default=None, repr=False)
     #: Why this answer was sent back, when it did not fit the schema.
     rejected: str | None = field(default=None, repr=False)
     model_seconds: float = field(default=0.0, repr=False)
@@ -110,7 +112,7 @@ class Result:
 
     #: The resource that was called.
     name: str
-    #: The model's own name, such as `gpt-4o-mini`.
+    #: The model's own name, such as `gpt-4o-mini`. Of an `Ai.Fallback`, the resource that answered.
     model: str = ""
     state: State = "running"
     #: Of the latest turn, like `reasoning`.
@@ -197,6 +199,7 @@ class Result:
         if "totalTokens" in usage:
             usage |= {"unit": "tokens", "total": usage["totalTokens"]} | self.given_totals
         extras = {
+            "answeredBy": self.iterations and self.iterations[-1].answered_by,
             "logprobs": self.logprobs,
             "probabilities": self.probabilities,
             "otherChoices": self.other_choices,

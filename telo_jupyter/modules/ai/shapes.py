@@ -177,6 +177,8 @@ class _Ending(_Outcome):
     notices: NotRequired[list[str]]
     providerData: NotRequired[Json]
     probabilities: NotRequired[list[Probability]]
+    #: The name of the resource that answered, where the request was passed on to another.
+    answeredBy: NotRequired[str]
     otherChoices: NotRequired[list[Choice]]
 
 

@@ -109,6 +109,7 @@ class LocalModel:
             "ERR_INVALID_INPUT",
             f"{self._context.label}: {self._config.model} cannot call tools, since its chat "
             f"template has none.\nSet 'model' to one that can, such as {DEFAULT_MODEL}.",
+            {"lacks": "tools"},
         )
 
     def _refuse_images(self, messages: list[Json]) -> None:
@@ -119,4 +120,5 @@ class LocalModel:
                     "ERR_INVALID_INPUT",
                     f"{self._context.label}: {holder} holds an image, and this model reads only "
                     "text.\nSend text in its place, or use a model that takes images.",
+                    {"lacks": "images"},
                 )

@@ -17,6 +17,11 @@ T = TypeVar("T")
 #: An answer as it arrives. One that is not streamed is a single part.
 Parts = AsyncGenerator[Json, None]
 
+#: A service that asks for a longer wait, in seconds, is passed over if another can answer.
+LONGEST_WAIT_WITH_A_FALLBACK = 8.0
+# These say how a model is reached and billed, not what it answers. A header may be a credential.
+_NOT_IDENTITY = ("apiKey", "headers", "timeout", "maxRetries", "rateLimit", "price", "threads")
+
 call_depth: ContextVar[int] = ContextVar("telo_call_depth", default=0)
 #: The call whose controller is at work.
 current_call: ContextVar[Call | None] = ContextVar("telo_paid_call", default=None)
@@ -64,7 +69,10 @@ class PaidController(Protocol):
         """Where its requests go, the same on any machine. It fails if a key is missing."""
 
     async def model_version(self) -> str:
-        """Changes when the answers may, though the fields stay the same."""
+        """Changes when the answers may, though the fields stay the same.
+
+        The answer of a controller that makes paid calls of its own is cached only if it has one.
+        """
 
 
 class Call:
@@ -77,6 +85,12 @@ class Call:
     streaming = False
     #: Whether asking again gives the same, so that identical requests share one stored answer.
     has_one_answer = False
+    #: Whether another service is asked if this one fails, so that no outage is waited out.
+    has_fallback = False
+    #: Whether the cache keeps it as if it were its row's first request, whatever led to it.
+    stands_alone = False
+    #: Of a stored answer that came from another resource than the one asked: that one's name.
+    answered_by = ""
 
     def __init__(self, instance: Instance, settings: Json, request: Json) -> None:
         self.instance = instance
@@ -162,6 +176,11 @@ class PaidResource(Resource):
         call = Call(self.instance, await self.instance.settings(), inputs)
         async with aclosing(self.instance.send(call)) as parts:
             return [part async for part in parts][-1]
+
+
+def identifying(settings: Json) -> Json:
+    """Those of a resource's settings that make its answers what they are."""
+    return {k: v for k, v in settings.items() if k not in _NOT_IDENTITY and v not in (None, {})}
 
 
 def model_name(instance: Instance, settings: Json) -> str:

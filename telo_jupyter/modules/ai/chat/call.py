@@ -53,6 +53,7 @@ class ChatCall(Call):
         if fault := shapes.fault_in(shapes.Reply, entry.get("reply")):
             raise ValueError(fault)
         self.is_lenient = "lenient" in entry
+        self.answered_by = entry["reply"].get("answeredBy", "")
         return list(_split_as_recorded(entry))
 
     async def tariff(self) -> Json:

@@ -27,15 +27,19 @@ class Model(ChatResource):
         if await self.instance.has(Controller.snapshot):
             snapshot = await super().snapshot()
             return {key: value for key, value in snapshot.items() if key != "apiKey"}
-        settings = await self.instance.settings()
+        settings = await self.settings()
         return {key: value for key, value in settings.items() if key != "kind"}
+
+    async def settings(self) -> Json:
+        """As its calls carry them, and a recording stores them."""
+        return await self.instance.settings()
 
     async def new_result(self) -> Result:
         model = model_name(self.instance, await self.instance.settings())
         return Result(self.name, model, stable=self.instance.is_recording)
 
     async def chat(self) -> Chat:
-        settings = await self.instance.settings()
+        settings = await self.settings()
         heeds = partial(self.heeds_confidence, settings)
         return Chat(self.label, self.instance, settings, heeds, is_model=True)
 
@@ -48,7 +52,7 @@ class Model(ChatResource):
 
     async def _send(self, request: Json, streaming: bool) -> Parts:
         shapes.check_inputs(shapes.Request, request, self.label)
-        settings = await self.instance.settings()
+        settings = await self.settings()
         return self.instance.send(ChatCall(self.instance, settings, request, streaming))
 
 

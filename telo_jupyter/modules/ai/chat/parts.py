@@ -7,7 +7,15 @@ from telo_jupyter.plugin import Json
 
 DELTA_MEMBERS = {"reasoning-delta": "reasoning", "text-delta": "text"}
 EXTRAS = ("logprobs", "otherChoices", "citations", "images")
-_ENDING = ("usage", "finishReason", "notices", "providerData", "probabilities", *EXTRAS)
+_ENDING = (
+    "usage",
+    "finishReason",
+    "notices",
+    "providerData",
+    "probabilities",
+    "answeredBy",
+    *EXTRAS,
+)
 
 
 def parts_of(reply: Json) -> Iterator[Json]:

@@ -70,6 +70,8 @@ class Turn:
 
     def _take_extras(self, ending: Json) -> None:
         result = self.result
+        self.step.answered_by = ending.get("answeredBy")
+        result.model = self.step.answered_by or result.model
         result.logprobs = ending.get("logprobs", [])
         result.probabilities = ending.get("probabilities", [])
         result.other_choices = ending.get("otherChoices", [])

@@ -1,20 +1,23 @@
 """What there is to say of a batch, as texts with no secret in them. Each is of bounded size."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
 from telo_jupyter.api.batch.gaps import MISSING, is_missing
-from telo_jupyter.api.batch.results import NOT_RUN, BatchResults
+from telo_jupyter.api.batch.results import BANDS, NOT_RUN, BatchResults
 from telo_jupyter.api.batch.rows import Row, Rows
 from telo_jupyter.errors import counted
+from telo_jupyter.notebook.views.captions import probability
 from telo_jupyter.notebook.views.html.markup import one_line
 from telo_jupyter.secrets.masking import REDACTED
 from telo_jupyter.secrets.plain_text import is_secret_value, without_secrets
 
 _INPUT_COLUMNS, _ANSWER_COLUMNS, _CHARTS, _BARS, _CAUSES = 3, 6, 4, 8, 5
+_REMARKS = 3
 _LONGEST_LABEL = 60
 #: Of a longer text only the start is searched for secrets, and far less is shown.
 _SEARCHED = 8000
@@ -84,6 +87,20 @@ class BatchFacts:
         return [fact for fact in facts if fact]
 
     def charts(self) -> list[Chart]:
+        charts = self._label_charts()
+        for column, growing in self._remarks().items():
+            counts = dict(growing)
+            order = [*BANDS.values(), *sorted(counts.keys() - BANDS.values())]
+            bars = [(one_line(name, 40), counts[name]) for name in order if counts.get(name)]
+            if bars:
+                charts.append(Chart(one_line(column, 40), bars[:_BARS]))
+        return charts
+
+    def _remarks(self) -> dict[str, Counter[str]]:
+        """The last few, among which is the one that says who answered."""
+        return dict(list(self.results.tally.remarks.items())[-_REMARKS:])
+
+    def _label_charts(self) -> list[Chart]:
         """For the columns whose answers are short and repeat."""
         charts = []
         for column, growing in list(self.results.tally.labels.items()):
@@ -133,14 +150,16 @@ class BatchFacts:
         inputs = {position: self._inputs(position) for position in positions}
         names = list(next(iter(inputs.values()), {}))
         fields = list(self.results.tally.labels)[:_ANSWER_COLUMNS]
+        remarks = list(self._remarks())
         input_width, answer_width = (max(40, width // (len(each) or 1)) for each in (names, fields))
         rows = []
         for position, cells in inputs.items():
             outcome, known = self.results.outcomes[position], self._secrets_of(position)
             asked = [_shown(cells.get(n), input_width, known, n, MISSING) for n in names]
             answers = [_shown(outcome.answer.get(f), answer_width, known, f) for f in fields]
+            answers += [_remark(outcome.remarks.get(name)) for name in remarks]
             rows.append(ShownRow(self._label(position, known), asked, answers, outcome.code))
-        answered = map(_title, fields or ["text"])
+        answered = [*map(_title, fields or ["text"]), *remarks]
         return Sample([one_line(str(name), 40) for name in ["", *names, *answered]], rows)
 
     def _inputs(self, position: int) -> dict[Any, Any]:
@@ -162,6 +181,12 @@ class BatchFacts:
         texts = ((str(name), row[name]) for name in row if isinstance(row[name], str))
         own = [text for name, text in texts if len(text) > 3 and is_secret_value(name, text)]
         return [*self.protected(), *own]
+
+
+def _remark(cell: str | float | None) -> str:
+    if isinstance(cell, str | None):
+        return one_line(cell or "", 40)
+    return probability(cell)
 
 
 def _title(column: str) -> str:

@@ -1,0 +1,1 @@
+"""`Ai.Fallback`: a model that passes a request on when one fails or is not sure."""

@@ -1,0 +1,81 @@
+"""Which failures another model could mend, and when a failing model is left alone."""
+
+from time import monotonic
+
+from telo_jupyter.errors import ERR_AUTHENTICATION, ERR_NO_CONFIDENCE, TeloError
+from telo_jupyter.plugin import Json
+from telo_jupyter.plugin.calls import LONGEST_WAIT_WITH_A_FALLBACK
+from telo_jupyter.plugin.calls.budget import ERR_MAX_COST
+
+#: Mistakes in the setup or in the call. Hidden, they would send every row to the next model.
+_MISTAKES = {
+    ERR_AUTHENTICATION,
+    ERR_NO_CONFIDENCE,
+    "ERR_CONTRACT_VIOLATION",
+    "ERR_INPUT_INVALID",
+    "ERR_INVALID_CONFIG",
+    "ERR_INVALID_ENVIRONMENT",
+    "ERR_INVALID_INPUT",
+    "ERR_INVALID_REFERENCE",
+    "ERR_INVALID_SCHEMA",
+    "ERR_MANIFEST_VALIDATION_FAILED",
+    "ERR_MISSING_EXTRA",
+    "ERR_MODEL_NOT_FOUND",
+    "ERR_TARGET_NOT_FOUND",
+}
+#: These end the run, whichever model is next.
+_ENDINGS = {
+    ERR_MAX_COST,
+    "ERR_INVOKE_CANCELLED",
+    "ERR_PRICE_UNKNOWN",
+    "ERR_RECORDING_FILE",
+    "ERR_RECORDING_MISS",
+    "ERR_USAGE_UNKNOWN",
+}
+_OF_THE_REQUEST = ("ERR_CONTEXT_LENGTH", "ERR_INVALID_INPUT")
+_REFUSALS = (400, 403, 413, 422)
+
+FAILURES_BEFORE_REST = 3
+REST_SECONDS = 30.0
+
+
+def another_could_mend(error: TeloError) -> bool:
+    # Such as an image for a model that reads only text.
+    is_beyond_the_model = error.code == "ERR_INVALID_INPUT" and bool(
+        _data(error).keys() & {"status", "lacks"}
+    )
+    return is_beyond_the_model or error.code not in _MISTAKES | _ENDINGS
+
+
+class Health:
+    """A model that keeps failing rests. Then one call tries it, while the others still pass by."""
+
+    def __init__(self) -> None:
+        self._failures = 0
+        self._rests_until = 0.0
+        self._latest: TeloError | None = None
+
+    def excuse(self) -> TeloError | None:
+        """The failure that it rests from, or `None` if it is to be asked now."""
+        if self._failures < FAILURES_BEFORE_REST:
+            return None
+        if monotonic() < self._rests_until:
+            return self._latest
+        self._rests_until = monotonic() + REST_SECONDS
+        return None
+
+    def answered(self) -> None:
+        self._failures = 0
+
+    def failed(self, error: TeloError) -> None:
+        data = _data(error)
+        if error.code in _OF_THE_REQUEST or data.get("status") in _REFUSALS:
+            return
+        asked_wait = data["retryAfter"] if isinstance(data.get("retryAfter"), int | float) else 0
+        self._failures += FAILURES_BEFORE_REST if asked_wait > LONGEST_WAIT_WITH_A_FALLBACK else 1
+        self._rests_until = monotonic() + max(REST_SECONDS, asked_wait)
+        self._latest = error
+
+
+def _data(error: TeloError) -> Json:
+    return error.data if isinstance(error.data, dict) else {}
