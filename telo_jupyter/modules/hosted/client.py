@@ -1,15 +1,13 @@
-"""Calling a model over HTTP, in whichever protocol."""
+"""Calling a chat model over HTTP, in whichever protocol."""
 
 from __future__ import annotations
 
 import asyncio
-import json
 import warnings
 from collections.abc import AsyncGenerator
-from contextlib import aclosing, suppress
+from contextlib import aclosing
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
 
 from telo_jupyter.errors import REQUEST_WAS_SENT
 from telo_jupyter.modules.ai.chat.as_meant import as_meant, keep_after_a_stop
@@ -18,69 +16,30 @@ from telo_jupyter.modules.hosted.grammar import calls_or_typed_answer
 from telo_jupyter.modules.hosted.rates import has_ordinary_rates
 from telo_jupyter.modules.hosted.request import Request, answer_digest
 from telo_jupyter.modules.hosted.response.reader import Reader
-from telo_jupyter.modules.hosted.response.reading import read_parts, read_whole
+from telo_jupyter.modules.hosted.response.reading import read_parts
 from telo_jupyter.modules.hosted.schemas import unwrapped
+from telo_jupyter.modules.hosted.service import Service
 from telo_jupyter.modules.hosted.transport.endpoint import Endpoint
 from telo_jupyter.modules.hosted.transport.failures import ERR_PROVIDER, Failure
 from telo_jupyter.modules.hosted.truncation import check_prompt_was_read
-from telo_jupyter.plugin import Context, Json, compact_json, well_formed
+from telo_jupyter.plugin import Context, Json
 from telo_jupyter.plugin.calls import current_call
 from telo_jupyter.plugin.calls.usage import Usage
 
-if TYPE_CHECKING:
-    from telo_jupyter.modules.hosted.transport.http import Connection
 
+class Client(Service):
+    """Takes `{messages, options?, tools?, schema?}`, and fails with `InvokeError`."""
 
-class Client:
-    """Takes `{messages, options?, tools?, schema?}`, and fails with `InvokeError`.
-
-    It belongs to the event loop of its first call.
-    """
-
-    def __init__(
-        self,
-        request_type: type[Request],
-        endpoint: Endpoint,
-        context: Context,
-    ) -> None:
-        if endpoint.key:
-            context.protect(endpoint.key)
+    def __init__(self, request_type: type[Request], endpoint: Endpoint, context: Context) -> None:
+        super().__init__(endpoint, context)
         self._request_type = request_type
         self._learned: Json = {}
-        self._endpoint = endpoint
-        self._context = context
-        self._connection: Connection | None = None
-        self._connecting = asyncio.Lock()
-
-    @property
-    def address(self) -> str:
-        return self._endpoint.origin
-
-    async def connect(self) -> None:
-        # The call that follows meets the same failure, and reports it.
-        with suppress(Failure):
-            self._connection = self._connection or await self._open()
 
     async def invoke(self, request: Json) -> Json:
         return await collect(self._answer(request, stream=False))
 
     def stream(self, request: Json) -> AsyncGenerator[Json, None]:
         return self._answer(request, stream=True)
-
-    async def post(self, path: str, /, **body: Any) -> Json:
-        """The reply of one of the server's other routes, which takes and gives JSON."""
-        try:
-            connection = self._connection or await self._open()
-            chunks = connection.post(path, well_formed(compact_json(body)).encode())
-            return dict(json.loads(await read_whole(chunks, self._endpoint.timeout)))
-        except Failure as failure:
-            error = failure.to_error(self._endpoint, self._context)
-        raise error
-
-    async def close(self) -> None:
-        connection, self._connection = self._connection, None
-        if connection:
-            await connection.close()
 
     async def _answer(self, inputs: Json, stream: bool) -> AsyncGenerator[Json, None]:
         send = partial(self._attempt, stream=stream)
@@ -93,13 +52,13 @@ class Client:
                     yield part
             return
         except Failure as failure:
-            error = failure.to_error(self._endpoint, self._context)
+            error = failure.to_error(self.endpoint, self._context)
         # Raised outside the handler, so that it does not chain to a failure that holds a key.
         raise error
 
     def _request(self, inputs: Json, stream: bool) -> Request:
         label = self._context.label
-        return self._request_type(inputs, self._endpoint, label, stream, self._learned)
+        return self._request_type(inputs, self.endpoint, label, stream, self._learned)
 
     async def _attempt(self, inputs: Json, stream: bool) -> AsyncGenerator[Json, None]:
         request = self._request(inputs, stream)
@@ -111,7 +70,7 @@ class Client:
             connection = self._connection or await self._open()
             body = connection.post(request.path, encoded)
             reader = request.reader()
-            parts = read_parts(body, reader, self._endpoint.timeout)
+            parts = read_parts(body, reader, self.endpoint.timeout)
             # Already here, since unwrapping and the tag of state depend on what is left as text.
             parts = as_meant(parts, {"tools": request.tools, "options": request.options()})
             try:
@@ -138,18 +97,6 @@ class Client:
             warnings.warn(notice, RuntimeWarning, stacklevel=1)
         request.succeeded()
         request.offer.succeeded()
-
-    def _connect(self) -> Connection:
-        from telo_jupyter.modules.hosted.transport.http import Connection
-
-        return Connection(self._endpoint)
-
-    async def _open(self) -> Connection:
-        async with self._connecting:
-            if self._connection is None:
-                # On a thread, so that other streams flow and an interrupt is noticed meanwhile.
-                self._connection = await asyncio.to_thread(self._connect)
-            return self._connection
 
 
 async def collect(parts: AsyncGenerator[Json, None]) -> Json:

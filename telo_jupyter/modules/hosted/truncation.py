@@ -4,6 +4,7 @@ import re
 from urllib.parse import urlsplit
 
 from telo_jupyter.modules.hosted.request import Request, text_in
+from telo_jupyter.modules.hosted.transport.endpoint import Endpoint
 from telo_jupyter.modules.hosted.transport.failures import ERR_CONTEXT_LENGTH, Failure
 from telo_jupyter.plugin import Json
 
@@ -25,12 +26,19 @@ _FIX = (
 )
 
 
+def is_at_ollamas_port(endpoint: Endpoint) -> bool:
+    return urlsplit(endpoint.base_url).port == _OLLAMA_PORT
+
+
+def least_tokens(text: str) -> int:
+    """No tokenizer makes fewer of it."""
+    return int(_MARGIN * len(_PIECE.findall(_REPEATS.sub(r"\1", text))))
+
+
 def check_prompt_was_read(request: Request, usage: Json, fingerprint: object) -> None:
     """Raises if the server counted fewer tokens than any tokenizer could make of the text."""
     read, cached = usage["promptTokens"], usage.get("cachedTokens", 0)
-    is_ollama = (
-        fingerprint == "fp_ollama" or urlsplit(request.endpoint.base_url).port == _OLLAMA_PORT
-    )
+    is_ollama = fingerprint == "fp_ollama" or is_at_ollamas_port(request.endpoint)
     fills_a_context = read >= _SMALLEST_CONTEXT // 2
     if is_ollama:
         # It drops a conversation's early messages whole, which may leave very little.
@@ -44,7 +52,7 @@ def check_prompt_was_read(request: Request, usage: Json, fingerprint: object) ->
     if not is_suspect:
         return
     text = "\n".join(text_in(message.get("content") or "") for message in request.messages)
-    least = int(_MARGIN * len(_PIECE.findall(_REPEATS.sub(r"\1", text))))
+    least = least_tokens(text)
     if cached > read:
         read += cached  # This server does not count what it had cached as part of the prompt.
     if read < least and (fills_a_context or least > _SMALLEST_CONTEXT):

@@ -53,7 +53,7 @@ def posts(monkeypatch):
     seen, post = [], Client.post
 
     async def noting(self, path, **body):
-        seen.append((self._endpoint, path, body))
+        seen.append((self.endpoint, path, body))
         return await post(self, path, **body)
 
     monkeypatch.setattr(Client, "post", noting)

@@ -59,9 +59,13 @@ async def read_parts(
 
 
 async def read_whole(body: AsyncGenerator[bytes, None], seconds: float) -> bytes:
+    whole = bytearray()
     try:
         async with aclosing(body), asyncio.timeout(seconds):
-            return b"".join([chunk async for chunk in body])
+            async for chunk in body:
+                whole += chunk
+                _check_size(len(whole), fix="Ask for less in one request.")
+        return bytes(whole)
     except TimeoutError:
         raise Failure(ERR_TIMEOUT, f"{{server}} sent no answer for {seconds:g} s") from None
 
@@ -99,7 +103,7 @@ class _Clock:
         raise Failure(ERR_TIMEOUT, f"{{server}} sent {what} for {idle_timeout:g} s")
 
 
-def _check_size(received: int, characters: int) -> None:
+def _check_size(received: int, characters: int = 0, fix: str = "Set maxTokens in options.") -> None:
     if received > MAX_BODY_BYTES:
         limit = f"{MAX_BODY_BYTES / 1e6:g} MB"
     elif characters > MAX_ANSWER_CHARACTERS:
@@ -107,7 +111,7 @@ def _check_size(received: int, characters: int) -> None:
     else:
         return
     cause = f"the answer from {{server}} is past the limit of {limit}"
-    raise Failure(ERR_PROVIDER, cause, fix="Set maxTokens in options.")
+    raise Failure(ERR_PROVIDER, cause, fix=fix)
 
 
 def _incomplete(stray: str, characters: int, received: int) -> Failure:

@@ -33,6 +33,6 @@ class Endpoint:
         """The server's name, which holds no credential."""
         return self.name or public_address(self.base_url)
 
-    @property
+    @cached_property
     def host(self) -> str:
         return urlsplit(self.base_url).hostname or ""

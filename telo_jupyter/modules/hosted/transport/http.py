@@ -9,6 +9,7 @@ import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import suppress
 from functools import cached_property
+from io import BytesIO
 from urllib.parse import urljoin, urlsplit
 
 import aiohttp
@@ -36,6 +37,8 @@ _MAX_UNREAD_CHUNKS = 1000
 
 #: The chunks of a body, and then `None` or what ended it.
 _Chunks = asyncio.Queue[bytes | Exception | None]
+#: A multipart body. Each field is a name and a text, or a file's name, bytes and media type.
+Form = list[tuple[str, str | tuple[str, bytes, str]]]
 
 
 class Connection:
@@ -60,7 +63,7 @@ class Connection:
             self._headers["Authorization"] = f"Bearer {endpoint.key}"
         self._headers.update(endpoint.headers)
 
-    async def post(self, path: str, body: bytes) -> AsyncGenerator[bytes, None]:
+    async def post(self, path: str, body: bytes | Form) -> AsyncGenerator[bytes, None]:
         """Posts on the first read, and gives the response's body. It raises `Failure`."""
         # aiohttp drops what is still unread when a connection breaks, so a task reads it at once.
         chunks: _Chunks = asyncio.Queue(_MAX_UNREAD_CHUNKS)
@@ -91,7 +94,7 @@ class Connection:
             max_field_size=_MAX_HEADER_BYTES,
         )
 
-    async def _receive(self, path: str, body: bytes, chunks: _Chunks) -> None:
+    async def _receive(self, path: str, body: bytes | Form, chunks: _Chunks) -> None:
         try:
             async with await self._send(path, body) as response:
                 if call := current_call.get():
@@ -107,14 +110,32 @@ class Connection:
         else:
             await chunks.put(None)
 
-    async def _send(self, path: str, body: bytes) -> aiohttp.ClientResponse:
+    async def _send(self, path: str, body: bytes | Form) -> aiohttp.ClientResponse:
         url = f"{self._base_url}{path}?{self._query}".rstrip("?")
+        data: bytes | aiohttp.FormData
+        if isinstance(body, bytes):
+            data, headers = body, self._headers
+        else:
+            data, headers = _multipart(body), self._headers.copy()
+            del headers["Content-Type"]  # aiohttp writes one with the boundary in it.
         try:
             return await self._session.post(
-                url, data=body, headers=self._headers, proxy=self._proxy, allow_redirects=False
+                url, data=data, headers=headers, proxy=self._proxy, allow_redirects=False
             )
         except (aiohttp.ClientError, OSError) as error:
             raise _unanswered(error, self._endpoint) from None
+
+
+def _multipart(form: Form) -> aiohttp.FormData:
+    # Quoting would turn the field `image[]` into `image%5B%5D`.
+    data = aiohttp.FormData(quote_fields=False)
+    for name, value in form:
+        if isinstance(value, str):
+            data.add_field(name, value)
+        else:
+            filename, content, media_type = value
+            data.add_field(name, BytesIO(content), filename=filename, content_type=media_type)
+    return data
 
 
 def _unanswered(error: Exception, endpoint: Endpoint) -> Failure:
