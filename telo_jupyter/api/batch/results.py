@@ -52,8 +52,10 @@ class Outcome:
 
     @property
     def answer(self) -> dict[str, Any]:
-        """By column: the fields where there are any, and else the text."""
-        return self.value if isinstance(self.value, dict) else {"text": self.text}
+        """By column: the fields where there are any, and else the value or the text."""
+        if isinstance(self.value, dict):
+            return self.value
+        return {"text": self.text} if self.value is None else {"value": self.value}
 
     @property
     def remarks(self) -> dict[str, Any]:

@@ -25,12 +25,15 @@ class TemplateInputs:
         self._from_item: str | None = None
         columns = _columns_of(rows)
         for name, value in self._values.items():
-            _refuse_a_column_name(name, value, columns)
+            refuse_a_column_name(name, value, columns)
             if INPUTS not in given and name in CALL_KEYWORDS and name in columns:
                 raise _two_meanings(name, inputs.label)
         is_typed = "prompt" in self.keywords and is_follow_up(self._values, self.keywords)
         if rows.items and not is_typed:
             self._find_the_others(columns)
+            functions = filter(callable, [*self._values.values(), *_row_keywords(self.keywords)])
+            if columns and not (self._from_columns or any(functions)):
+                raise _same_for_all(inputs)
 
     def inputs(self, row: Any) -> Json:
         """As in `%%ai_map`, a gap reads `(missing)`, and a row with only gaps is not sent."""
@@ -87,7 +90,7 @@ def _no_column(name: str, inputs: Inputs, columns: Collection[str]) -> InvokeErr
     )
 
 
-def _refuse_a_column_name(name: str, value: Any, columns: Collection[str]) -> None:
+def refuse_a_column_name(name: str, value: Any, columns: Collection[Any]) -> None:
     """`review="text"` would ask about the word, once for each row."""
     if not isinstance(value, str):
         return
@@ -98,6 +101,17 @@ def _refuse_a_column_name(name: str, value: Any, columns: Collection[str]) -> No
             f"Every row would get the text {value!r} as its '{name}', and not that column.\n"
             f"{_how_to_feed(name, written[1])} If the text is meant, give it there in quotes.",
         )
+
+
+def _row_keywords(keywords: Json) -> list[Any]:
+    """A schema that is a class can be called, but is no function of the row."""
+    return [value for name, value in keywords.items() if name != "schema"]
+
+
+def _same_for_all(inputs: Inputs) -> InvokeError:
+    message = f"No input of {inputs.label} reads a column, so every row would get the same prompt."
+    how = [_how_to_feed(name, "COLUMN") for name in inputs.names[:1]]
+    return InvokeError("ERR_INVALID_INPUT", "\n".join([message, *how]))
 
 
 def _two_meanings(name: str, label: str) -> InvokeError:

@@ -35,7 +35,7 @@ from telo_jupyter.api.batch.prompts import Blank, Prompts
 from telo_jupyter.api.batch.results import BatchResults
 from telo_jupyter.api.batch.rows import MAX_ROWS, Rows, read_rows
 from telo_jupyter.api.batch.runner import DEFAULT_CONCURRENCY, Batch, BatchOptions
-from telo_jupyter.api.batch.templates import TemplateInputs
+from telo_jupyter.api.batch.templates import TemplateInputs, refuse_a_column_name
 from telo_jupyter.modules.ai.chat.resource import ChatResource
 from telo_jupyter.modules.ai.prompt.kind import PromptResource
 from telo_jupyter.modules.ai.session import calling_with
@@ -48,7 +48,7 @@ from telo_jupyter.notebook.magics.ask import (
     is_chat,
 )
 from telo_jupyter.notebook.magics.context import MagicContext, warn
-from telo_jupyter.notebook.magics.named_inputs import declared_inputs, named_inputs
+from telo_jupyter.notebook.magics.named_inputs import declared_inputs, named_inputs, typed_inputs
 from telo_jupyter.notebook.magics.prompts import (
     INPUT_OF_OPTION,
     Template,
@@ -107,15 +107,20 @@ def run(text: str, cell: str | None, context: MagicContext) -> Any:
         budget=budget_of(line),
     )
     batch = Batch(runtime, name, rows, inputs, options)
+    for input_name, typed in typed_inputs(line).items():
+        if "${{" not in typed:
+            refuse_a_column_name(input_name, typed, batch.rows.names)
     results = batch.results
     declared = declared_inputs(resource) if _has_named_inputs(resource) else {}
+    fed = declared.keys() - typed_inputs(line).keys()
     facts = BatchFacts(
         name,
         batch.rows,
         results,
-        read=_columns_read(f"{text}\n{cell or ''}", batch.rows, declared),
+        read=_columns_read(f"{text}\n{cell or ''}", batch.rows, fed),
         protected=lambda: runtime.environment.protected,
         is_recording=resource.instance.is_recording,
+        can_resume=isinstance(resource, ChatResource),
     )
     try:
         with calling_with(approve_all=approves_all(line)):
@@ -171,7 +176,7 @@ def _show(table: Any, facts: BatchFacts, into: str | None) -> None:
     display(bundle, raw=True)
 
 
-def _columns_read(text: str, rows: Rows, inputs: Json) -> list[Any]:
+def _columns_read(text: str, rows: Rows, inputs: set[str]) -> list[Any]:
     """Those that the cell names, as in `row.review` or `row["review"]`, or that are inputs."""
     found = re.findall(r"""\brow(?:(?:\[|\.get\() *["'](.+?)["']|\.(\w+))""", text)
     named = {quoted or word for quoted, word in found}

@@ -52,6 +52,7 @@ def test_a_prompt_fills_the_input_that_no_column_does(prompt):
         (TABLE, {"titel": "T"}, "no input 'titel'. Did you mean 'title'"),
         (TABLE, {"body": "title"}, "the text 'title' as its 'body', and not that column"),
         (TABLE, {"body": "row.title"}, "and not that column"),
+        (TABLE, {"title": "T", "body": "bdoy"}, "every row would get the same prompt"),
         (["x"], {}, "needs the input 'title'"),
     ],
 )

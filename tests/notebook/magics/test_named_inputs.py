@@ -69,6 +69,7 @@ def test_inputs_come_from_the_line(kernel, server, code, sent):
         ("%ai_map Review df -i review=text", "write -i review=${{ row.text }}"),
         ("%%ai_map Review df\nBe brief.", "does not read the row"),
         ("%ai_map Repeat df -i times=2 -o seed=1", "takes no -o"),
+        ("%ai_map Repeat df -i times=2 -i text=other", "write -i text=${{ row.other }}"),
         ("%ai_map Repeat df", "needs the input 'times'"),
     ],
 )
@@ -105,6 +106,13 @@ def test_an_input_may_come_from_another_column(kernel, code):
 
 
 def test_the_line_form_runs_a_function(kernel):
-    cell = kernel.ok("%ai_map Repeat df.head(1) -i times=2 --into out")
-    assert "Repeat: 1 of 1 rows answered" in cell.text
-    assert kernel.value("list(out.value)") == ["HiHi"]
+    cell = kernel.ok("%ai_map Repeat ['Hi', None] -i times=2 --into out")
+    assert "Repeat: 1 of 2 rows answered" in cell.text
+    assert "HiHi" in cell.text
+    assert "--resume" not in cell.text
+    assert kernel.value("out.value[0]") == "HiHi"
+
+
+def test_a_text_that_is_a_columns_name_can_be_given_as_a_value(kernel):
+    kernel.ok("%ai_map Translate df.head(1) -i language=${{ 'other' }} --into out")
+    assert kernel.value("list(out.text)") == ["Into other: Hi"]

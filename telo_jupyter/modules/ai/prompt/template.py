@@ -22,6 +22,11 @@ class Inserted:
     parts: list[Json]
 
 
+@dataclass(frozen=True)
+class _Untouched:
+    value: Any
+
+
 def as_input(content: Any) -> Any:
     return Inserted(content) if isinstance(content, list) else content
 
@@ -83,10 +88,18 @@ class Template:
         return text
 
     def _content(self, pieces: Pieces, values: Json, reader: PromptReader) -> Content:
-        scope = {**self.scope, INPUTS: {name: _plain(each) for name, each in values.items()}}
+        inputs = {name: self._in_scope(name, value) for name, value in values.items()}
+        scope = {**self.scope, INPUTS: inputs}
         return joined(
             [each if isinstance(each, str) else self._value(each, scope, reader) for each in pieces]
         )
+
+    def _in_scope(self, name: str, value: Any) -> Any:
+        """An expression would turn a named tuple into a list, and does not know NumPy's numbers."""
+        if name in self.inputs.texts:
+            return value if isinstance(value, str | Inserted) else _Untouched(value)
+        is_number = type(value).__module__ == "numpy" and value.dtype.kind in "biuf"
+        return value.tolist() if is_number else value
 
     def _value(self, expression: Expression, scope: Json, reader: PromptReader) -> Content:
         place = f"{expression} of {self.inputs.label}"
@@ -94,6 +107,8 @@ class Template:
             value = expression.evaluate(scope)
             if isinstance(value, Inserted):
                 return value.parts
+            if isinstance(value, _Untouched):
+                return reader.content(value.value, place)
             if isinstance(value, str | bool | None):
                 return as_text(value)
             return reader.content(value, place)
@@ -107,11 +122,6 @@ class Template:
 def is_follow_up(values: Json, rest: Json) -> bool:
     """A conversation that goes on with no input is sent as it is, without the template."""
     return not values and ("after" in rest or "messages" in rest)
-
-
-def _plain(value: Any) -> Any:
-    """Expressions compute with Python's own numbers, and not with NumPy's."""
-    return value.item() if getattr(value, "ndim", None) == 0 else value
 
 
 def _plain_answer(output: Any) -> str:

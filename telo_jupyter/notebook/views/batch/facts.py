@@ -75,6 +75,8 @@ class BatchFacts:
     read: list[Any]
     protected: Callable[[], Sequence[str]]
     is_recording: bool
+    #: False for a function or a sequence.
+    can_resume: bool = True
 
     def spending(self, *, live: bool) -> list[str]:
         results = self.results

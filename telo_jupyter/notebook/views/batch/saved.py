@@ -70,7 +70,8 @@ def _footer(facts: BatchFacts, into: str | None) -> str:
         sentences.append(f"The whole table is in {into}.")
     if results.failed:
         sentences.append("Its 'error' column has each cause." if into else "")
-    if results.answered + results.reused < len(results.outcomes) and results.has_answers:
+    is_whole = results.answered + results.reused == len(results.outcomes)
+    if facts.can_resume and results.has_answers and not is_whole:
         how = f"with --resume {into}" if into else "while the cache is on"
         sentences.append(f"To ask only for what is missing, run the cell again {how}.")
     return " ".join(filter(None, sentences))

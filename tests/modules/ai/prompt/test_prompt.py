@@ -1,4 +1,5 @@
 import pickle
+from collections import namedtuple
 from typing import Literal
 
 import numpy as np
@@ -91,6 +92,8 @@ def test_values_are_written_as_in_a_magic(prompt, model, tmp_path):
     (tmp_path / "note.txt").write_text("From a file")
     assert ask(x=["a, b", "c"]).text == '<["a, b","c"]>'
     assert ask(x=np.int64(3)).text == "<3>"
+    assert ask(x=np.datetime64("2020-01-01", "ns")).text.startswith("<2020-01-01T")
+    assert ask(x=namedtuple("Place", "city")("Faro")).text == '<{"city":"Faro"}>'
     assert ask(x=tmp_path / "note.txt").text == "<From a file>"
     assert "Porto" in ask(x=pd.DataFrame({"city": ["Porto"]})).text
     model.replies.append("Red.")
