@@ -15,7 +15,6 @@ from telo_jupyter.errors import TeloError
 from telo_jupyter.plugin import Json, compact_json
 from telo_jupyter.plugin.system import indexes
 from telo_jupyter.plugin.system.folders import CACHE_VARIABLE, cache_folder
-from telo_jupyter.plugin.system.folders import is_cache_on as is_cache_on
 
 VERSION = 1
 MAX_BYTES = 1_000_000_000

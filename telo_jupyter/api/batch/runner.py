@@ -18,7 +18,7 @@ from telo_jupyter.api.batch.resume import Originals
 from telo_jupyter.api.batch.rows import joined_names, read_rows
 from telo_jupyter.api.batch.tasks import COUNTS, InvokeTask, Task
 from telo_jupyter.api.prices import require_prices
-from telo_jupyter.calls.cache_store import CacheStore, is_cache_on
+from telo_jupyter.calls.cache_store import CacheStore
 from telo_jupyter.calls.keys import key_of
 from telo_jupyter.calls.recording.layer import Recording
 from telo_jupyter.calls.rows import BatchRow, BatchState, current_row, stops_the_batch
@@ -27,6 +27,7 @@ from telo_jupyter.errors import InvokeError, TeloError
 from telo_jupyter.modules.ai.chat.resource import ChatResource
 from telo_jupyter.plugin import Json, Progress, map_leaves, well_formed
 from telo_jupyter.plugin.calls.budget import Budget, budgets, spending
+from telo_jupyter.plugin.system.folders import is_cache_on
 from telo_jupyter.plugin.system.tasks import run_together
 from telo_jupyter.runtime.execute import bridge
 from telo_jupyter.runtime.execute.controllers import as_telo_error

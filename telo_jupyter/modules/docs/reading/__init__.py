@@ -1,0 +1,1 @@
+"""From `sources` to documents, and from a document to its passages."""

@@ -1,0 +1,46 @@
+from hypothesis import given
+from hypothesis import strategies as st
+
+from telo_jupyter.modules.docs.reading.documents import Section
+from telo_jupyter.modules.docs.reading.formats import markdown_sections
+from telo_jupyter.modules.docs.reading.splitting import LONGEST, split
+from tests.support.documents import write
+
+
+def sentences(count, word="Rule"):
+    return " ".join(f"{word} {n} is about leave." for n in range(count))
+
+
+def test_markdown_is_cut_at_its_headings_and_not_in_its_code():
+    text = "---\ntitle: T\n---\n# A\n## B\n```\n# no\n```\n## Bare\n## C\nc\n# D\n"
+    assert [(each.headings, each.text) for each in split(markdown_sections(text))] == [
+        ((), "title: T"),
+        (("A", "B"), "```\n# no\n```"),
+        (("A", "Bare"), "Bare"),
+        (("A", "C"), "c"),
+        (("D",), "D"),
+    ]
+
+
+def test_a_paragraph_is_a_passage_unless_it_is_short():
+    one, other = sentences(20), sentences(20, "Law")
+    passages = split([Section(f"Short.\n\n{one}\n\n{other}")])
+    assert [each.text for each in passages] == [f"Short.\n\n{one}", other]
+
+
+def test_no_passage_is_longer_than_the_model_reads(search, embedded):
+    write({"a.md": f"# Rules\n{sentences(200)}"})
+    found = search("a.md", contextSize=40)
+    assert max(len(text.split()) for text in embedded) <= 40
+    assert all(each["text"].endswith("leave.") for each in found)
+    assert sum(each["text"].count("Rule ") for each in found) == 200
+
+
+@given(
+    st.lists(st.sampled_from(["word ", "End. ", "\n", "\n\n", "x" * 900, "語" * 400]), max_size=40)
+)
+def test_nothing_is_lost(pieces):
+    text = "".join(pieces)
+    passages = [each.text for each in split([Section(text)])]
+    assert "".join("".join(passages).split()) == "".join(text.split())
+    assert all(0 < len(each) <= LONGEST for each in passages)

@@ -1,0 +1,168 @@
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from telo_jupyter import TeloError
+from telo_jupyter.calls import cache_store
+from telo_jupyter.plugin.system import indexes
+from tests.support.documents import Hashing, write
+
+pytestmark = pytest.mark.usefixtures("handbook")
+
+#: Prints each passage that it embeds, and kills itself once it has embedded `sys.argv[1]`.
+KERNEL = """
+import os, sys
+from telo_jupyter import Telo
+from tests.support import documents
+
+class Hashing(documents.Hashing):
+    left = int(sys.argv[1])
+
+    def embed(self, request):
+        if request["intent"] == "passage":
+            if self.left <= 0:
+                os.kill(os.getpid(), 9)
+            self.left -= len(request["texts"])
+            print(*request["texts"], sep="\\n", flush=True)
+        return super().embed(request)
+
+texts = [f"Room {n}" for n in range(600)]
+telo = Telo(globals())
+telo.declare(documents.EMBEDDING)
+telo.declare("{kind: Docs.Index, metadata: {name: Docs}, sources: ['python:texts'], "
+             "embedding: {kind: Self.Hashing}}")
+assert telo["Docs"].invoke(query="599")["passages"][0]["text"] == "Room 599"
+"""
+
+
+def kernel(most):
+    path = os.pathsep.join([str(Path(__file__).parents[3]), *sys.path])
+    command = [sys.executable, "-c", KERNEL, str(most)]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, env=os.environ | {"PYTHONPATH": path})
+
+
+def test_reopening_embeds_nothing(search, embedded):
+    first = search()
+    embedded.clear()
+    Path("docs/leave.md").touch()
+    assert search() == first
+    assert embedded == []
+
+
+def test_an_edit_is_seen_at_once_and_costs_only_what_changed(start, embedded):
+    docs = start()["Docs"]
+    docs.invoke(query="days")
+    embedded.clear()
+    path = Path("docs/leave.md")
+    path.write_text(path.read_text().replace("25", "30"))
+    assert docs.invoke(query="days")["passages"][0]["text"] == "Staff get 30 days."
+    assert embedded == ["Leave\n\nStaff get 30 days."]
+
+
+def test_a_deleted_files_passages_go_and_leave_no_trace_in_the_scores(search, monkeypatch):
+    write({"docs/old.txt": "Leave was once 20 days."})
+    search()
+    Path("docs/old.txt").unlink()
+    updated = search(query="days of leave")
+    [stored] = indexes.index_folder().glob("*.sqlite3")
+    assert b"Leave was once" not in stored.read_bytes()
+    monkeypatch.setenv("TELO_CACHE", "off")
+    assert search(query="days of leave") == updated
+
+
+def test_a_renamed_file_and_other_sources_cost_nothing(search, embedded):
+    search()
+    embedded.clear()
+    Path("docs/leave.md").rename("docs/absence.md")
+    assert search()[0]["source"] == "docs/absence.md"
+    assert len(search("docs/*.md")) == 2
+    assert embedded == []
+
+
+def test_another_model_never_meets_the_old_vectors(search, embedded, names):
+    search()
+    search(seed=1)
+    assert len(embedded) == 6
+
+    class Edited(names["Hashing"]):
+        def vector(self, text):
+            return super().vector(text)[::-1]
+
+    names["Hashing"] = Edited
+    search()
+    assert len(embedded) == 9
+
+
+def test_a_failed_build_is_never_searched_and_goes_on(start, names):
+    class Flaky(Hashing):
+        fails = True
+
+        def embed(self, request):
+            assert request["intent"] == "query" or not Flaky.fails, "Gone"
+            return super().embed(request)
+
+    names["Hashing"] = Flaky
+    docs = start()["Docs"]
+    for _ in range(2):
+        with pytest.raises(TeloError, match="Gone"):
+            docs.invoke(query="leave")
+    Flaky.fails = False
+    assert len(docs.invoke(query="leave")["passages"]) == 3
+
+
+def test_after_a_kill_two_kernels_embed_the_rest_once_between_them():
+    killed = kernel(256)
+    before = killed.communicate()[0].splitlines()
+    assert killed.returncode == -signal.SIGKILL
+    both = [kernel(600), kernel(600)]
+    after = [line for each in both for line in each.communicate()[0].splitlines()]
+    assert [each.returncode for each in both] == [0, 0]
+    assert len(before + after) == len({*before, *after}) == 600
+
+
+def test_two_applications_with_other_values_each_get_their_own(start, names):
+    one, other = start("python:texts")["Docs"], start("python:texts")["Docs"]
+    for docs, text in [(one, "A"), (other, "B"), (one, "A")]:
+        names["texts"] = [text]
+        assert [each["text"] for each in docs.invoke(query="x")["passages"]] == [text]
+
+
+def test_it_is_private_and_part_of_the_cache(start, embedded):
+    docs = start()["Docs"]
+    docs.invoke(query="leave")
+    [stored] = indexes.index_folder().glob("*.sqlite3")
+    assert (stored.stat().st_mode & 0o777, stored.parent.stat().st_mode & 0o777) == (0o600, 0o700)
+    assert indexes.sizes() == [stored.stat().st_size]
+    cache_store.clear()
+    assert indexes.sizes() == []
+    assert len(docs.invoke(query="leave")["passages"]) == 3
+    assert len(embedded) == 6
+
+
+def test_with_the_cache_off_it_lasts_as_long_as_the_resource(start, embedded, cache, monkeypatch):
+    monkeypatch.setenv("TELO_CACHE", "off")
+    docs = start()["Docs"]
+    assert docs.invoke(query="leave") == docs.invoke(query="leave")
+    assert len(embedded) == 3
+    assert not list(cache.iterdir())
+
+
+def test_one_that_is_long_unused_is_deleted(search):
+    search()
+    [old] = indexes.index_folder().glob("*.sqlite3")
+    os.utime(old, (0, 0))
+    search("docs/*.md")
+    assert not old.exists()
+
+
+def test_a_damaged_one_says_what_to_do_and_harms_no_other(search):
+    search()
+    [stored] = indexes.index_folder().glob("*.sqlite3")
+    stored.write_bytes(b"x" * 5000)
+    with pytest.raises(TeloError, match="Delete the file, or run %telo cache clear"):
+        search()
+    assert len(search("docs/*.md")) == 2
