@@ -85,7 +85,7 @@ class Context(Protocol):
         """Inside it, the resources of the `scoped` fields exist afresh."""
 
     def outside_batch(self) -> AbstractContextManager[None]:
-        """Calls made inside belong to no row of a batch, as those that prepare for all rows."""
+        """Calls made inside prepare for all rows, so they count towards no row and no call."""
 
     def shared(self, factory: Callable[[], T]) -> T:
         """The one object that `factory` makes for all resources of this runtime."""

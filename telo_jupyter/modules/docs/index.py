@@ -135,7 +135,7 @@ class Index:
             if self._faults[0] != contents.digest:
                 self._faults = contents.digest, await store.run(Store.faults)
             passages = await store.run(Store.search, query, vector, most)
-        return {"passages": passages, "usage": embedded.usage}
+        return {"passages": passages}
 
     def _require_extra(self) -> None:
         if not all(map(find_spec, _PACKAGES)):

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from telo_jupyter.modules.docs.reading.documents import Section, digest_of
 from telo_jupyter.modules.docs.reading.splitting import LONGEST, fitted
 from telo_jupyter.modules.embedding.model import EmbeddingModel
-from telo_jupyter.plugin import Json
 
 _PROBE = "Which model is this?"
 
@@ -15,7 +14,6 @@ class EmbeddedQuery:
     vector: list[float]
     #: A digest that is the same for vectors that can be compared.
     model: str
-    usage: Json
 
 
 async def embed_query(query: str, model: EmbeddingModel, limit: int | None) -> EmbeddedQuery:
@@ -27,7 +25,7 @@ async def embed_query(query: str, model: EmbeddingModel, limit: int | None) -> E
     reply = await model.embed({"texts": texts, "intent": "query"})
     vector, *probes = reply["embeddings"]
     identity = digest_of(await model.identity(), len(vector), *map(_extremes, probes))
-    return EmbeddedQuery(vector, identity, reply["usage"])
+    return EmbeddedQuery(vector, identity)
 
 
 def _extremes(vector: list[float]) -> list[tuple[int, float]]:

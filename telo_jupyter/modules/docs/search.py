@@ -7,8 +7,8 @@ from typing import Any, Protocol
 from telo_jupyter.errors import InvokeError
 from telo_jupyter.modules.ai.tools.provider import ToolProvider
 from telo_jupyter.modules.embedding.model import EmbeddingModel
-from telo_jupyter.plugin import Json, well_formed
-from telo_jupyter.plugin.calls import Call
+from telo_jupyter.plugin import Controller, Json, well_formed
+from telo_jupyter.plugin.calls import Call, Parts
 
 DEFAULT_TOP_K = 5
 MAX_TOP_K = 1_000
@@ -34,6 +34,11 @@ class SearchCall(Call):
     Its address is a digest of the documents. So `auto` searches again once one has changed,
     while `replay` reads none of them.
     """
+
+    async def send(self) -> Parts:
+        reply = await self.instance.call(Controller.invoke, self.request)
+        # What its query was charged, so that a replayed table shows the same tokens.
+        yield reply | {"usage": (self.totals.usage + self.totals.cached_usage).to_dict()}
 
     def from_entry(self, entry: Json) -> list[Json]:
         [reply] = super().from_entry(entry)

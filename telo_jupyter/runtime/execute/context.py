@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from telo_jupyter.calls.rows import current_row
 from telo_jupyter.plugin import Instance, Progress, Stream
+from telo_jupyter.plugin.calls import current_call
 from telo_jupyter.runtime.compile.declaration import Declaration
 from telo_jupyter.runtime.execute import bridge, user_threads
 from telo_jupyter.runtime.execute.evaluation import Evaluation
@@ -113,11 +114,12 @@ class ControllerContext:
 
     @contextmanager
     def outside_batch(self) -> Iterator[None]:
-        token = current_row.set(None)
+        row, call = current_row.set(None), current_call.set(None)
         try:
             yield
         finally:
-            current_row.reset(token)
+            current_call.reset(call)
+            current_row.reset(row)
 
     async def target(self, target: str) -> Any:
         return await self._runtime.target(target, self.directory)

@@ -88,7 +88,7 @@ def test_a_batch_builds_once_and_charges_a_row_for_its_query_alone(start, embedd
     table = start()["Docs"].map(["wifi", "days", "nine"], topK=1)
     assert [row[0]["text"][:5] for row in table.passages] == ["The w", "Staff", "Phone"]
     assert len(embedded) == 3
-    assert table.total_tokens.nunique() == 1
+    assert table.total_tokens.sum() <= 15  # Each query has a word, and the probe four.
 
 
 @pytest.mark.real_model
