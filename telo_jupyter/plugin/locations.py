@@ -16,7 +16,7 @@ class Locates:
     path: Callable[[str, Path], str | None] = lambda text, folder: None
     #: The Python target that the text names, if any.
     target: Callable[[str], str | None] = lambda text: None
-    #: The paths are glob patterns.
+    #: A path that names nothing is a glob pattern.
     are_patterns: bool = False
     #: The values of a mapping count too.
     in_mappings: bool = False

@@ -94,3 +94,16 @@ def test_two_workers_write_long_lines_to_one_recording(telo, model, server):
     assert list(results[0].text.str.partition(" #")[0]) == list(rows)
     assert results[1].equals(results[0])
     assert len(server.requests) == 400
+
+
+def test_a_prompt_takes_its_inputs_from_each_partition(telo, model, server):
+    telo.declare("""
+        kind: Ai.Prompt
+        metadata: {name: P}
+        model: !ref M
+        template: "${{ inputs.verb }} ${{ inputs.number }}"
+    """)
+    prompt, rows = telo["P"], pd.DataFrame({"number": range(8)})
+    meta = prompt.map(rows.head(0), verb="Say")
+    answers = dd.from_pandas(rows, npartitions=2).map_partitions(prompt.map, verb="Say", meta=meta)
+    assert list(answers.compute().text.str.partition(" #")[0]) == [f"Say {n}" for n in range(8)]

@@ -71,7 +71,8 @@ class Relocation:
         if not path or path.startswith("~") or Path(path).is_absolute():
             return text
         head, _, tail = text.rpartition(path)
-        if not (mark.are_patterns and mark.target(text) is None):
+        is_pattern = mark.are_patterns and mark.target(text) is None
+        if not is_pattern or os.path.exists(home / path):  # noqa: PTH110
             return head + self._path_from_folder(home / path) + tail
         # The way to the old folder is no pattern, whatever its names hold.
         way = glob.escape(self._path_from_folder(home.resolve()))
