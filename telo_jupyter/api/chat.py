@@ -41,7 +41,7 @@ class ChatRun:
 
     def preview(self) -> Json:
         inputs = bridge.run(partial(self._resource.filled, self._inputs))
-        request = bridge.run(self._resource.chat).preview(inputs)
+        request = bridge.run(partial(bridge.run(self._resource.chat).preview, inputs))
         return dict(mask_values(request, maskable(self._resource.instance.protected())))
 
     async def answer(self, streaming: bool = False) -> Result:

@@ -10,6 +10,7 @@ from telo_jupyter.calls.prices import Prices
 from telo_jupyter.calls.recording.layer import Recording
 from telo_jupyter.calls.retries import Retries
 from telo_jupyter.calls.samples import Samples
+from telo_jupyter.calls.tracing import Tracing
 from telo_jupyter.calls.usage import UsageCounter
 from telo_jupyter.plugin.calls import Call, Parts
 
@@ -22,7 +23,8 @@ class Layer(Protocol):
 
 
 LAYERS: Sequence[type[Layer]] = (
-    UsageCounter,  # Outermost, so that it counts reused answers too.
+    Tracing,
+    UsageCounter,  # Outside the stores, so that it counts reused answers too.
     Samples,
     Recording,
     Cache,

@@ -45,6 +45,9 @@ class ToolRun:
     content: str | list[Json] = ""
     #: Set when the tool returned a DataFrame.
     table: Table | None = field(default=None, repr=False)
+    #: Set when the tool searched an index. They are the run's sources from `first_number` on.
+    passages: list[Json] = field(default_factory=list, repr=False)
+    first_number: int = field(default=1, repr=False)
     printed: str = ""
     #: What it passed to `display`, each as a media type and its data. The model sees none of it.
     displayed: tuple[tuple[str, str], ...] = field(default=(), repr=False)
@@ -126,6 +129,8 @@ class Result:
     #: Of all turns: the sources that the model named, and the pictures that it made.
     citations: list[Json] = field(default_factory=list)
     images: list[Json] = field(default_factory=list)
+    #: The passages that the model was given by `context` or a search tool. [1] cites the first.
+    sources: list[Json] = field(default_factory=list)
     #: Summed over its own turns. A nested agent's result has its own.
     usage: Usage = field(default_factory=Usage)
     #: Whether `usage` lacks a turn that was cut off, or that reported no tokens.
@@ -205,6 +210,7 @@ class Result:
             "otherChoices": self.other_choices,
             "citations": self.citations,
             "images": self.images,
+            "sources": self.sources,
         }
         return {
             **({"usage": usage} if usage else {}),

@@ -3,7 +3,7 @@
 import json
 
 from telo_jupyter.modules.ai.result import Result
-from telo_jupyter.notebook.views import captions, tool_calls
+from telo_jupyter.notebook.views import captions, passages, tool_calls
 from telo_jupyter.notebook.views.html import markup
 from telo_jupyter.notebook.views.html.highlight import listing
 from telo_jupyter.notebook.views.html.markdown import GrowingMarkdown, link, rendered
@@ -25,7 +25,7 @@ def thinking(text: str) -> str:
 def body(result: Result) -> str:
     """The answer's text. An answer that was asked for as data is shown as JSON."""
     if not result.typed:
-        return rendered(result.text)
+        return passages.with_citations(rendered(result.text), result.sources)
     try:
         text = json.dumps(json.loads(result.text, parse_float=_exact), indent=2, ensure_ascii=False)
     except (ValueError, RecursionError):
@@ -74,7 +74,12 @@ def ending(result: Result, *, live: bool = False) -> str:
 
 
 def whole(result: Result) -> str:
-    return reasoning(result.reasoning) + body(result) + ending(result)
+    return (
+        reasoning(result.reasoning)
+        + body(result)
+        + passages.section(result.sources)
+        + ending(result)
+    )
 
 
 class GrowingReply:
@@ -103,4 +108,10 @@ class LiveAnswer:
         *settled, last = self._reply.blocks(
             result.reasoning, result.text, typed=result.typed, thinks=result.state == "running"
         )
-        return [*settled, last + ending(result, live=True)]
+        blocks = [*settled, last]
+        if not result.typed:
+            blocks = [passages.with_citations(block, result.sources) for block in blocks]
+        if result.sources:
+            # A block of their own is sent once, and what was opened in it stays open.
+            blocks += [passages.section(result.sources), ""]
+        return [*blocks[:-1], blocks[-1] + ending(result, live=True)]

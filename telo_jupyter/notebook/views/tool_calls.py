@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from telo_jupyter.modules.ai.content.frames import MAX_CELL_CHARACTERS, MAX_COLUMNS
 from telo_jupyter.modules.ai.result import Table, ToolRun
-from telo_jupyter.notebook.views import captions
+from telo_jupyter.notebook.views import captions, passages
 from telo_jupyter.notebook.views.html import foreign, markup, tables
 from telo_jupyter.notebook.views.html.highlight import listing
 from telo_jupyter.notebook.views.html.markdown import opening_words, rendered
@@ -99,6 +99,8 @@ def outcome(call: ToolRun) -> str:
     """What the call gave, in a few words."""
     if call.table:
         return _shape(call.table)
+    if call.passages:
+        return passages.summary(call.passages)
     if _returns_an_answer(call):
         return opening_words(call.nested[-1].text, 80) or "no text"
     text, images = split_content(call)
@@ -189,6 +191,8 @@ def _result(call: ToolRun, text: str, images: list[Json]) -> str:
     if call.state == "done":
         if call.table:
             return _table(call.table)
+        if call.passages:
+            return passages.listing(call.passages, call.first_number)
         language = "json" if text.startswith(("{", "[")) else ""
         shown = _long_text(text, language, boxed=True) if text or not images else ""
         if _returns_an_answer(call):

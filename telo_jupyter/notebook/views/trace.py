@@ -1,7 +1,7 @@
 """An agent's run: a header, a card for each step, and the answer."""
 
 from telo_jupyter.modules.ai.result import Result, Step, ToolRun
-from telo_jupyter.notebook.views import captions, reply, tool_calls
+from telo_jupyter.notebook.views import captions, passages, reply, tool_calls
 from telo_jupyter.notebook.views.html import markup
 from telo_jupyter.notebook.views.html.markdown import rendered
 
@@ -29,6 +29,7 @@ class Trace:
             cards += _open_card(
                 number, step, [text, *(self.call(result, step, c) for c in step.calls)]
             )
+        cards.append(passages.section(result.sources))
         return self.header(result) + "".join(cards) + reply.ending(result, live=self._live)
 
     def header(self, result: Result) -> str:
@@ -153,6 +154,8 @@ class LiveTrace:
             self._settled_steps = len(ended)
             self._reply, self._calls = reply.GrowingReply(), {}
         *current, last = self._current(*steps[-1]) if running and steps else [""]
+        if result.sources:
+            current, last = [*current, last, passages.section(result.sources)], ""
         ending = reply.ending(result, live=True)
         return [self._trace.header(result), *self._settled, *current, last + ending]
 
@@ -174,7 +177,7 @@ def version(result: Result) -> object:
         (step.text, step.finish_reason, step.tool_seconds, *map(_call_version, step.calls))
         for step in result.iterations[-1:]
     ]
-    about = result.state, result.model, result.replayed, len(result.iterations)
+    about = result.state, result.model, result.replayed, len(result.iterations), len(result.sources)
     return about, result.text, result.reasoning, latest
 
 

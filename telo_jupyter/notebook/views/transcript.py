@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from textwrap import indent
 
 from telo_jupyter.modules.ai.result import Result, ToolRun
-from telo_jupyter.notebook.views import captions, reply, tool_calls
+from telo_jupyter.notebook.views import captions, passages, reply, tool_calls
 from telo_jupyter.notebook.views.html.markup import clean, counted
 
 _MOST_LINES = 12
@@ -22,7 +22,10 @@ def text(result: Result) -> str:
         " ".join(clean(f"{number}: {title} {url}").split())
         for number, (title, url) in enumerate(reply.sources(result), 1)
     ]
-    lines = filter(None, [images, *sources, captions.notice(result), captions.footer(result)])
+    given = [f"{number}: {passages.title(each)}" for number, each in enumerate(result.sources, 1)]
+    lines = filter(
+        None, [images, *given, *sources, captions.notice(result), captions.footer(result)]
+    )
     gap = "" if not so_far else "\n" if so_far.endswith("\n") else "\n\n"
     return so_far + gap + "\n".join(f"[{line}]" for line in lines)
 
@@ -58,6 +61,8 @@ def _outcome(call: ToolRun) -> Iterator[str]:
     for nested in call.nested:
         yield indent(text(nested), "| ", lambda _: True) + "\n"
     content, images = tool_calls.split_content(call)
+    if call.passages:
+        content = passages.summary(call.passages)
     if call.state != "done":
         content = content.removeprefix("Error: ")
     if images:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, Protocol, TypeVar
 
 from telo_jupyter.plugin.calls.cost import Pricing, Totals
+from telo_jupyter.plugin.calls.spans import Span
 from telo_jupyter.plugin.calls.usage import Usage
 from telo_jupyter.plugin.resources import Controller, Instance, Resource
 from telo_jupyter.plugin.values import Json
@@ -83,6 +84,8 @@ class Call:
 
     #: Whether someone watches the parts arrive.
     streaming = False
+    #: What its span is named for: one of OpenTelemetry's GenAI operations, where one fits.
+    operation = "invoke"
     #: Whether asking again gives the same, so that identical requests share one stored answer.
     has_one_answer = False
     #: Whether another service is asked if this one fails, so that no outage is waited out.
@@ -139,6 +142,9 @@ class Call:
 
     def usage(self, last: Json) -> Usage:
         return Usage.from_dict(last.get("usage"))
+
+    def describe(self, span: Span, parts: list[Json]) -> None:
+        """Add to its span what is particular to this type of call. `parts` may end early."""
 
     def to_entry(self, parts: list[Json]) -> Json:
         """The members that store a whole answer."""

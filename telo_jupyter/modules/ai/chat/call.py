@@ -11,13 +11,17 @@ from telo_jupyter.modules.ai import shapes
 from telo_jupyter.modules.ai.chat.parts import DELTA_MEMBERS, parts_of, reply_of
 from telo_jupyter.modules.ai.chat.provider import provider_parts
 from telo_jupyter.modules.ai.reading.thinking import split_unopened
+from telo_jupyter.modules.ai.spans import describe_chat
 from telo_jupyter.plugin import Instance, Json
 from telo_jupyter.plugin.calls import Call, Parts
+from telo_jupyter.plugin.calls.spans import Span
 
 _LETTERS = {"text-delta": "t", "reasoning-delta": "r", "tool-call": "c"}
 
 
 class ChatCall(Call):
+    operation = "chat"
+
     def __init__(self, model: Instance, settings: Json, request: Json, streaming: bool) -> None:
         super().__init__(model, settings, request)
         self.streaming = streaming
@@ -38,6 +42,10 @@ class ChatCall(Call):
 
     def is_failure(self, part: Json) -> bool:
         return "error" in (part["type"], part.get("finishReason"))
+
+    def describe(self, span: Span, parts: list[Json]) -> None:
+        reply = reply_of(part for part in parts if part["type"] != "error")
+        describe_chat(span, self.settings, self.request, reply)
 
     def to_entry(self, parts: list[Json]) -> Json:
         """The reply, and how it was split, so that a replay encodes to the same bytes."""

@@ -16,9 +16,13 @@ from telo_jupyter.modules.ai.chat.question import Question
 from telo_jupyter.modules.ai.chat.turn import Turn
 from telo_jupyter.modules.ai.result import Result, Step, ToolRun
 from telo_jupyter.modules.ai.session import calling
+from telo_jupyter.modules.ai.sources.passages import listed
+from telo_jupyter.modules.ai.sources.retrieval import Retriever
+from telo_jupyter.modules.ai.spans import traced_run
 from telo_jupyter.plugin import Instance, Json
 from telo_jupyter.plugin.calls import Parts, model_name
 from telo_jupyter.plugin.calls.budget import ERR_MAX_COST
+from telo_jupyter.plugin.calls.spans import is_tracing
 
 _NOT_FINISHED = "Error: the run ended before this call was finished."
 
@@ -59,6 +63,7 @@ class Chat:
     #: The resource's own `system`, `options` and `schema`.
     fields: Json = field(default_factory=dict)
     agent: AgentSettings | None = None
+    retriever: Retriever | None = None
     #: A model called directly: its tool calls are the answer, and its parts pass unchanged.
     is_model: bool = False
 
@@ -83,11 +88,16 @@ class Chat:
 
     def converse(self, inputs: Json, result: Result, streaming: bool) -> Parts:
         """Telo's stream parts, while `result` fills in. Every failure is raised."""
-        return Conversation(self, self.question(inputs), result).parts(streaming)
+        parts = Conversation(self, self.question(inputs), result).parts(streaming)
+        if self.agent and is_tracing():
+            return traced_run(parts, result, self.model.protected)
+        return parts
 
-    def preview(self, inputs: Json) -> Json:
+    async def preview(self, inputs: Json) -> Json:
         """The first request that `inputs` would lead to, with the model's name and options."""
         question = self.question(inputs)
+        if self.retriever:
+            await self.retriever.add_passages(question, notices=[])
         request, own = question.request(question.messages), self.model_settings.get("options")
         options = {**(own if isinstance(own, dict) else {}), **request["options"]}
         return {"model": model_name(self.model, self.model_settings), **request, "options": options}
@@ -111,6 +121,8 @@ class Conversation:
         if tool := calling().tool:
             tool.nested.append(result)
         try:
+            if retriever := self.chat.retriever:
+                result.sources = await retriever.add_passages(self.question, result.notices)
             async with aclosing(self._loop(streaming)) as parts:
                 async for part in parts:
                     yield part
@@ -199,6 +211,7 @@ class Conversation:
                 finally:
                     step.tool_seconds += time.monotonic() - started
                 for call in group:
+                    self._number_passages(call)
                     yield {"type": "tool-result", "toolResult": call.to_result()}
         except TeloError as error:
             code = "ERR_AGENT_TOOL_ERROR" if isinstance(error, UncodedError) else error.code
@@ -213,6 +226,13 @@ class Conversation:
         step = result.iterations[-1]
         result.text, result.reasoning, result.stopped_by = step.text, step.reasoning, "maxCost"
         return step
+
+    def _number_passages(self, call: ToolRun) -> None:
+        """What a search found joins the run's sources, in the order of the calls."""
+        if call.passages:
+            call.first_number = len(self.result.sources) + 1
+            call.content = listed(call.passages, call.first_number)
+            self.result.sources = [*self.result.sources, *call.passages]
 
     def _discard_answers(self, code: str) -> None:
         for call in self._answers:
@@ -229,9 +249,11 @@ class Conversation:
                 call.state, call.content = "interrupted", _NOT_FINISHED
         if step.finish_reason and step.calls and result.messages[-1]["role"] == "assistant":
             for call in step.calls:
-                result.messages.append(
-                    {"role": "tool", "content": call.content, "toolCallId": call.id}
-                )
+                kept = call.content
+                if call.passages:
+                    self.question.sent_as[len(result.messages)] = call.content
+                    kept = listed(call.passages, first_number=None)
+                result.messages.append({"role": "tool", "content": kept, "toolCallId": call.id})
             step.messages = list(result.messages)
 
     def _accepts(self, answer_type: AnswerType, step: Step) -> bool:

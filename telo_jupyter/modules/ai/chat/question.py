@@ -7,7 +7,7 @@ from typing import Any
 
 from telo_jupyter.errors import InvokeError
 from telo_jupyter.modules.ai.chat.answer_type import AnswerType
-from telo_jupyter.modules.ai.content.values import joined
+from telo_jupyter.modules.ai.content.values import Content, joined
 from telo_jupyter.modules.ai.result import Result, Step
 from telo_jupyter.plugin import Json, map_leaves
 
@@ -22,6 +22,8 @@ class Question:
     wants_confidence: bool = False
     #: Follows the system text in each request, and is no part of the conversation that is kept.
     instructions: str = ""
+    #: By position, the messages that this run sends with numbered passages. They are kept without.
+    sent_as: dict[int, Content] = field(default_factory=dict)
 
     @classmethod
     def of(cls, inputs: Json, fields: Json, label: str) -> Question:
@@ -52,6 +54,11 @@ class Question:
 
     def request(self, messages: list[Json]) -> Json:
         """A copy, so that a provider that edits its input cannot change the conversation."""
+        if self.sent_as:
+            messages = [
+                {**each, "content": self.sent_as.get(position, each["content"])}
+                for position, each in enumerate(messages)
+            ]
         if self.instructions:
             messages = _with_instructions(messages, self.instructions)
         request: Json = {"messages": messages, "options": self.options}

@@ -11,7 +11,18 @@ from telo_jupyter.modules.ai.chat.conversation import Chat
 from telo_jupyter.modules.ai.chat.model import Model
 from telo_jupyter.modules.ai.chat.resource import ChatResource, drain, with_error_part
 from telo_jupyter.modules.ai.result import Result
-from telo_jupyter.plugin import Config, Context, Expression, Json, Kind, RefersTo, Stream, walk
+from telo_jupyter.modules.ai.sources.retrieval import Retriever
+from telo_jupyter.plugin import (
+    Config,
+    Context,
+    Expression,
+    Json,
+    Kind,
+    RefersTo,
+    Resource,
+    Stream,
+    walk,
+)
 from telo_jupyter.plugin.calls import Parts
 from telo_jupyter.plugin.locations import Locates
 from telo_jupyter.plugin.targets import python_target, target_fault
@@ -35,6 +46,10 @@ class TextConfig(Config):
         description="A JSON Schema for the answer, which arrives in `value`, or `python:TARGET` "
         "for a Python type.",
     )
+    context: Annotated[Resource | None, RefersTo("Telo.Invocable")] = Field(
+        None, description="An index, such as a `Docs.Index`, whose passages go with each question."
+    )
+    max_passages: int = Field(3, ge=1, description="The most passages that `context` adds.")
 
     @field_validator("schema_")
     @classmethod
@@ -79,7 +94,14 @@ class Text:
             "options": config.options,
             "schema": await self._schema(),
         }
-        return replace(of_model, label=self.context.label, fields=fields, is_model=False)
+        own = replace(of_model, label=self.context.label, fields=fields, is_model=False)
+        return self._with_context(own)
+
+    def _with_context(self, chat: Chat) -> Chat:
+        if self.config.context is None:
+            return chat
+        retriever = Retriever(self.config.context, self.config.max_passages, chat.model_settings)
+        return replace(chat, retriever=retriever)
 
     async def _schema(self) -> Any:
         """A type is looked up for each run, so that a redefined class takes effect."""

@@ -7,6 +7,7 @@ from telo_jupyter.modules.ai.chat.call import ChatCall
 from telo_jupyter.modules.ai.chat.parts import DELTA_MEMBERS
 from telo_jupyter.modules.ai.reading.thinking import split_unopened
 from telo_jupyter.modules.ai.result import Result, Step, ToolRun
+from telo_jupyter.modules.ai.sources.citations import without_citations
 from telo_jupyter.plugin import Json
 from telo_jupyter.plugin.calls.usage import Usage
 
@@ -60,6 +61,8 @@ class Turn:
         if (call.totals.calls or self.ending) and self.step.usage.total_tokens is None:
             self.result.has_uncounted_turns = True
         message: Json = {"role": "assistant", "content": self.step.text}
+        if self.result.sources and not self.result.typed:
+            message["content"] = without_citations(self.step.text, len(self.result.sources))
         if self.ending and self._calls:
             message["toolCalls"] = self._calls
         if "providerData" in self.ending:

@@ -89,7 +89,11 @@ class Prompt(Text):
             "schema": await self._schema(),
         }
         fields = beneath.fields | {name: each for name, each in own.items() if each is not None}
-        return replace(beneath, label=self.context.label, fields=fields, is_model=False)
+        chat = replace(beneath, label=self.context.label, fields=fields, is_model=False)
+        chat = self._with_context(chat)
+        if chat.retriever:
+            return replace(chat, retriever=replace(chat.retriever, examples=len(config.examples)))
+        return chat
 
     async def filled(self, inputs: Json, reader: PromptReader) -> Json:
         template = await self.template()

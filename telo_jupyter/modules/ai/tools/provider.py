@@ -9,6 +9,7 @@ from telo_jupyter.modules.ai import shapes
 from telo_jupyter.modules.ai.chat.resource import ChatResource
 from telo_jupyter.modules.ai.result import Result
 from telo_jupyter.modules.ai.session import calling_with
+from telo_jupyter.modules.ai.sources.citations import without_citations
 from telo_jupyter.plugin import Config, Context, Json, Kind, PerCall, RefersTo, Resource
 
 
@@ -135,7 +136,10 @@ class Tools:
 
 def _for_a_model(answer: Result) -> Json:
     """Another agent's trace and reasoning stay in its own card; its caller pays for the answer."""
-    return {k: v for k, v in answer.to_dict().items() if k not in ("steps", "reasoning")}
+    told = answer.to_dict()
+    if answer.sources and not answer.typed:
+        told["text"] = without_citations(answer.text, len(answer.sources))
+    return {k: v for k, v in told.items() if k not in ("steps", "reasoning", "sources")}
 
 
 TOOL_PROVIDER = Kind(

@@ -14,6 +14,8 @@ from telo_jupyter.modules.ai.content.cutting import masked_and_cut
 from telo_jupyter.modules.ai.content.figures import noting_open_figures
 from telo_jupyter.modules.ai.result import ToolRun
 from telo_jupyter.modules.ai.session import calling_with
+from telo_jupyter.modules.ai.sources.passages import Found, fitting, listed
+from telo_jupyter.modules.ai.spans import note_refused, tool_span
 from telo_jupyter.modules.ai.tools.approval import Approver
 from telo_jupyter.modules.ai.tools.printing import capturing_prints
 from telo_jupyter.modules.ai.tools.selection import Tool
@@ -57,6 +59,8 @@ class ToolRunner:
 
     async def run(self, group: list[ToolRun]) -> None:
         admitted = [call for call in group if await self._admit(call)]
+        for refused in (call for call in group if call not in admitted):
+            note_refused(refused, self.protected)
         if len(admitted) == 1:
             return await self._run(admitted[0])
         return await run_together(map(self._run, admitted))
@@ -87,6 +91,10 @@ class ToolRunner:
         return tool
 
     async def _run(self, call: ToolRun) -> None:
+        with tool_span(call, self.protected):
+            await self._call(call)
+
+    async def _call(self, call: ToolRun) -> None:
         tool, started = self.tools[call.name], time.monotonic()
         limit = self.limits.max_characters
         call.state = "running"
@@ -99,6 +107,8 @@ class ToolRunner:
             ):
                 async with pausable_timeout(self.limits.timeout):
                     value = await tool.provider.call_tool(tool.own_name, copy_of(call.arguments))
+                    if isinstance(value, Found):
+                        value = self._take_passages(call, value)
                     told = await values.of_tool_result(value, limit, self.context)
         except TimeoutError:
             message = (
@@ -116,6 +126,12 @@ class ToolRunner:
             call.state = "done"
         finally:
             call.seconds = time.monotonic() - started
+
+    def _take_passages(self, call: ToolRun, found: Found) -> str:
+        """Whole ones, within the limit. The conversation numbers them."""
+        passages = mask_values(found["passages"], self._secrets())
+        call.passages = fitting(passages, self.limits.max_characters)
+        return listed(call.passages or passages, first_number=None)
 
     def _fail(self, call: ToolRun, error: TeloError) -> None:
         message = error.message

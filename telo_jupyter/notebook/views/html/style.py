@@ -24,6 +24,11 @@ STYLES = {
     "aside": f"margin:4px 0 8px 4px;padding-left:12px;border-left:{_LINE};opacity:.8",
     "warning": f"{_NOTE} {_AMBER};background:rgba(230,150,20,.12)",
     "error": f"{_NOTE} {_RED};background:rgba(229,83,75,.1);white-space:pre-wrap",
+    "sources": "margin:8px 0 4px",
+    "inline": "display:inline",
+    "citation": f"display:inline;cursor:pointer;color:{_BLUE}",
+    "passage": f"{_NOTE} rgba(128,128,128,.4);background:{_TINT};white-space:pre-wrap;"
+    "font-size:.92em;font-weight:normal;font-style:normal",
     "paragraph": "margin:0 0 8px",
     "paragraph-rtl": "margin:0 0 8px;text-align:right",
     "list-rtl": "text-align:right;padding-left:0;padding-right:2em",
