@@ -75,6 +75,8 @@ class BatchFacts:
     read: list[Any]
     protected: Callable[[], Sequence[str]]
     is_recording: bool
+    #: What to call a row, by its position, where the rows are picked from a larger table.
+    label_of: Callable[[int], Any] | None = None
     #: False for a function or a sequence.
     can_resume: bool = True
 
@@ -164,6 +166,10 @@ class BatchFacts:
         answered = [*map(_title, fields or ["text"]), *remarks]
         return Sample([one_line(str(name), 40) for name in ["", *names, *answered]], rows)
 
+    def shown(self, position: int, cell: Any, limit: int, column: Any = "") -> str:
+        """A value that belongs to that row, on one line."""
+        return _shown(cell, limit, self._secrets_of(position), column)
+
     def _inputs(self, position: int) -> dict[Any, Any]:
         item = self.rows.items[position]
         if not isinstance(item, Row | dict):
@@ -174,6 +180,7 @@ class BatchFacts:
     def _label(self, position: int, known: Sequence[str]) -> str:
         index = self.rows.index
         label = position if index is None else index[position : position + 1].tolist()[0]
+        label = self.label_of(position) if self.label_of else label
         return _shown(label, 30, known, getattr(index, "name", ""))
 
     def _secrets_of(self, position: int) -> list[str]:

@@ -1,6 +1,8 @@
 """A batch while it runs."""
 
 import time
+from collections.abc import Callable
+from functools import partial
 
 from IPython.core.getipython import get_ipython
 
@@ -17,44 +19,60 @@ _SHORTEST_PAUSE, _LONGEST_PAUSE, _PAUSE_PER_SECOND = 0.3, 2.0, 0.1
 
 
 def open_view(facts: BatchFacts) -> View:
+    results = facts.results
+    return open_live(
+        partial(blocks_of, facts), lambda: saved.body(facts, None), lambda: results.is_stopping
+    )
+
+
+def open_live(
+    paint: Callable[[Progress | None], list[str]],
+    ending: Callable[[], str],
+    is_stopping: Callable[[], bool],
+) -> View:
+    """`paint` gives the blocks to show, and `ending` what a reloaded page is left with."""
     has_kernel = getattr(get_ipython(), "kernel", None) is not None
-    return _BatchView(facts) if has_kernel else TextProgressBar()
+    return _LiveView(paint, ending, is_stopping) if has_kernel else TextProgressBar()
 
 
-class _BatchView:
-    def __init__(self, facts: BatchFacts) -> None:
+def blocks_of(facts: BatchFacts, progress: Progress | None) -> list[str]:
+    latest = facts.sample(reversed(list(facts.results.tally.latest)), 100)
+    return [
+        _heading(facts) + markup.div("warning", markup.text(_waiting(facts, progress))),
+        blocks.charts(facts.charts()),
+        blocks.table(latest, live=True),
+        blocks.failures(facts.failures(), with_advice=False),
+    ]
+
+
+class _LiveView:
+    def __init__(
+        self,
+        paint: Callable[[Progress | None], list[str]],
+        ending: Callable[[], str],
+        is_stopping: Callable[[], bool],
+    ) -> None:
         from telo_jupyter.notebook.views.widgets import WidgetColumn
 
-        self._facts = facts
+        self._paint, self._ending, self._is_stopping = paint, ending, is_stopping
         self._column = WidgetColumn(every_run=True)
         self._opened_at = time.monotonic()
         self._drawn_at = 0.0
         self.draw(None)
 
     def draw(self, progress: Progress | None, *, now: bool = False) -> None:
-        facts, moment = self._facts, time.monotonic()
+        moment = time.monotonic()
         pause = min(_LONGEST_PAUSE, (moment - self._opened_at) * _PAUSE_PER_SECOND)
-        if now or facts.results.is_stopping:
+        if now or self._is_stopping():
             pause = 0
         if moment - self._drawn_at < max(pause, _SHORTEST_PAUSE):
             return
         self._drawn_at = moment
-        latest = facts.sample(reversed(list(facts.results.tally.latest)), 100)
-        self._column.show(
-            [
-                _heading(facts) + markup.div("warning", markup.text(_waiting(facts, progress))),
-                blocks.charts(facts.charts()),
-                blocks.table(latest, live=True),
-                blocks.failures(facts.failures(), with_advice=False),
-            ]
-        )
+        self._column.show(self._paint(progress))
 
     def close(self) -> None:
         self._column.hide()
-        live.retire(self._column, self._opened_at, self._paint_the_end)
-
-    def _paint_the_end(self) -> None:
-        self._column.show([saved.body(self._facts, None)])
+        live.retire(self._column, self._opened_at, lambda: self._column.show([self._ending()]))
 
 
 def _heading(facts: BatchFacts) -> str:

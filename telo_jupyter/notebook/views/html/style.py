@@ -94,6 +94,13 @@ STYLES = {
     "text-overflow:ellipsis",
     "index": "text-align:right;vertical-align:top;padding:4px 8px;width:1%;white-space:nowrap;"
     "opacity:.7",
+    "panels": "display:flex;flex-wrap:wrap;column-gap:28px;margin-top:10px",
+    "panel": "max-width:100%",
+    "panel-rest": "flex:1;min-width:300px",
+    "range": "display:flex;width:160px;height:10px;background:rgba(128,128,128,.2)",
+    "band": "background:rgba(43,136,224,.45)",
+    "notch": f"min-width:3px;background:{_BLUE}",
+    "key": "display:inline-block;width:20px;margin-right:5px;vertical-align:middle",
     "active": f"{_CARD};border:{_ACTIVE};padding:4px 10px",
     "active-top": f"{_SIDES};border-top:{_ACTIVE};border-radius:4px 4px 0 0;padding:4px 10px 1px",
     "active-middle": f"{_SIDES};padding:1px 10px",
