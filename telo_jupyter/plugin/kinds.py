@@ -93,6 +93,10 @@ class Kind:
     call_names: Callable[[Json], Iterable[str]] | None = None
     #: Adds the mistakes that `config` cannot see. The fields are as written, and may be faulty.
     check: Callable[[Map, Mistakes], None] | None = None
+    #: Like `check`, once for each resource that it refers to, with that one's `definitions`.
+    check_referred: Callable[[Map, Json, Mistakes], None] | None = None
+    #: JSON Schemas by name, which a `Telo.Definition` writes under `$defs`. Inherited.
+    definitions: Json = field(default_factory=dict)
     #: For a contract, a kind to suggest to someone who declares the contract itself. Inherited.
     example: str = ""
     #: What earlier Telo gave as its capability, which a definition may still say. Inherited.

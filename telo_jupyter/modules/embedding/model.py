@@ -6,7 +6,7 @@ from typing import Any
 
 from telo_jupyter.errors import InvokeError, TeloError
 from telo_jupyter.modules.embedding.call import EmbeddingCall, EmbeddingController
-from telo_jupyter.modules.embedding.config import PLACEHOLDER, EmbeddingConfig, checked_prompt
+from telo_jupyter.modules.embedding.config import PLACEHOLDER, EmbeddingConfig
 from telo_jupyter.modules.embedding.vectors import Vectors, unpack
 from telo_jupyter.plugin import Json, Kind, Resource, well_formed
 from telo_jupyter.plugin.calls import Call, key_prompt_preface
@@ -109,10 +109,7 @@ class EmbeddingModel(Embedder):
             if not isinstance(text, str) or not text.strip():
                 fault = "is blank" if isinstance(text, str) else "is no text"
                 raise self._invalid(f"item {position} of the input {fault}")
-        try:
-            prompt = checked_prompt(settings.get(f"{intent}Prompt") or PLACEHOLDER)
-        except ValueError as fault:
-            raise self._invalid(f"{intent}Prompt {fault}") from None
+        prompt = settings.get(f"{intent}Prompt") or PLACEHOLDER
         return [well_formed(prompt.replace(PLACEHOLDER, text)) for text in texts]
 
     def _invalid(self, fault: str) -> InvokeError:

@@ -1,7 +1,7 @@
 """OpenAI and the servers that speak its protocols."""
 
-from telo_jupyter.modules.ai import NO_IMAGE_GENERATION
 from telo_jupyter.modules.ai.chat.model import MODEL
+from telo_jupyter.modules.openai.image import OPENAI_IMAGE_MODEL
 from telo_jupyter.modules.openai.model import OpenaiConfig, OpenaiModel
 from telo_jupyter.plugin import Kind, Module
 
@@ -14,7 +14,7 @@ module = Module(
             OpenaiModel,
             OpenaiConfig,
             extends=MODEL,
-        )
+        ),
+        OPENAI_IMAGE_MODEL,
     ],
-    unsupported={"OpenaiImageModel": NO_IMAGE_GENERATION},
 )

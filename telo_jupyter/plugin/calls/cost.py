@@ -25,6 +25,8 @@ class Pricing:
     #: US dollars for a million tokens. Stated by the user, they go before any list.
     input_price: float | None = None
     output_price: float = 0.0
+    #: Of one call's tokens in and out, those of pictures, which a list prices apart.
+    image_tokens: tuple[int, int] | None = None
 
     @property
     def is_known(self) -> bool:
@@ -136,6 +138,8 @@ def _price(pricing: Pricing, usage: Usage) -> float | None:
         "cache_read_tokens": usage.cached_tokens,
         "cache_write_tokens": usage.cache_write_tokens,
     }
+    if pricing.image_tokens:
+        counts["input_image_tokens"], counts["output_image_tokens"] = pricing.image_tokens
     try:
         tokens = genai_prices.Usage(**{name: n for name, n in counts.items() if n is not None})
         return float(

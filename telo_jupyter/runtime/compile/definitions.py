@@ -100,6 +100,8 @@ def _define(name: str, written: Map, scope: Scope, mistakes: Mistakes) -> Define
         schema = checked_schema(fields["schema"], fields.value_at["schema"], mistakes)
     elif isinstance(parent, DefinedKind):
         schema = parent.schema
+    if inherited := _fields_of_contract(parent):
+        schema = schema | {"properties": inherited | schema.get("properties", {})}
     input_type, output_type = (
         scope.data_type(fields[key], fields.value_at[key], mistakes) if key in fields else None
         for key in ("inputType", "outputType")
@@ -116,12 +118,21 @@ def _define(name: str, written: Map, scope: Scope, mistakes: Mistakes) -> Define
         fingerprint=repr((*made_of, base and base.fingerprint)),
         scope=scope,
         schema=schema,
+        definitions=schema.get("$defs", {}),
         target=target,
         base=base,
         input_type=input_type,
         output_type=output_type,
         directory=written.position.source.directory,
     )
+
+
+def _fields_of_contract(parent: Kind | None) -> Json:
+    """Whatever extends a contract has its fields, such as an embedding model's `queryPrompt`."""
+    if parent is None or parent.controller or not parent.config.model_fields:
+        return {}
+    fields = parent.config.model_json_schema()["properties"].items()
+    return {name: {k: v for k, v in each.items() if k != "default"} for name, each in fields}
 
 
 def _parent(fields: Map, scope: Scope, mistakes: Mistakes) -> Kind | None:

@@ -176,6 +176,12 @@ def _connect(declaration: Declaration, program: Program, mistakes: Mistakes) -> 
             if not kinds.is_a(target.kind, wanted):
                 message = _mismatch(target, wanted, program)
                 mistakes.add("REFERENCE_KIND_MISMATCH", message, reference.position)
+            elif check := (
+                kinds.implementation(declaration.kind) or declaration.kind
+            ).check_referred:
+                check(
+                    declaration.fields, kinds.inherited(target.kind, "definitions") or {}, mistakes
+                )
     always = (*GLOBALS, "self") if declaration.is_base else GLOBALS
     for expression, reads in declaration.reads:
         later = declaration.per_call.get(id(expression))

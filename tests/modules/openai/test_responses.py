@@ -2,7 +2,7 @@
 
 import pytest
 
-from telo_jupyter.errors import InvokeError, TeloError
+from telo_jupyter.errors import InvokeError
 from tests.support.chat_server import SEVER
 from tests.support.protocols import ResponsesServer, event
 
@@ -97,11 +97,6 @@ def test_a_wrapped_answer_that_is_cut_keeps_its_text(model, server):
     with pytest.raises(InvokeError, match="broke off") as caught:
         list(model.stream(prompt="Hi", schema={"type": "array"}))
     assert caught.value.partial.text == '{"value": [1'
-
-
-def test_an_image_model_names_the_alternative(telo):
-    with pytest.raises(TeloError, match=r"Python\.Function"):
-        telo.declare("kind: AiOpenai.OpenaiImageModel\nmetadata: {name: Painter}")
 
 
 @pytest.mark.parametrize("streamed", [False, True])

@@ -119,7 +119,7 @@ def test_all_mistakes_of_a_cell_come_together_with_line_and_caret(telo):
         ("kind: AI.Text\nmetadata: {name: T}", "UNDEFINED_KIND", "Did you mean 'Ai'"),
         ("kind: Ai.OpenaiModel\nmetadata: {name: T}", "UNDEFINED_KIND", "AiOpenai.OpenaiModel"),
         ("kind: Ai.Model\nmetadata: {name: T}", "UNDEFINED_KIND", "such as Local.Model"),
-        ("kind: Ai.Image\nmetadata: {name: T}", "UNSUPPORTED_FEATURE", "Python.Function"),
+        ("kind: Sse.Decoder\nmetadata: {name: T}", "UNSUPPORTED_FEATURE", "not supported"),
         ("kind: Telo.Library\nmetadata: {name: L}", "SCHEMA_VIOLATION", "saved in a file"),
         (HEADER + "ports: {http: {env: PORT}}", "UNSUPPORTED_FEATURE", "web framework"),
         (HEADER + "secret: {}", "SCHEMA_VIOLATION", "Did you mean 'secrets'"),

@@ -6,6 +6,7 @@ import re
 from typing import Any
 
 from telo_jupyter.errors import InvokeError, missing_extra
+from telo_jupyter.modules.ai.content.pictures import Picture
 from telo_jupyter.plugin import Json
 
 #: Hosted models shrink larger pictures themselves, or refuse them.
@@ -20,7 +21,9 @@ _LARGEST_FILE = 3_500_000
 
 
 def as_part(value: Any) -> Json | None:
-    """For a matplotlib figure or axes, a PIL image or an IPython image."""
+    """For a model's picture, a matplotlib figure or axes, a PIL image or an IPython image."""
+    if isinstance(value, Picture):
+        return of_file(value.data, "The picture") or _part(value.data, value["mediaType"])
     packages = _packages_of(value)
     if figure := figure_of(value):
         return _part(_of_figure(figure), "image/png")
@@ -29,6 +32,12 @@ def as_part(value: Any) -> Json | None:
     if "IPython" in packages and type(value).__name__ in ("Image", "SVG"):
         return _of_ipython(value)
     return None
+
+
+def media_type_of(data: bytes) -> str | None:
+    """If it is a file of a format that models and browsers take."""
+    signature = _SIGNATURE.match(data)
+    return f"image/{signature.lastgroup}" if signature and signature.lastgroup != "other" else None
 
 
 def of_file(data: bytes, name: str) -> Json | None:

@@ -11,6 +11,7 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from telo_jupyter.modules.ai.content import files, frames, images
+from telo_jupyter.modules.ai.content.pictures import Picture
 from telo_jupyter.modules.ai.result import Result
 from telo_jupyter.plugin import Json, Stream, compact_json, well_formed
 
@@ -123,7 +124,8 @@ class JsonWriter:
             return self._plain(self._put_aside[node])
         if isinstance(node, str | int | float | bytes | None) and not hasattr(node, "_value_"):
             return node
-        if isinstance(node, dict | _Array) or type(node) in (list, tuple):
+        is_mapping = isinstance(node, dict) and not isinstance(node, Picture)
+        if is_mapping or isinstance(node, _Array) or type(node) in (list, tuple):
             return node
         if isinstance(node, Stream):
             raise TypeError("it holds a stream. Decode the stream first")

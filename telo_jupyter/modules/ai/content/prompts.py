@@ -5,6 +5,7 @@ from typing import Any
 
 from telo_jupyter.modules.ai.content import files, frames, images
 from telo_jupyter.modules.ai.content.json_text import JsonWriter
+from telo_jupyter.modules.ai.content.pictures import Pictures
 from telo_jupyter.modules.ai.content.values import Content, text_part, with_images
 from telo_jupyter.plugin import Json
 from telo_jupyter.plugin.secrets import mask, maskable
@@ -56,6 +57,6 @@ class PromptReader:
 
     def _item(self, item: Any, place: str) -> Any:
         """Anything else stays, for the check of the inputs to accept or refuse."""
-        if files.is_file(item) or frames.is_frame(item):
+        if files.is_file(item) or frames.is_frame(item) or isinstance(item, Pictures):
             return self.content(item, place)
         return [image] if (image := images.as_part(item)) else item

@@ -10,6 +10,7 @@ from telo_jupyter.errors import InvokeError, TeloError
 from telo_jupyter.modules.ai import shapes
 from telo_jupyter.modules.ai.content import figures, files, frames
 from telo_jupyter.modules.ai.content.json_text import JsonWriter
+from telo_jupyter.modules.ai.content.pictures import Pictures
 from telo_jupyter.modules.ai.result import Table
 from telo_jupyter.plugin import Context, Json
 
@@ -114,6 +115,8 @@ def _as_parts(value: Any) -> list[Json] | None:
 
 def with_images(value: Any, writer: JsonWriter) -> Content:
     """Compact JSON. An image inside the value follows it as a part of its own."""
+    if isinstance(value, Pictures):
+        return [part for each in value.require_images() if (part := writer.image_of(each))]
     if image := writer.image_of(value):
         return [image]
     text = writer.text_of(value)

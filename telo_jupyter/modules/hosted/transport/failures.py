@@ -6,7 +6,7 @@ import html
 import json
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -84,6 +84,8 @@ class Failure(Exception):
     retry_after: float | None = None
     #: The server's own word on trying again, from `x-should-retry`.
     should_retry: bool | None = None
+    #: The codes and types in the server's error.
+    labels: Sequence[str] = ()
 
     def __repr__(self) -> str:
         return f"Failure({self.code!r})"
@@ -114,7 +116,7 @@ class Failure(Exception):
             retry_after = retry_after if (retry_after or 0) > _SHORT_WAIT else None
         elif should_retry is not None:
             is_transient = should_retry
-        return cls(code, cause, quote, fix, status, is_transient, retry_after, should_retry)
+        return cls(code, cause, quote, fix, status, is_transient, retry_after, should_retry, labels)
 
     @classmethod
     def unreadable(cls, body: Any) -> Failure:

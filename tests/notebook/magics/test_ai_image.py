@@ -1,0 +1,55 @@
+import base64
+
+import pytest
+
+from tests.support.image_server import ImageServer, item, png
+
+RED, BLUE = png("red"), png("blue")
+
+
+@pytest.fixture
+def painter(kernel):
+    with ImageServer() as started:
+        kernel.ok(
+            "%%telo\nkind: AiOpenai.OpenaiImageModel\nmetadata: {name: Painter}\n"
+            f"model: m\nbaseUrl: {started.url}"
+        )
+        yield started
+
+
+def test_a_picture_is_shown_once_saved_and_bound(kernel, painter):
+    painter.reply(item(RED, revised_prompt="<b>$x$"), item(BLUE))
+    cell = kernel.ok("%ai_image Painter --into art --save art.png -o n=2 -o size=8x8 ${{ 1 + 1 }} squares")
+
+    [shown] = [each for each in cell.shown if "<img" in each.get("text/html", "")]
+    assert all(base64.b64encode(each).decode() in shown["text/html"] for each in (RED, BLUE))
+    assert "<b>" not in shown["text/html"]
+    assert shown["text/plain"].endswith("Drawn from: <b>$x$\n2 pictures · 8 × 8")
+    assert cell.stdout == "Saved art.png, art-2.png\n"
+    assert painter.requests[0].body == {"model": "m", "prompt": "2 squares", "n": 2, "size": "8x8"}
+    assert kernel.value("open('art-2.png', 'rb').read() == art.images[1].data")
+
+
+def test_pictures_in_the_prompt_are_edited(kernel, painter, server):
+    kernel.ok("art = %ai_image Painter A square")
+    kernel.ok("%%ai_image Painter --mask art.images[0]\nAdd a storm to ${{ art }}")
+    kernel.ok("%ai_text Bot Describe ${{ art }}")
+
+    edit = painter.requests[1]
+    assert (edit.path, edit.body["prompt"]) == ("/v1/images/edits", ["Add a storm to"])
+    assert edit.body["image"] == edit.body["mask"] == [("image/png", RED)]
+    parts = server.requests[0].body["messages"][0]["content"]
+    assert [part["type"] for part in parts] == ["text", "image_url"]
+
+
+def test_a_refusal_says_why(kernel, painter):
+    painter.reply(status=400, error={"code": "content_policy_violation", "message": "Not this."})
+    cell = kernel.ok("%ai_image Painter --into refused A square")
+
+    assert "content filter refused this. Not this." in cell.text
+    assert "gave no picture" in kernel.run("%ai_image Painter Redo ${{ refused }}").error
+    assert len(painter.requests) == 1
+
+
+def test_a_chat_model_draws_nothing(kernel):
+    assert "draws no pictures" in kernel.run("%ai_image Bot A square").error
