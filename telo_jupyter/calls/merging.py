@@ -1,7 +1,7 @@
 """The layer that sends the calls of many items as one request."""
 
 import asyncio
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from contextlib import aclosing
 from dataclasses import dataclass, field
 
@@ -28,7 +28,7 @@ class _Group:
 class Merging:
     def __init__(self) -> None:
         #: The groups that a call can still join.
-        self._open: dict[Hashable, _Group] = {}
+        self._open: dict[object, _Group] = {}
 
     def handle(self, call: Call, send: Callable[[], Parts]) -> Parts:
         return self._answer(call, send) if isinstance(call, ItemCall) else send()
@@ -56,7 +56,7 @@ class Merging:
             raise answer
         yield answer
 
-    def _close(self, key: Hashable, group: _Group) -> None:
+    def _close(self, key: object, group: _Group) -> None:
         if self._open.get(key) is group:
             del self._open[key]
 

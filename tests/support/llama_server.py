@@ -36,16 +36,28 @@ TEMPLATE = r"""
 """
 
 
-def smollm_file():
+def model_file(name):
     from telo_jupyter.modules.local.prepare import prepare
 
-    fetching = prepare("SmolLM2-135M-Instruct", Path.cwd(), lambda _: None, os.environ.get)
-    return asyncio.run(fetching)
+    return asyncio.run(prepare(name, Path.cwd(), lambda _: None, os.environ.get))
+
+
+def smollm_file():
+    return model_file("SmolLM2-135M-Instruct")
+
+
+def llama_server(key):
+    return _started(smollm_file(), key)
+
+
+def embedding_server(name):
+    """It needs no key."""
+    return _started(model_file(name), "", "embedding")
 
 
 @contextmanager
-def llama_server(key):
-    command = [sys.executable, __file__, str(smollm_file()), key]
+def _started(*arguments):
+    command = [sys.executable, __file__, *map(str, arguments)]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen(command, text=True, **pipes) as child:
         try:
@@ -54,13 +66,14 @@ def llama_server(key):
             child.kill()
 
 
-def _serve(path, key):
+def _serve(path, key, mode="chat"):
     import xllamacpp
 
     params = xllamacpp.CommonParams()
     params.model.path = path
     params.hostnames = ["127.0.0.1"]
-    params.api_keys = [key]
+    params.api_keys = [key] if key else []
+    params.embedding = mode == "embedding"
     params.chat_template = TEMPLATE
     params.n_ctx = 1024
     params.ui = params.warmup = False

@@ -71,7 +71,7 @@ class OpenaiEmbedding(HostedController[Service]):
         service = self._client or await self._start()
         # A quarter of the bytes, but not every server knows it.
         encoding = "base64" if runs_openai_software(service.endpoint) else None
-        options = {"dimensions": config.dimensions, "encoding_format": encoding}
+        options: Json = {"dimensions": config.dimensions, "encoding_format": encoding}
         for layer in (config.options, request.get("options", {})):
             options |= {snake_case(name): value for name, value in layer.items()}
         body = {name: value for name, value in options.items() if value is not None}

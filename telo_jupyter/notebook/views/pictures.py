@@ -26,10 +26,7 @@ def html(value: Picture | Pictures) -> str:
 
 
 def plain(value: Picture | Pictures) -> str:
-    if isinstance(value, Picture):
-        return markup.clean(repr(value))
-    lines = [*map(repr, value.images), _text(value), _footer(value)]
-    return markup.clean("\n".join(filter(None, lines)))
+    return repr(value)
 
 
 def _image(picture: Picture) -> str:

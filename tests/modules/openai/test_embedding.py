@@ -95,7 +95,9 @@ def test_a_text_that_ollama_cut_is_an_error(declare, server, monkeypatch):
 def test_the_key_is_in_no_snapshot_and_no_error(telo, declare, server, monkeypatch):
     key = "sk-test-0123456789abcdefghij"
     monkeypatch.setenv("MY_KEY", key)
-    telo.declare("kind: Telo.Application\nmetadata: {name: A}\nsecrets: {key: {env: MY_KEY}}")
+    telo.declare(
+        "kind: Telo.Application\nmetadata: {name: A}\nsecrets: {key: {env: MY_KEY, type: string}}"
+    )
     model = declare(apiKey="${{ secrets.key }}")
     server.raw(401, {"error": {"message": f"Incorrect API key: {key}"}})
 

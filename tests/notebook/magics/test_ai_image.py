@@ -19,12 +19,15 @@ def painter(kernel):
 
 def test_a_picture_is_shown_once_saved_and_bound(kernel, painter):
     painter.reply(item(RED, revised_prompt="<b>$x$"), item(BLUE))
-    cell = kernel.ok("%ai_image Painter --into art --save art.png -o n=2 -o size=8x8 ${{ 1 + 1 }} squares")
+    cell = kernel.ok(
+        "%ai_image Painter --into art --save art.png -o n=2 -o size=8x8 ${{ 1 + 1 }} squares"
+    )
 
     [shown] = [each for each in cell.shown if "<img" in each.get("text/html", "")]
     assert all(base64.b64encode(each).decode() in shown["text/html"] for each in (RED, BLUE))
     assert "<b>" not in shown["text/html"]
-    assert shown["text/plain"].endswith("Drawn from: <b>$x$\n2 pictures · 8 × 8")
+    assert "2 pictures · 8 × 8" in shown["text/html"]
+    assert shown["text/plain"].count("<Picture image/png, 8 × 8") == 2
     assert cell.stdout == "Saved art.png, art-2.png\n"
     assert painter.requests[0].body == {"model": "m", "prompt": "2 squares", "n": 2, "size": "8x8"}
     assert kernel.value("open('art-2.png', 'rb').read() == art.images[1].data")
@@ -46,7 +49,7 @@ def test_a_refusal_says_why(kernel, painter):
     painter.reply(status=400, error={"code": "content_policy_violation", "message": "Not this."})
     cell = kernel.ok("%ai_image Painter --into refused A square")
 
-    assert "content filter refused this. Not this." in cell.text
+    assert "content filter refused this. Not this." in cell.shown[0]["text/html"]
     assert "gave no picture" in kernel.run("%ai_image Painter Redo ${{ refused }}").error
     assert len(painter.requests) == 1
 

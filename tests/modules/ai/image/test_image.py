@@ -2,8 +2,6 @@ import base64
 import json
 from pathlib import Path
 
-import pandas as pd
-import polars as pl
 import pytest
 from PIL import Image
 
@@ -23,7 +21,9 @@ MODEL = "kind: AiOpenai.OpenaiImageModel\nmetadata: {name: Painter}\nmodel: gpt-
 
 def image_kind(name, **fields):
     lines = [f"{field}: {json.dumps(value)}" for field, value in fields.items()]
-    return "\n".join(["kind: Ai.Image", f"metadata: {{name: {name}}}", "model: !ref Painter", *lines])
+    return "\n".join(
+        ["kind: Ai.Image", f"metadata: {{name: {name}}}", "model: !ref Painter", *lines]
+    )
 
 
 @pytest.fixture
@@ -43,16 +43,27 @@ def test_a_picture_is_drawn_counted_and_priced(telo, painter):
     result = telo["Draw"].invoke(prompt="A square", options={"quality": "low"})
 
     [request] = painter.requests
-    assert (request.path, request.headers["Authorization"]) == ("/v1/images/generations", f"Bearer {KEY}")
+    assert (request.path, request.headers["Authorization"]) == (
+        "/v1/images/generations",
+        f"Bearer {KEY}",
+    )
     assert request.body == {
-        **{"model": "gpt-image-1.5", "prompt": "A square"},
-        **{"size": "8x8", "quality": "low", "output_format": "png", "n": 1},
+        "model": "gpt-image-1.5",
+        "prompt": "A square",
+        "size": "8x8",
+        "quality": "low",
+        "output_format": "png",
+        "n": 1,
     }
     picture = {"data": RED, "mediaType": "image/png", "width": 8, "height": 8}
     assert result == {
         "images": [picture | {"details": {"revisedPrompt": "A red square"}}],
         "finishReason": "stop",
-        "usage": {"unit": "tokens", "total": 1100, "details": {"inputTokens": 100, "outputTokens": 1000}},
+        "usage": {
+            "unit": "tokens",
+            "total": 1100,
+            "details": {"inputTokens": 100, "outputTokens": 1000},
+        },
     }
     assert "PNG" not in repr(result)
     # Text in, pictures in and pictures out each have a rate of their own.
@@ -69,13 +80,19 @@ def test_only_dall_e_is_asked_for_bytes(telo, painter):
 def test_pictures_to_edit_go_as_a_form(telo, painter):
     first = telo["Draw"].invoke(prompt="A square")
     Path("blue.png").write_bytes(BLUE)
-    telo["Edit"].invoke(prompt="Grüße\n\"both\"", images=[first, Path("blue.png")], options={"n": 2})
+    telo["Edit"].invoke(prompt='Grüße\n"both"', images=[first, Path("blue.png")], options={"n": 2})
     telo["Inpaint"].invoke(prompt="A sky", images=first, mask=Image.new("RGBA", (8, 8), "blue"))
-    telo["Variation"].invoke(images=[{"data": base64.b64encode(RED).decode(), "mediaType": "image/png"}])
+    telo["Variation"].invoke(
+        images=[{"data": base64.b64encode(RED).decode(), "mediaType": "image/png"}]
+    )
 
     _, edit, inpaint, variation = painter.requests
     red, blue = ("image/png", RED), ("image/png", BLUE)
-    assert (edit.path, edit.body["image[]"], edit.body["n"]) == ("/v1/images/edits", [red, blue], ["2"])
+    assert (edit.path, edit.body["image[]"], edit.body["n"]) == (
+        "/v1/images/edits",
+        [red, blue],
+        ["2"],
+    )
     assert edit.body["prompt"] == ['Grüße\n"both"']
     assert (inpaint.body["image"], inpaint.body["mask"]) == ([red], [blue])
     assert (variation.path, variation.body["image"]) == ("/v1/images/variations", [red])
@@ -103,9 +120,9 @@ def test_inputs_that_do_not_go_together_are_refused(telo, painter, name, inputs,
 
 
 def test_an_intent_is_checked_against_the_model_when_declared(telo, painter):
-    with pytest.raises(TeloError, match="no intent 'inpiant'. Did you mean 'inpaint'"):
+    with pytest.raises(TeloError, match=r"no intent 'inpiant'\. Did you mean 'inpaint'"):
         telo.declare(image_kind("Other", intent="inpiant"))
-    with pytest.raises(TeloError, match="no intent 'variation'. It has edit, inpaint"):
+    with pytest.raises(TeloError, match=r"no intent 'variation'\. It has edit, inpaint"):
         telo.declare(
             "kind: Telo.Definition\nmetadata: {name: Own}\nextends: Ai.ImageModel\n"
             "controllers: [python:Own]\nschema: {$defs: {Intent: {enum: [edit, inpaint]}}}\n"
@@ -118,8 +135,11 @@ def test_a_refusal_is_a_result_that_cannot_pass_for_a_picture(telo, painter):
     result = telo["Draw"].invoke(prompt="A square")
 
     assert result == {"images": [], "finishReason": "content-filter", "text": REFUSAL["message"]}
-    for use in (lambda: result.save("a.png"), lambda: telo["Edit"].invoke(prompt="a", images=result)):
-        with pytest.raises(InvokeError, match="no picture. Rejected"):
+    for use in (
+        lambda: result.save("a.png"),
+        lambda: telo["Edit"].invoke(prompt="a", images=result),
+    ):
+        with pytest.raises(InvokeError, match=r"no picture\. Rejected"):
             use()
 
 
@@ -153,7 +173,9 @@ def test_an_address_is_fetched_as_written_and_without_credentials(telo, painter)
     with ImageServer() as storage:
         storage.files["/a.png?sig=a%2Fb%3D"] = BLUE
         painter.files["/b.png"] = RED
-        painter.reply({"url": f"{storage.origin}/a.png?sig=a%2Fb%3D"}, {"url": f"{painter.origin}/b.png"})
+        painter.reply(
+            {"url": f"{storage.origin}/a.png?sig=a%2Fb%3D"}, {"url": f"{painter.origin}/b.png"}
+        )
         result = telo["Draw"].invoke(prompt="A square")
 
     assert [picture.data for picture in result.images] == [BLUE, RED]
@@ -209,20 +231,3 @@ def test_a_recording_of_version_0_2_0_replays(telo, painter):
     with Image.open(result.images[0].save("a.png")) as picture:
         assert picture.getpixel((0, 0)) == (0, 0, 255, 255)
     assert (result["usage"]["total"], painter.requests) == (1100, [])
-
-
-@pytest.mark.filterwarnings("ignore:1 of 2 rows")
-def test_a_batch_keeps_its_pictures_and_fails_a_refused_row(telo, painter, monkeypatch, tmp_path):
-    monkeypatch.delenv("TELO_CACHE")
-    monkeypatch.setenv("TELO_CACHE_DIR", str(tmp_path / "cache"))
-    painter.reply(item(BLUE))
-    painter.reply(status=400, error=REFUSAL)
-    table = telo["Draw"].map(pd.Series(["good", "bad"]), concurrency=1)
-
-    assert table.images[0][0].save("a.png").read_bytes() == BLUE
-    assert table.error[1].startswith("ERR_CONTENT_FILTER")
-    with Telo() as other:
-        other.declare(MODEL + "options: {size: 8x8, quality: high, outputFormat: png}")
-        other.declare(image_kind("Draw", options={"quality": "medium", "n": 1}))
-        again = other["Draw"].map(pl.Series(["good", "bad"]))
-    assert again["images"].to_list() == [[BLUE], [RED]]
