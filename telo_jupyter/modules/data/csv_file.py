@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from itertools import islice
+from itertools import dropwhile, islice
 from pathlib import Path
 from typing import TextIO
 
@@ -143,10 +143,12 @@ def _sample_rows(sample: str, separator: str) -> list[Row]:
 
 def _fit(sample: str, separator: str) -> tuple[int, bool]:
     """How many rows agree on having several columns. A file with one column counts as commas."""
-    widths = Counter(len(row) for row in _sample_rows(sample, separator) if _filled(row))
-    agreeing = max((count for width, count in widths.items() if width > 1), default=0)
-    is_usual = agreeing * 3 >= widths.total()
-    return (agreeing, False) if agreeing and is_usual else (0, separator == ",")
+    widths = [len(row) for row in _sample_rows(sample, separator) if _filled(row)]
+    split = Counter(width for width in widths if width > 1)
+    below_title = list(dropwhile(lambda width: width == 1, widths))
+    if split and (widths[0] > 1 or split.total() > len(below_title) * 0.8):
+        return max(split.values()), False
+    return 0, separator == ","
 
 
 def _header_index(rows: list[Row]) -> int:

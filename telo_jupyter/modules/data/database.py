@@ -29,7 +29,8 @@ _ASK_FOR_LESS = "Check its joins, and filter or aggregate earlier."
 class Rows:
     #: An Arrow table.
     data: Any
-    is_cut: bool
+    #: What the model and the person should know of it.
+    notes: list[str]
 
 
 class Database:
@@ -74,7 +75,9 @@ class Database:
             await self.close()
             raise
         data = pa.ipc.open_stream(base64.b64decode(_checked(reply)["arrow"])).read_all()
-        return Rows(data.slice(0, self._config.max_rows), data.num_rows > self._config.max_rows)
+        most = self._config.max_rows
+        cut = [f"The result was cut after {most:,} rows (maxRows)."] if data.num_rows > most else []
+        return Rows(data.slice(0, most), reply["notes"] + cut)
 
     async def close(self) -> None:
         process, self._process, self._versions = self._process, None, []

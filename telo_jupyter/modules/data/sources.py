@@ -35,7 +35,7 @@ async def find_source(name: str, source: str, context: Context) -> Source:
     if not frames.is_frame(value):
         raise InvokeError(
             "ERR_INVALID_INPUT",
-            f"'{source}' is a {type(value).__name__}, and not a pandas, polars or Arrow table.",
+            f"'{source}' is no pandas, polars or Arrow table. Its type is {type(value).__name__}.",
         )
     return await context.on_worker(partial(_of_frame, name, value))
 

@@ -34,10 +34,8 @@ class Tables:
         sql = arguments["sql"]
         async with self._in_use:
             await self._refresh()
-            notes = description.notes(self._database.profiles, sql)
             rows = await self._database.query(sql)
-        if rows.is_cut:
-            notes.append(f"The result was cut after {self._config.max_rows:,} rows (maxRows).")
+            notes = description.notes(self._database.profiles, sql) + rows.notes
         if notes and (call := calling().tool):
             call.notice = f"[{self._context.redact(' '.join(notes))}]"
         text, table, _ = frames.describe(rows.data)

@@ -92,6 +92,21 @@ def test_an_sql_error_goes_back_to_the_model(agent, names):
     assert "syntax error" in db.error("SELEC 1")
 
 
+def test_a_filter_that_no_row_meets_is_named(agent, names):
+    names["trips"] = pd.DataFrame({"origin": ["Oslo", "Graz"], "dest": ["Lima", "Oslo"]})
+    db = agent(["trips"])
+
+    def notice(condition):
+        return db.call(f"SELECT count(*) FROM trips t WHERE {condition}").notice
+
+    assert notice("t.origin = 'oslo'") == (
+        "[No row has origin = 'oslo'. Did you mean trips.origin = 'Oslo'?]"
+    )
+    assert "Did you mean trips.dest = 'Lima'?" in notice("origin = 'Lima'")
+    assert notice("dest = 'Kyiv'") == "[No row has dest = 'Kyiv'.]"
+    assert notice("origin = 'Oslo' AND dest = 'Oslo'") == ""
+
+
 def test_results_repeat_in_another_process(agent, names, telo):
     names["t"] = pd.DataFrame({"k": [n * 7919 % 40 for n in range(300_000)]}).eval(
         "x = 1 / (k + 3)"
@@ -107,7 +122,7 @@ def test_results_repeat_in_another_process(agent, names, telo):
     ("source", "message"),
     [
         ("salse", "Db (Data.Tables): 'salse' is not defined. Did you mean 'sales'?"),
-        ("number", "'number' is a int, and not a pandas, polars or Arrow table."),
+        ("number", "'number' is no pandas, polars or Arrow table. Its type is int."),
         ("lazy", "Call .collect()"),
         ("brokn.parquet", "Did you mean 'broken.parquet'?"),
         ("broken.parquet", "broken.parquet cannot be read"),

@@ -29,7 +29,7 @@ def main() -> None:
     _send({"profiles": profiles})
     for request in map(json.loads, requests):
         try:
-            _send({"arrow": run_query(connection, request["sql"], request["rows"])})
+            _send(run_query(connection, request["sql"], request["rows"]))
         except (duckdb.OutOfMemoryException, MemoryError):
             _send({"isOutOfMemory": True})
         except InvokeError as error:

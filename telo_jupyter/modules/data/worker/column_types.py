@@ -39,8 +39,9 @@ def _number(point: str, grouping: str, habit: str) -> _Reading:
     unit = f"[{_SPACES}]?[{_CURRENCIES}]?[{_SPACES}]?"
     amount = f"{unit}{digits}{unit}"
     dropped = f"{grouping}'’{_SPACES}{_CURRENCIES})"
-    plain = f"translate({{v}}, {literal(f'{point}−({dropped}')}, '.--')"
-    pattern = rf"[-+−]?{amount}|{unit}[-−]{digits}|\({amount}\)"
+    sign_first = "regexp_replace({v}, '(.*)-$', '-\\1')"
+    plain = f"translate({sign_first}, {literal(f'{point}−({dropped}')}, '.--')"
+    pattern = rf"[-+−]?{amount}|{unit}[-−]{digits}|\({amount}\)|{amount}-|-?[Ii]nf(inity)?"
     return _Reading(pattern, f"try_cast({plain} AS DOUBLE)", habit)
 
 
@@ -96,7 +97,7 @@ def typed_columns(
         if len(readings) > 1 and file.separator != ";" and column.has_plain_decimals():
             readings = readings[:1]
         if len(readings) == 1:
-            selected.append(f"{readings[0].of(column.value)} AS {quoted(name)}")
+            selected.append(f"{column.converted(readings[0])} AS {quoted(name)}")
             continue
         selected.append(f"nullif({column.text}, '') AS {quoted(name)}")
         if doubt := column.doubt():
@@ -119,6 +120,14 @@ class _Column:
             f"FROM (SELECT DISTINCT {quoted(name)} FROM {table}) WHERE v IS NOT NULL"
         )
         self.readings = self._fitting()
+
+    def converted(self, reading: _Reading) -> str:
+        """Whole numbers are integers, however they are written."""
+        number = reading.of("v")
+        is_whole = reading.conversion.endswith("DOUBLE)") and not self._first(
+            f"{number} != trunc({number}) OR abs({number}) > 1e15"
+        )
+        return f"{reading.of(self.value)}{'::BIGINT' if is_whole else ''}"
 
     def drop_values(self) -> None:
         self._connection.execute(f"DROP TABLE {self._values}")

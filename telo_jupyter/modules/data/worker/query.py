@@ -12,18 +12,21 @@ from telo_jupyter.errors import InvokeError
 from telo_jupyter.modules.data.csv_file import unique_names
 from telo_jupyter.modules.data.sources import write_arrow
 from telo_jupyter.modules.data.worker.guards import check, quoted
+from telo_jupyter.modules.data.worker.near_misses import near_misses
+from telo_jupyter.plugin import Json
 
 _MAX_RESULT_BYTES = 100_000_000
 #: Python would show these as bytes or as a tuple of parts.
 _READ_AS_TEXT = ("INTERVAL", "UUID", "BIT", "TIME WITH TIME ZONE")
 
 
-def run_query(connection: Connection, sql: str, most_rows: int) -> str:
-    """The result as an Arrow stream, in base64."""
+def run_query(connection: Connection, sql: str, most_rows: int) -> Json:
+    """The result as an Arrow stream in base64, and notes on it."""
     try:
         check(connection, sql)
         connection.execute("SELECT setseed(0)").fetchall()
         table = _fetch(connection, sql, most_rows)
+        notes = near_misses(connection, sql) if _found_nothing(table) else []
     except duckdb.OutOfMemoryException:
         raise
     except duckdb.Error as error:
@@ -33,12 +36,19 @@ def run_query(connection: Connection, sql: str, most_rows: int) -> str:
         raise InvokeError("ERR_QUERY_LIMIT", message)
     sink = pa.BufferOutputStream()
     write_arrow(table, sink)
-    return base64.b64encode(sink.getvalue()).decode()
+    return {"arrow": base64.b64encode(sink.getvalue()).decode(), "notes": notes}
 
 
 def cause_of(error: Exception) -> str:
-    """Without the copy of the query, or advice to install an extension."""
-    return re.split(r"\n\s*\n|\nLINE \d", str(error))[0].strip()
+    """Without the copy of the query, a list of overloads, or advice to install an extension."""
+    return re.split(r"\n\s*\n|\nLINE \d|\n\s*Candidate functions", str(error))[0].strip()
+
+
+def _found_nothing(table: pa.Table) -> bool:
+    """No row, or what counting and adding give without one."""
+    return table.num_rows <= 1 and all(
+        str(value) in ("0", "None") for column in table.columns for value in column
+    )
 
 
 def _fetch(connection: Connection, sql: str, most_rows: int) -> pa.Table:
