@@ -86,7 +86,12 @@ def arguments_text(call: ToolRun) -> str:
 
 def is_brief(call: ToolRun) -> bool:
     """Whether `brief_signature` leaves nothing out."""
-    return len(arguments_text(call)) <= _BRIEF and call.arguments is not None
+    return len(arguments_text(call)) <= _BRIEF and call.arguments is not None and not is_query(call)
+
+
+def is_query(call: ToolRun) -> bool:
+    """Its SQL and its result are the evidence for the answer, so both are in view."""
+    return call.table is not None and call.table.data is not None
 
 
 def brief_signature(call: ToolRun) -> str:
@@ -132,7 +137,7 @@ def heading(call: ToolRun, *, timed: bool) -> str:
     if call.arguments is None:
         inline, below = ["…"], _long_text(call.invalid_arguments or "", boxed=True)
     else:
-        long = {name: v for name, v in call.arguments.items() if _needs_block(v)}
+        long = {name: v for name, v in call.arguments.items() if _needs_block(v) or is_query(call)}
         inline = [_keyword(pair) for pair in call.arguments.items() if pair[0] not in long]
         if long:
             inline.append("…")

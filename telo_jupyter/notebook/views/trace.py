@@ -117,8 +117,9 @@ class Trace:
         if step.calls and step.finish_reason:
             facts += f" · go on from here with {markup.code(f'--after {self._path(result, step)}')}"
         style = {"done": "card", "failed": "card-failed"}.get(state, "card-held")
+        is_open = state != "done" or any(map(tool_calls.is_query, step.calls))
         return (
-            f'<details class="telo-{style}"{"" if state == "done" else " open"}>'
+            f'<details class="telo-{style}"{" open" if is_open else ""}>'
             f'<summary class="telo-summary">{markup.span("line", line + self._measures(step))}'
             f"</summary>{markup.div('body', body + markup.div('footer', facts))}</details>"
         )
