@@ -10,7 +10,7 @@ from telo_jupyter.calls.prices import Prices
 from telo_jupyter.calls.recording.layer import Recording
 from telo_jupyter.calls.retries import Retries
 from telo_jupyter.calls.samples import Samples
-from telo_jupyter.calls.tracing import Tracing
+from telo_jupyter.calls.tracing import ItemTracing, Tracing
 from telo_jupyter.calls.usage import UsageCounter
 from telo_jupyter.plugin.calls import Call, Parts
 
@@ -29,6 +29,7 @@ LAYERS: Sequence[type[Layer]] = (
     Recording,
     Cache,
     Merging,  # Inside the cache, so that each item is kept by itself.
+    ItemTracing,
     Prices,  # From here on the call is paid for.
     Retries,
     RateLimits,  # Inside the retries, so that each attempt waits its turn.

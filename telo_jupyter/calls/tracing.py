@@ -8,12 +8,20 @@ from urllib.parse import urlsplit
 
 from telo_jupyter.plugin import Json
 from telo_jupyter.plugin.calls import Call, Parts
+from telo_jupyter.plugin.calls.items import ItemCall
 from telo_jupyter.plugin.calls.spans import Span, is_tracing
 
 
 class Tracing:
     def handle(self, call: Call, send: Callable[[], Parts]) -> Parts:
-        return _traced(call, send) if is_tracing() else send()
+        return _traced(call, send) if is_tracing() and not isinstance(call, ItemCall) else send()
+
+
+class ItemTracing:
+    """Items get a span for each request that they share. One for each would swamp a trace."""
+
+    def handle(self, call: Call, send: Callable[[], Parts]) -> Parts:
+        return _traced(call, send) if isinstance(call, ItemCall) and is_tracing() else send()
 
 
 async def _traced(call: Call, send: Callable[[], Parts]) -> Parts:
@@ -23,6 +31,7 @@ async def _traced(call: Call, send: Callable[[], Parts]) -> Parts:
         "gen_ai.request.model": call.model,
         "gen_ai.request.stream": call.streaming or None,
         "telo.resource": instance.name,
+        "telo.items": len(call.items) if isinstance(call, ItemCall) else None,
     }
     seen: list[Json] = []
     with Span(call.operation, call.model, known, instance.protected, is_client=True) as span:
@@ -38,7 +47,7 @@ async def _traced(call: Call, send: Callable[[], Parts]) -> Parts:
                         span.fail(error.get("code", "ERR_PROVIDER"), error.get("message", ""))
                     yield part
         finally:
-            span.set({"telo.source": call.source, **_server(call), **_tokens(call)})
+            span.set({"telo.source": call.source, **_server(call), **_tokens(call, seen)})
             # Only now has the model read its key, which is to be masked.
             call.describe(span, seen)
 
@@ -59,11 +68,12 @@ def _server(call: Call) -> Json:
     return {}
 
 
-def _tokens(call: Call) -> Json:
+def _tokens(call: Call, seen: list[Json]) -> Json:
     """Those that were paid for, so that a sum over all spans counts each token once."""
     if call.has_inner_calls:
         return {}
-    usage = call.totals.usage
+    # An item's totals are filled in further out.
+    usage = call.usage(seen[-1]) if seen and isinstance(call, ItemCall) else call.totals.usage
     return {
         "gen_ai.usage.input_tokens": usage.prompt_tokens,
         "gen_ai.usage.output_tokens": usage.completion_tokens,

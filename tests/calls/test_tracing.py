@@ -13,6 +13,7 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
 from telo_jupyter import InvokeError
+from tests.support.documents import EMBEDDING, Hashing
 from tests.support.scripted import calls, scripted
 
 CONTENT = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
@@ -218,9 +219,20 @@ def test_without_an_sdk_nothing_of_opentelemetry_is_imported():
     code = """
 import sys
 from telo_jupyter import Telo
+from tests.support.documents import EMBEDDING, Hashing
 from tests.support.scripted import scripted
 scripted(telo := Telo({}))
 assert telo["M"].invoke(prompt="Hi").text == "Hi"
 assert "opentelemetry" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_texts_that_share_a_request_share_a_span(telo, names, spans):
+    names["Hashing"] = Hashing
+    telo.declare(EMBEDDING)
+    telo.declare("kind: Self.Hashing\nmetadata: {name: E}")
+    telo["E"].invoke(input=["one", "two words", "three"])
+    (span,) = spans()
+    assert (span.name, span.attributes["telo.items"]) == ("embeddings E", 3)
+    assert span.attributes["gen_ai.usage.input_tokens"] == telo.usage()[0].usage.prompt_tokens > 0

@@ -9,6 +9,7 @@ from telo_jupyter.modules.ai.tools.provider import ToolProvider
 from telo_jupyter.modules.embedding.model import EmbeddingModel
 from telo_jupyter.plugin import Controller, Json, well_formed
 from telo_jupyter.plugin.calls import Call, Parts
+from telo_jupyter.plugin.calls.spans import Span
 
 DEFAULT_TOP_K = 5
 MAX_TOP_K = 1_000
@@ -35,6 +36,12 @@ class SearchCall(Call):
     while `replay` reads none of them.
     """
 
+    operation = "retrieval"
+
+    def describe(self, span: Span, parts: list[Json]) -> None:
+        span.set({"gen_ai.data_source.id": self.instance.name})
+        span.set_content({"gen_ai.retrieval.query.text": self.request["query"]})
+
     async def send(self) -> Parts:
         reply = await self.instance.call(Controller.invoke, self.request)
         # What its query was charged, so that a replayed table shows the same tokens.
@@ -48,6 +55,8 @@ class SearchCall(Call):
 
 
 class Searchable(ToolProvider):
+    finds_passages = True
+
     async def invoke(self, inputs: Json) -> Json:
         call = SearchCall(self.instance, await self._settings(), self._request(inputs))
         async with aclosing(self.instance.send(call)) as parts:

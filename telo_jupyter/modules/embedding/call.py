@@ -28,6 +28,8 @@ class EmbeddingCall(ItemCall):
     so that a stored one gives the same numbers.
     """
 
+    operation = "embeddings"
+
     def shared_part(self) -> Json:
         return {name: value for name, value in self.request.items() if name != "text"}
 

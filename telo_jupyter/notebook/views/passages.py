@@ -3,7 +3,7 @@
 import re
 
 from telo_jupyter.modules.ai.sources.citations import CITATION, cited
-from telo_jupyter.modules.ai.sources.passages import heading, place
+from telo_jupyter.modules.ai.sources.passages import title
 from telo_jupyter.notebook.views.html import markup
 from telo_jupyter.plugin import Json
 
@@ -16,7 +16,7 @@ _CITATION_IN_PROSE = re.compile(
 _PARAGRAPH = re.compile(r"<(/?)p\b")
 #: Each holds its passage, so a model that repeats itself must not make any number of them.
 _MOST_CITATIONS = 40
-_LONGEST_TITLE = 160
+_LONGEST_LABEL = 240
 
 
 def with_citations(answer: str, passages: list[Json]) -> str:
@@ -44,7 +44,7 @@ def with_citations(answer: str, passages: list[Json]) -> str:
 def listing(passages: list[Json], first_number: int = 1) -> str:
     """A line for each, which opens to its text."""
     return "".join(
-        markup.folded(f"[{number}] {title(passage)}", _text(passage))
+        markup.folded(f"[{number}] {label(passage)}", _text(passage))
         for number, passage in enumerate(passages, first_number)
     )
 
@@ -60,13 +60,12 @@ def summary(passages: list[Json]) -> str:
     return f"{markup.counted(len(passages), 'passage')} of {markup.one_line(files, 60)}"
 
 
-def title(passage: Json) -> str:
-    words = filter(None, [place(passage), heading(passage)])
-    return " · ".join(markup.one_line(each, _LONGEST_TITLE) for each in words)
+def label(passage: Json) -> str:
+    return markup.one_line(title(passage), _LONGEST_LABEL)
 
 
 def _citation(number: int, passage: Json) -> str:
-    name = title(passage)
+    name = label(passage)
     mark = f'<summary class="telo-citation" title="{markup.literal(name)}">[{number}]</summary>'
     quote = _text(passage, above=markup.div("quiet", markup.text(name)))
     return f'<details class="telo-inline">{mark}{quote}</details>'

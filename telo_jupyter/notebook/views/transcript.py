@@ -22,7 +22,7 @@ def text(result: Result) -> str:
         " ".join(clean(f"{number}: {title} {url}").split())
         for number, (title, url) in enumerate(reply.sources(result), 1)
     ]
-    given = [f"{number}: {passages.title(each)}" for number, each in enumerate(result.sources, 1)]
+    given = [f"{number}: {passages.label(each)}" for number, each in enumerate(result.sources, 1)]
     lines = filter(
         None, [images, *given, *sources, captions.notice(result), captions.footer(result)]
     )

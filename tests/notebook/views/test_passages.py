@@ -20,7 +20,7 @@ def citations(html):
 def test_a_citation_holds_its_passage_live_and_saved(text):
     live = "".join(LiveAnswer(answered(text, state="running")).blocks())
     for html in (live, answer.html(answered(text))):
-        assert citations(html) == [("handbook.pdf, page 3 · Leave", "1"), ("hours.md", "2")]
+        assert citations(html) == [("handbook.pdf, page 3: Leave", "1"), ("hours.md", "2")]
         # Once in the citation, and once in the list.
         assert html.count(LEAVE["text"]) == 2
         assert "<p " not in html
@@ -55,5 +55,5 @@ def test_a_documents_text_stays_text():
 
 def test_the_plain_form_names_the_sources():
     assert answer.plain(answered("Yes [1].")).startswith(
-        "Yes [1].\n\n[1: handbook.pdf, page 3 · Leave]\n[2: hours.md]\n"
+        "Yes [1].\n\n[1: handbook.pdf, page 3: Leave]\n[2: hours.md]\n"
     )

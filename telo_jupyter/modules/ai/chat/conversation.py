@@ -32,6 +32,9 @@ class Tools(Protocol):
     def definitions(self) -> list[Json]:
         """As the model sees them."""
 
+    @property
+    def find_passages(self) -> bool: ...
+
     def groups(self, calls: list[ToolRun]) -> Iterator[list[ToolRun]]: ...
 
     async def run(self, group: list[ToolRun]) -> None: ...

@@ -7,7 +7,11 @@ from typing_extensions import TypedDict
 from telo_jupyter.modules.ai.sources.citations import with_references_spaced
 from telo_jupyter.plugin import Json
 
-NONE_FOUND = "No passage was found."
+#: It follows the system text. Next to the question, it makes a small model's answers worse.
+HOW_TO_ANSWER = (
+    "Answer from the numbered passages, in full sentences and in their own words. Cite each "
+    "passage that you use by its number, as in [1]. If they do not hold the answer, say so."
+)
 
 #: Less of a passage than this is of no use.
 _FEWEST_BYTES = 120
@@ -25,22 +29,11 @@ class SearchOutput(TypedDict):
     passages: list[Passage]
 
 
-class Found(dict[str, list[Json]]):
-    """`{passages}` as a search tool's result. An agent numbers them, and lists them as sources."""
-
-
-def place(passage: Json) -> str:
-    """`handbook.pdf, page 3`"""
-    page = passage.get("page")
-    return one_line(passage["source"]) + ("" if page is None else f", page {page}")
-
-
-def heading(passage: Json) -> str:
-    return one_line((passage.get("metadata") or {}).get("heading") or "")
-
-
-def one_line(value: object) -> str:
-    return " ".join(str(value).split())
+def title(passage: Json) -> str:
+    """On one line, as in `handbook.pdf, page 3: Leave`."""
+    page, heading = passage.get("page"), (passage.get("metadata") or {}).get("heading")
+    place = passage["source"] + ("" if page is None else f", page {page}")
+    return " ".join((f"{place}: {heading}" if heading else place).split())
 
 
 def listed(passages: list[Json], first_number: int | None = 1) -> str:
@@ -51,10 +44,9 @@ def listed(passages: list[Json], first_number: int | None = 1) -> str:
     blocks = []
     for index, passage in enumerate(passages):
         number = "" if first_number is None else f"[{first_number + index}] "
-        title = ": ".join(filter(None, [place(passage), heading(passage)]))
-        block = f"{passage['text'].strip()}\n(Source: {title})"
+        block = f"{passage['text'].strip()}\n(Source: {title(passage)})"
         blocks.append(number + with_references_spaced(block))
-    return "\n\n".join(reversed(blocks)) or NONE_FOUND
+    return "\n\n".join(reversed(blocks)) or "No passage was found."
 
 
 def fitting(passages: list[Json], room: int) -> list[Json]:

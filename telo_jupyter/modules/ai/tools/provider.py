@@ -34,6 +34,9 @@ class ConvertsInputs(Protocol):
 
 
 class ToolProvider(Resource):
+    #: Its tools give `{passages}`, which an agent numbers and lists as its sources.
+    finds_passages = False
+
     async def list_tools(self) -> list[Json]:
         tools: list[Json] = await self.instance.call(ToolController.list_tools)
         shapes.check_output(shapes.ToolList, tools, self.label, "its list of tools")

@@ -14,7 +14,7 @@ from telo_jupyter.modules.ai.content.cutting import masked_and_cut
 from telo_jupyter.modules.ai.content.figures import noting_open_figures
 from telo_jupyter.modules.ai.result import ToolRun
 from telo_jupyter.modules.ai.session import calling_with
-from telo_jupyter.modules.ai.sources.passages import Found, fitting, listed
+from telo_jupyter.modules.ai.sources.passages import fitting, listed
 from telo_jupyter.modules.ai.spans import note_refused, tool_span
 from telo_jupyter.modules.ai.tools.approval import Approver
 from telo_jupyter.modules.ai.tools.printing import capturing_prints
@@ -46,6 +46,10 @@ class ToolRunner:
     @property
     def definitions(self) -> list[Json]:
         return [tool.definition for tool in self.tools.values()]
+
+    @property
+    def find_passages(self) -> bool:
+        return any(tool.provider.finds_passages for tool in self.tools.values())
 
     def groups(self, calls: list[ToolRun]) -> Iterator[list[ToolRun]]:
         """In call order. Neighbours that are safe together form one group."""
@@ -107,7 +111,7 @@ class ToolRunner:
             ):
                 async with pausable_timeout(self.limits.timeout):
                     value = await tool.provider.call_tool(tool.own_name, copy_of(call.arguments))
-                    if isinstance(value, Found):
+                    if tool.provider.finds_passages:
                         value = self._take_passages(call, value)
                     told = await values.of_tool_result(value, limit, self.context)
         except TimeoutError:
@@ -127,7 +131,7 @@ class ToolRunner:
         finally:
             call.seconds = time.monotonic() - started
 
-    def _take_passages(self, call: ToolRun, found: Found) -> str:
+    def _take_passages(self, call: ToolRun, found: Json) -> str:
         """Whole ones, within the limit. The conversation numbers them."""
         passages = mask_values(found["passages"], self._secrets())
         call.passages = fitting(passages, self.limits.max_characters)

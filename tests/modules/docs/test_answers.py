@@ -1,0 +1,53 @@
+"""An index as a text kind's context, and as an agent's search tool."""
+
+import pytest
+
+from telo_jupyter.notebook.views import answer
+from tests.support.scripted import calls, scripted
+
+AGENT = """
+kind: Ai.Agent
+metadata: {name: A}
+model: !ref M
+toolProviders: [{provider: !ref Docs}]
+"""
+
+
+def searches(*queries):
+    return calls(*(("search_docs", {"query": query}) for query in queries))
+
+
+@pytest.fixture
+def telo(start, handbook):
+    return start()
+
+
+def test_an_index_is_a_context(telo):
+    model = scripted(telo)
+    telo.declare("kind: Ai.Text\nmetadata: {name: L}\nmodel: !ref M\ncontext: !ref Docs")
+    result = telo["L"].invoke(prompt="Where is the wifi password?")
+    assert result.sources[0]["source"] == "docs/office/wifi.txt"
+    assert "[1] The wifi password hangs" in model.requests[0]["messages"][-1]["content"]
+
+
+def test_an_agents_searches_are_numbered_in_turn_and_shown(telo):
+    model = scripted(telo, searches("days of leave", "wifi password"), "In the kitchen [4].")
+    telo.declare(AGENT)
+    result = telo["A"].invoke(prompt="Leave and wifi?")
+    assert "[4] The wifi password hangs" in model.requests[1]["messages"][-1]["content"]
+    assert result.sources[3]["source"] == "docs/office/wifi.txt"
+    html = answer.html(result)
+    assert "3 passages of docs/leave.md" in html
+    assert 'title="docs/office/wifi.txt">[4]</summary>' in html
+    # In the card, and below the answer.
+    assert html.count(">[4] docs/office/wifi.txt</summary>") == 2
+
+
+def test_an_earlier_search_has_no_numbers_in_a_follow_up(telo):
+    model = scripted(telo, searches("leave"), "25 [1].", searches("wifi"), "Kitchen [1].")
+    telo.declare(AGENT)
+    telo["A"].invoke(prompt="And the wifi?", after=telo["A"].invoke(prompt="Leave?"))
+    _, *earlier, latest = model.requests[-1]["messages"]
+    assert "Staff get 25 days." in str(earlier)
+    assert "[1]" not in str(earlier)
+    assert "[1] The wifi password" in latest["content"]
