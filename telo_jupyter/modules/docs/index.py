@@ -18,6 +18,7 @@ from telo_jupyter.modules.docs.sources import Contents, Sources
 from telo_jupyter.modules.embedding.model import EmbeddingModel
 from telo_jupyter.plugin import Config, Context, Json, Kind, RefersTo, compact_json, map_leaves
 from telo_jupyter.plugin.calls.unrecorded import unrecorded_calls
+from telo_jupyter.plugin.locations import Locates
 from telo_jupyter.plugin.targets import python_target, target_fault
 
 if TYPE_CHECKING:
@@ -38,8 +39,12 @@ def _checked_source(source: str) -> str:
     return source
 
 
+_Source = Annotated[str, AfterValidator(_checked_source)]
+_FILES_AND_TARGETS = Locates(path=lambda source, _: source, target=python_target, are_patterns=True)
+
+
 class IndexConfig(Config):
-    sources: list[Annotated[str, AfterValidator(_checked_source)]] = Field(
+    sources: Annotated[list[_Source], _FILES_AND_TARGETS] = Field(
         min_length=1,
         description="Files, folders and globs, or `python:TARGET` for texts or a table's rows.",
     )

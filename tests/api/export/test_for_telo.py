@@ -130,9 +130,18 @@ def test_our_kinds_and_fields_are_noted_and_telos_are_not(export):
         model: !ref M
         template: "Review: ${{ inputs.review }}"
         ---
+        kind: Ai.Text
+        metadata: {name: T}
+        model: {kind: Ai.Fallback, metadata: {name: F}, models: [!ref M, !ref M]}
+        context: {kind: Docs.Index, metadata: {name: I}, sources: [notes]}
+        ---
+        kind: Ai.Image
+        metadata: {name: Draw}
+        model: {kind: AiOpenai.OpenaiImageModel, model: m, apiKey: "${{ module.name }}"}
+        ---
         kind: Embedding.Query
         metadata: {name: Q}
-        model: {kind: Local.Embedding, metadata: {name: E}}
+        model: {kind: EmbeddingOpenai.Model, model: m, apiKey: "${{ module.name }}", dimensions: 8}
         ---
         kind: VectorStore.Match
         metadata: {name: Nearest}
@@ -141,8 +150,11 @@ def test_our_kinds_and_fields_are_noted_and_telos_are_not(export):
     """)
     assert notes[:-1] == [
         "there is no Ai.Prompt (used by P).",
-        "there is no Local.Embedding (used by E).",
+        "there is no Ai.Fallback (used by F).",
+        "there is no Docs.Index (used by I).",
+        "there is no Local.Embedding (used by I_embedding).",
         "M (AiOpenai.OpenaiModel) has no field price.",
+        "T (Ai.Text) has no field context.",
     ]
     assert "VectorStoreMemory: oci://ghcr.io/telorun/vector-store-memory@0.7.3" in text
 
@@ -152,9 +164,8 @@ def test_each_field_that_telo_has_is_one_of_ours():
     ours = {registry.reference_to(kind): kind for kind in declarable_kinds().values()}
     for reference, fields in in_telo.KINDS.items():
         assert reference.partition("#")[0] in in_telo.VERSIONS
-        if reference in ours:
-            own = kind_schema(ours[reference]).get("properties", {})
-            assert {name.rstrip("*$") for name in fields} <= {*own, "inputType", "outputType"}
+        own = kind_schema(ours[reference]).get("properties", {})
+        assert {name.rstrip("*$") for name in fields} <= {*own, "inputType", "outputType"}
 
 
 @pytest.mark.parametrize(
