@@ -2,8 +2,7 @@
 
 from telo_jupyter.api.batch.results import ANSWERED_BY, Outcome
 from telo_jupyter.api.batch.rows import Columns
-from telo_jupyter.modules.ai.chat.answer_type import AnswerType
-from telo_jupyter.modules.ai.chat.confidence import choice_fields
+from telo_jupyter.modules.ai.chat.confidence import as_scores, choice_fields
 from telo_jupyter.modules.ai.chat.conversation import Chat
 from telo_jupyter.modules.ai.chat.question import Question
 from telo_jupyter.modules.ai.result import Result
@@ -50,15 +49,6 @@ class Remarks:
 
     def _scores(self, outcome: Outcome) -> list[Json]:
         assert self._answer_type
-        try:
-            answer = AnswerType.of(self._answer_type.schema).read(outcome.text or "")
-        except ValueError:
-            return []
-        scores = []
-        for field, name in self._choices.items():
-            probability = outcome.remarks.get(confidence_column(name))
-            if probability is not None and field is None:
-                scores.append({"value": answer, "probability": probability})
-            elif probability is not None and field in answer:
-                scores.append({"field": field, "value": answer[field], "probability": probability})
-        return scores
+        cells = outcome.remarks
+        found = {field: cells.get(confidence_column(name)) for field, name in self._choices.items()}
+        return as_scores(found, outcome.text or "", self._answer_type.schema)

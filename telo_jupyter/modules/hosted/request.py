@@ -35,8 +35,8 @@ _NO_LOGPROBS = re.compile("log.?prob", re.I)
 #: Models that reason take none of these. A value out of range is refused in other words.
 _SAMPLING = ("temperature", "top_p", "top_k")
 _NOT_TAKEN = re.compile(r"deprecated|unsupported|not support|only be set|must be unset", re.I)
-#: Enough for the likely rivals of a choice. Some servers list no more.
-_FOR_CONFIDENCE = {"logprobs": True, "top_logprobs": 5}
+#: Each is tried if a server refuses the one before. Most list up to 20 tokens, and some 5.
+_FOR_CONFIDENCE = [*({"logprobs": True, "top_logprobs": most} for most in (20, 5)), {}]
 _THINKING = ("reasoning_effort", "reasoning", "thinking")
 
 
@@ -67,8 +67,11 @@ class Request(ABC):
         self.is_wrapped = False
         self._sends_state = True
         self._own_options = inputs.get("options") or {}
-        wants_confidence = inputs.get("confidence") and self.schema is not None
-        self._defaults = _FOR_CONFIDENCE if wants_confidence and self.has_logprobs else {}
+        self._wants_logprobs = self.has_logprobs and inputs.get("confidence") and self.schema
+        #: The options that lie beneath all others, and those to fall back on.
+        self._defaults: list[Json] = [{}]
+        if self._wants_logprobs:
+            self._defaults = learned.get("for confidence", _FOR_CONFIDENCE)
         self._label = label
         for options in (endpoint.options, self._own_options):
             check_spelling(options, label)
@@ -94,8 +97,8 @@ class Request(ABC):
         if self._sends_state and _BAD_STATE.search(refusal.quote):
             # State is also tied to things that we cannot see, such as the key's account.
             self._sends_state = False
-        elif self._defaults and _NO_LOGPROBS.search(refusal.quote):
-            self._defaults = {}
+        elif self._defaults[0] and _NO_LOGPROBS.search(refusal.quote):
+            self._defaults = self._defaults[1:]
         elif self.takes_schema and self.schema is not None and _BAD_FORMAT.search(refusal.quote):
             self.takes_schema = False
         elif _NOT_TAKEN.search(refusal.quote) and (
@@ -115,6 +118,8 @@ class Request(ABC):
         """Keep in `learned` what made this request work."""
         if self.refused:
             self.learned[self._mode] = self.refused
+        if self._wants_logprobs:
+            self.learned["for confidence"] = self._defaults
 
     def newly_left_out(self) -> list[str]:
         """The sampling options that this request is the first to go without."""
@@ -127,7 +132,7 @@ class Request(ABC):
     def options(self) -> Json:
         """The call's options over the resource's, in the spelling of chat completions."""
         options: Json = {}
-        for layer in (self._defaults, self.endpoint.options, self._own_options):
+        for layer in (self._defaults[0], self.endpoint.options, self._own_options):
             for written, value in layer.items():
                 name = snake_case(written)
                 name = _SYNONYMS.get(name, name)

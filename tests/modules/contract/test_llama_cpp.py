@@ -11,6 +11,12 @@ pytestmark = pytest.mark.real_model
 
 KEY = "llama-0123456789"
 QUESTION = "Population of Porto?"
+LARGE = {
+    "type": "object",
+    "properties": {"large": {"type": "boolean"}},
+    "required": ["large"],
+    "additionalProperties": False,
+}
 FORCED = {"toolChoice": "required", "parallelToolCalls": False, "maxTokens": 60}
 
 
@@ -77,6 +83,23 @@ def test_a_typed_answer_fits_or_is_an_error(model, api):
     else:
         with pytest.raises(InvokeError, match="does not fit the schema"):
             model.invoke(**inputs)
+
+
+@pytest.mark.parametrize("api", ["chat"])
+def test_the_confidences_of_opposite_answers_add_up_to_one(model):
+    """A bias forces each answer, and the server reports the chances as they were without it."""
+    inputs = {"prompt": "Is Porto large?", "schema": LARGE, "confidence": True}
+    no = model.invoke(**inputs, options={"logitBias": [[" true", -100]], "maxTokens": 30})
+    *_, yes = model.stream(**inputs, options={"logitBias": [[" false", -100]], "maxTokens": 30})
+    assert no.value == {"large": False} and 0.05 < no.confidence["large"] < 0.45
+    assert no.confidence["large"] + yes["confidence"]["large"] == pytest.approx(1, abs=0.03)
+
+
+@pytest.mark.parametrize("api", ["responses"])
+def test_a_protocol_in_which_it_gives_no_log_probabilities_says_so(model):
+    options = {"grammar": r'root ::= "{\"large\": true}"', "maxTokens": 30}
+    with pytest.raises(InvokeError, match="gives no log-probabilities"):
+        model.invoke(prompt="Is Porto large?", schema=LARGE, options=options, confidence=True)
 
 
 def test_a_model_that_cannot_see_says_so(model):

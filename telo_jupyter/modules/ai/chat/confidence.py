@@ -1,14 +1,17 @@
 """An answer's confidence, from a model's scores or else from its log-probabilities."""
 
 import json
+from contextlib import aclosing
 from typing import Any
 
 from telo_jupyter.errors import ERR_NO_CONFIDENCE, InvokeError
 from telo_jupyter.modules.ai.chat.answer_type import AnswerType
 from telo_jupyter.modules.ai.choices.logprobs import WrittenAnswer
 from telo_jupyter.modules.ai.choices.schemas import choices_among
+from telo_jupyter.modules.ai.reading.thinking import split_unopened
 from telo_jupyter.modules.ai.result import Result
 from telo_jupyter.plugin import Json
+from telo_jupyter.plugin.calls import Call, Parts
 
 #: By the schema's name for a field. An answer that is itself a choice has the one field `None`.
 Confidences = dict[str | None, float | None]
@@ -26,39 +29,69 @@ def require_a_choice(answer_type: AnswerType | None, label: str) -> None:
         )
 
 
-def has_evidence(ending: Json) -> bool:
-    return "probabilities" in ending or "logprobs" in ending
-
-
-def no_confidence(label: str) -> InvokeError:
+def no_confidence(call: Call) -> InvokeError:
+    if call.request.get("confidence"):
+        call.discard(ERR_NO_CONFIDENCE)  # The server may give them once it is set up to.
     return InvokeError(
         ERR_NO_CONFIDENCE,
-        f"{label} gives no log-probabilities, so its answers have no confidence.\n"
+        f"{call.instance.label} gives no log-probabilities, so its answers have no confidence.\n"
         "Go without one, or use a model that gives them, as Local.Model does.",
     )
 
 
-def confidences(schema: Json, text: str, ending: Json) -> tuple[Confidences, bool]:
-    """Of each choice that `text` makes, and whether log-probabilities failed to spell one."""
+async def with_scores(parts: Parts, schema: Json, keeps_logprobs: bool) -> Parts:
+    """The `probabilities` of the choices that were written, in place of the bulky `logprobs`."""
+    deltas = []
+    async with aclosing(parts):
+        async for part in parts:
+            if part["type"] == "text-delta":
+                deltas.append(part["delta"])
+            elif "logprobs" in part and "probabilities" not in part:
+                part = part | _scored(part, schema, "".join(deltas))
+                if not keeps_logprobs:
+                    del part["logprobs"]
+            yield part
+
+
+def _scored(ending: Json, schema: Json, text: str) -> Json:
+    written, choices = WrittenAnswer(ending["logprobs"]), choices_among(schema)
+    _, answer = split_unopened(text) or ("", text)
+    found = {}
+    for field, value in chosen_in(answer, schema).items():
+        spelt = list(map(_json, choices[field]))
+        if _json(value) in spelt:
+            found[field] = written.confidence(field, choices[field], spelt.index(_json(value)))
+    notices = {"notices": [*ending.get("notices", ()), _UNREADABLE]}
+    scores = {"probabilities": as_scores(found, answer, schema)}
+    return scores | notices if None in found.values() else scores
+
+
+def chosen_in(text: str, schema: Json) -> dict[str | None, Any]:
+    """By field, the choices that an answer makes. None if it does not fit."""
     try:
         answer = AnswerType.of(schema).read(text)
-    except ValueError:  # A Python type may take more than its JSON Schema does.
-        return dict.fromkeys(choices_among(schema)), True
-    scores = {
-        (each.get("field"), _json(each["value"])): each["probability"]
-        for each in ending.get("probabilities", ())
+    except ValueError:
+        return {}
+    members = answer if isinstance(answer, dict) else {}
+    values: dict[str | None, Any] = {None: answer, **members}
+    return {field: values[field] for field in choices_among(schema) if field in values}
+
+
+def as_scores(found: Confidences, text: str, schema: Json) -> list[Json]:
+    """As a reply's `probabilities`."""
+    return [
+        {**({} if field is None else {"field": field}), "value": value, "probability": found[field]}
+        for field, value in chosen_in(text, schema).items()
+        if found.get(field) is not None
+    ]
+
+
+def confidences(scores: list[Json], text: str, schema: Json) -> Confidences:
+    """Of each choice that an answer makes, by a reply's `probabilities`."""
+    known = {(each.get("field"), _json(each["value"])): each["probability"] for each in scores}
+    return {
+        field: known.get((field, _json(value))) for field, value in chosen_in(text, schema).items()
     }
-    written = None if "probabilities" in ending else WrittenAnswer(ending.get("logprobs", []))
-    found: Confidences = {}
-    for field, choices in choices_among(schema).items():
-        if field is not None and not (isinstance(answer, dict) and field in answer):
-            continue
-        chosen, spelt = _json(answer if field is None else answer[field]), list(map(_json, choices))
-        if written and chosen in spelt:
-            found[field] = written.confidence(field, choices, spelt.index(chosen))
-        else:
-            found[field] = scores.get((field, chosen))
-    return found, written is not None and None in found.values()
 
 
 def choice_fields(answer_type: AnswerType) -> dict[str | None, str | None]:
@@ -70,15 +103,13 @@ def choice_fields(answer_type: AnswerType) -> dict[str | None, str | None]:
     }
 
 
-def take_confidence(result: Result, answer_type: AnswerType, ending: Json, label: str) -> None:
-    """`ending` is the `finish` part of the answer that was accepted."""
-    if not has_evidence(ending):
-        raise no_confidence(label)
-    found, is_unreadable = confidences(answer_type.schema, result.text, ending)
+def take_confidence(result: Result, answer_type: AnswerType, ending: Json, call: Call) -> None:
+    """`ending` is the `finish` part of the `call` whose answer was accepted."""
+    if "probabilities" not in ending:
+        raise no_confidence(call)
+    found = confidences(ending["probabilities"], result.text, answer_type.schema)
     named = {name: found.get(field) for field, name in choice_fields(answer_type).items()}
     result.confidence = named.get(None, named)
-    if is_unreadable:
-        result.notices.append(_UNREADABLE)
 
 
 def _json(value: Any) -> str:

@@ -177,7 +177,7 @@ class Conversation:
             self._discard_answers("ERR_NO_ANSWER")
         result.finish_reason = step.finish_reason
         if self.question.wants_confidence and answer_type and not (step.calls or step.rejected):
-            take_confidence(result, answer_type, turn.ending, self.chat.model.label)
+            take_confidence(result, answer_type, turn.ending, self._answers[-1])
         ending = self._ending(turn)
         result.state = "finished"
         yield ending

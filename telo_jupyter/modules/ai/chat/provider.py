@@ -8,6 +8,7 @@ from contextlib import aclosing
 from telo_jupyter.errors import InvokeError, TeloError
 from telo_jupyter.modules.ai import shapes
 from telo_jupyter.modules.ai.chat.as_meant import as_meant
+from telo_jupyter.modules.ai.chat.confidence import with_scores
 from telo_jupyter.modules.ai.chat.parts import DELTA_MEMBERS, parts_of
 from telo_jupyter.modules.ai.content.pdf import has_files
 from telo_jupyter.plugin import Controller, Instance, Json
@@ -40,8 +41,13 @@ async def provider_parts(
         kind = part["type"]
         return [{"type": kind, "delta": each} for each in masks[kind].feed(part["delta"], secrets)]
 
+    parts = as_meant(source(provider, request), request)
+    if request.get("confidence") and "schema" in request:
+        layers = (request.get("options"), (await provider.settings()).get("options"))
+        are_wanted = any(isinstance(each, dict) and each.get("logprobs") for each in layers)
+        parts = with_scores(parts, request["schema"], are_wanted)
     try:
-        async with aclosing(as_meant(source(provider, request), request)) as parts:
+        async with aclosing(parts):
             async for part in parts:
                 if secrets is None:  # Only now has it read its key.
                     secrets = _secrets_seen(provider, request)

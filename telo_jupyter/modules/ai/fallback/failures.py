@@ -3,6 +3,7 @@
 from time import monotonic
 
 from telo_jupyter.errors import ERR_AUTHENTICATION, ERR_NO_CONFIDENCE, TeloError
+from telo_jupyter.modules.ai.chat.answer_type import AnswerType
 from telo_jupyter.plugin import Json
 from telo_jupyter.plugin.calls import LONGEST_WAIT_WITH_A_FALLBACK
 from telo_jupyter.plugin.calls.budget import ERR_MAX_COST
@@ -33,6 +34,7 @@ _ENDINGS = {
     "ERR_USAGE_UNKNOWN",
 }
 _OF_THE_REQUEST = ("ERR_CONTEXT_LENGTH", "ERR_INVALID_INPUT")
+_TOKEN_LIMITS = {"maxtokens", "maxcompletiontokens", "maxoutputtokens"}
 _REFUSALS = (400, 403, 413, 422)
 
 FAILURES_BEFORE_REST = 3
@@ -45,6 +47,29 @@ def another_could_mend(error: TeloError) -> bool:
         _data(error).keys() & {"status", "lacks"}
     )
     return is_beyond_the_model or error.code not in _MISTAKES | _ENDINGS
+
+
+def fault_in(reply: Json, request: Json) -> str | None:
+    """What makes a whole reply no answer, as the end of a sentence."""
+    reason, schema = reply["finishReason"], request.get("schema")
+    if reason == "content-filter":
+        return "refused, or was stopped by a filter"
+    if reason == "error":
+        return "ended its answer with an error"
+    if reason == "length":
+        # A limit that the call itself sets would cut the next model's answer too.
+        names = {name.replace("_", "").lower() for name in request.get("options") or {}}
+        return None if names & _TOKEN_LIMITS else "was cut by its token limit"
+    if reply.get("toolCalls"):
+        return None
+    if not (reply["text"].strip() or reply.get("images")):
+        return "gave no text"
+    try:
+        if schema is not None:
+            AnswerType.of(schema).read(reply["text"])
+    except ValueError:
+        return "gave an answer that does not fit the schema"
+    return None
 
 
 class Health:

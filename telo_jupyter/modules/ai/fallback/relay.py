@@ -7,13 +7,12 @@ from dataclasses import dataclass, field
 from telo_jupyter.errors import TeloError
 from telo_jupyter.modules.ai.chat.as_meant import keep_after_a_stop
 from telo_jupyter.modules.ai.chat.call import ChatCall
-from telo_jupyter.modules.ai.chat.confidence import has_evidence
+from telo_jupyter.modules.ai.chat.confidence import confidences, no_confidence
 from telo_jupyter.modules.ai.chat.model import Model
 from telo_jupyter.modules.ai.chat.parts import error_of, reply_of
 from telo_jupyter.modules.ai.chat.question import copy_of
 from telo_jupyter.modules.ai.choices.schemas import choices_among
-from telo_jupyter.modules.ai.fallback.answers import fault_in, is_sure
-from telo_jupyter.modules.ai.fallback.failures import Health, another_could_mend
+from telo_jupyter.modules.ai.fallback.failures import Health, another_could_mend, fault_in
 from telo_jupyter.plugin import Json
 from telo_jupyter.plugin.calls import Parts, current_call
 from telo_jupyter.plugin.calls.usage import NO_USAGE, Usage
@@ -88,7 +87,7 @@ class Relay:
         if call.source == "service":
             member.health.answered()
         *before, finish = held
-        if member.is_last or self._has_begun or self._keeps(member, reply_of(held)):
+        if member.is_last or self._has_begun or self._keeps(member, call, reply_of(held)):
             if self._outer:
                 self._outer.on_discard.append(call.discard)
             self._is_answered = True
@@ -108,14 +107,17 @@ class Relay:
         call.stands_alone = True
         return call
 
-    def _keeps(self, member: Member, reply: Json) -> bool:
-        label = member.model.label
+    def _keeps(self, member: Member, call: ChatCall, reply: Json) -> bool:
         if fault := fault_in(reply, self._request):
-            self._faults.append(f"{label} {fault}.")
+            self._faults.append(f"{member.model.label} {fault}.")
             return False
-        return not self._threshold or is_sure(
-            reply, self._request["schema"], self._threshold, label
-        )
+        # A tool call is no answer yet, and one that was cut has no choice to judge.
+        if not self._threshold or reply.get("toolCalls") or reply["finishReason"] == "length":
+            return True
+        if "probabilities" not in reply:
+            raise no_confidence(call)
+        found = confidences(reply["probabilities"], reply["text"], self._request["schema"])
+        return all(each is not None and each >= self._threshold for each in found.values())
 
     def _note_failure(self, member: Member, error: TeloError) -> None:
         label = member.model.label
@@ -124,14 +126,11 @@ class Relay:
 
     def _ending(self, member: Member, finish: Json) -> Json:
         ending = {"answeredBy": member.model.name, **finish}
-        options = self._request.get("options") or {}
-        if self._threshold and not (self._request.get("confidence") or options.get("logprobs")):
-            ending.pop("logprobs", None)  # They served the threshold alone.
         if "usage" in finish and self._spent.total_tokens:
             ending["usage"] = (self._spent + Usage.from_dict(finish["usage"])).to_dict()
         notices = [f"{fault} The next model was asked." for fault in self._faults] + self._notices
         is_a_choice = finish["finishReason"] != "tool-calls"
-        if self._request.get("confidence") and is_a_choice and not has_evidence(finish):
+        if self._request.get("confidence") and is_a_choice and "probabilities" not in finish:
             # The other models' answers have one, so this is no reason to stop.
             ending["probabilities"] = []
             notices.append(f"{member.model.label} gives no confidence, so its answers have none.")

@@ -50,8 +50,32 @@ def test_log_probabilities_are_asked_for_only_with_it(telo, server):
     model = declare(telo, server)
     assert model.invoke(prompt="good 0.7", schema=MOOD).confidence is None
     model.invoke(prompt="good 0.7", schema=MOOD, confidence=True)
-    model.invoke(prompt="good 0.7", schema=MOOD, confidence=True, options={"topLogprobs": 20})
-    assert [each.body.get("top_logprobs") for each in server.requests] == [None, 5, 20]
+    model.invoke(prompt="good 0.7", schema=MOOD, confidence=True, options={"topLogprobs": 3})
+    assert [each.body.get("top_logprobs") for each in server.requests] == [None, 20, 3]
+
+
+def test_a_server_that_lists_fewer_tokens_is_asked_for_fewer_from_then_on(telo, server):
+    model = declare(telo, server)
+    server.raw(400, {"error": {"message": "top_logprobs must be between 0 and 5."}})
+    for _ in range(2):
+        result = model.invoke(prompt="good 0.7", schema=MOOD, confidence=True)
+        assert result.confidence == pytest.approx(0.7)
+    assert [each.body["top_logprobs"] for each in server.requests] == [20, 5, 5]
+
+
+@pytest.mark.parametrize("options", [{}, {"logprobs": True}])
+def test_the_tokens_are_kept_only_if_they_were_asked_for(telo, server, options):
+    model = declare(telo, server, options=options)
+    result = model.invoke(prompt="good 0.7", schema=MOOD, confidence=True)
+    assert result.probabilities == [{"value": "good", "probability": pytest.approx(0.7)}]
+    assert bool(result.logprobs) == bool(options)
+
+
+def test_a_draft_in_the_reasoning_does_not_count(telo, server):
+    draft = [token('Say "'), token("bad", 0.5, good=0.5), token('"?</think>"')]
+    server.tokens(*draft, token("good", 0.6, bad=0.4), token('"'))
+    stream = declare(telo, server).stream(prompt="?", schema=MOOD, confidence=True)
+    assert list(stream)[-1]["confidence"] == pytest.approx(0.6)
 
 
 def test_the_responses_api(telo, server):
@@ -61,7 +85,7 @@ def test_the_responses_api(telo, server):
     result = declare(telo, server, api="responses").invoke(prompt="?", schema=MOOD, confidence=True)
     assert (result.value, result.confidence) == ("bad", pytest.approx(0.6))
     body = server.requests[0].body
-    assert (body["include"], body["top_logprobs"]) == (["message.output_text.logprobs"], 5)
+    assert (body["include"], body["top_logprobs"]) == (["message.output_text.logprobs"], 20)
 
 
 def test_a_corrected_answer_has_the_confidence_of_the_correction(telo, server):
@@ -80,7 +104,7 @@ def test_with_no_choice_it_is_refused_before_any_call(telo, server, schema):
 
 @pytest.mark.parametrize("refuses", [False, True])
 def test_a_server_that_gives_none_is_named(telo, server, refuses):
-    if refuses:
+    for _ in range(2 * refuses):
         server.raw(400, {"error": {"message": "logprobs are not supported with this model."}})
     server.reply('"good"')
     with pytest.raises(InvokeError, match=r"M .* gives no log-probabilities") as caught:

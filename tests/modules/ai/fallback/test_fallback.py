@@ -2,6 +2,8 @@ import json
 import math
 import pickle
 import threading
+from pathlib import Path
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
@@ -316,3 +318,13 @@ def test_it_is_pickled_and_exported_with_its_models(telo, both, tmp_path):
     with Telo() as other:
         other.load(tmp_path / "app.yaml")
         assert list(label(other["Both"], pd.Series(ROWS)).answered_by) == WHO
+
+
+def test_a_recording_of_version_1_replays(telo):
+    """Never record the sample again. The addresses are part of its keys, and are not reached."""
+    for name, port in (("Small", 41187), ("Large", 36661)):
+        declare(telo, SimpleNamespace(url=f"http://127.0.0.1:{port}/v1"), name)
+    telo.record(Path(__file__).with_name("fallback-version-1.jsonl"), "replay")
+    table = label(fallback(telo, "Both", "Small", "Large", least=0.8), ROWS[:2], confidence=True)
+    assert list(table.answered_by) == WHO[:2]
+    assert list(table.confidence) == pytest.approx([0.95, 0.75])
