@@ -76,6 +76,7 @@ STYLES = {
     "faint": "opacity:.7",
     "printed": f"margin:4px 0;padding-left:10px;border-left:{_LINE}",
     "nested": f"margin:6px 0;padding:0 0 2px 12px;border-left:3px solid {_VIOLET}",
+    "gallery": "display:flex;flex-wrap:wrap;column-gap:8px",
     "image": "display:block;max-width:100%;max-height:28em;margin:6px 0;background:#fff",
     "answer": f"margin:8px 0 4px;padding:8px 10px 4px 12px;border-radius:4px;"
     f"border-left:3px solid {_BLUE};background:rgba(43,136,224,.09)",
