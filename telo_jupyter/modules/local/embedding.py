@@ -18,6 +18,8 @@ from telo_jupyter.plugin.calls import Limits
 #: Nearly every embedding model reads at least so many tokens.
 _USUAL_CONTEXT_SIZE = 512
 _QUOTED_CHARACTERS = 40
+#: llama.cpp cannot stop within a text. Past this length, starting afresh is quicker than waiting.
+_LONG_TEXT_TOKENS = 1024
 #: Few, so that progress shows and a Stop loses little.
 _BATCH_SIZE = 8
 
@@ -66,15 +68,15 @@ class LocalEmbedding:
     async def embed(self, request: Json) -> Json:
         if request.get("options"):
             raise InvokeError("ERR_INVALID_INPUT", f"{self._context.label} takes no options.")
-        server = await self._launcher.running_server()
-        limit = min(self._context_size, server.context_size)
-        inputs = []
-        for text in request["texts"]:
-            inputs.append(tokens := await _tokens(server, text))
-            if len(tokens) > limit:
-                raise self._too_long(text, len(tokens), limit)
         async with self._turn:
-            reply = await server.post("/v1/embeddings", input=inputs)
+            server = await self._launcher.running_server()
+            inputs = [await self._whole_tokens(server, text) for text in request["texts"]]
+            try:
+                reply = await server.post("/v1/embeddings", input=inputs)
+            except asyncio.CancelledError:
+                if max(map(len, inputs)) > _LONG_TEXT_TOKENS:
+                    await self._launcher.stop()
+                raise
         items = sorted(reply["data"], key=lambda item: item["index"])
         count = sum(map(len, inputs))
         return {
@@ -104,9 +106,12 @@ class LocalEmbedding:
     async def close(self) -> None:
         await self._launcher.stop()
 
-    def _too_long(self, text: str, count: int, limit: int) -> InvokeError:
+    async def _whole_tokens(self, server: Server, text: str) -> list[int]:
+        tokens, limit = await _tokens(server, text), min(self._context_size, server.context_size)
+        if (count := len(tokens)) <= limit:
+            return tokens
         start = self._context.redact(text)[:_QUOTED_CHARACTERS]
-        return InvokeError(
+        raise InvokeError(
             "ERR_CONTEXT_LENGTH",
             f"{self._context.label}: the text that starts {start!r} has {count:,} tokens, and the "
             f"limit is {limit:,}.\nSplit it, or raise contextSize if the model allows more.",
