@@ -11,8 +11,10 @@ from contextlib import aclosing
 from dataclasses import MISSING
 from typing import TYPE_CHECKING, Any
 
-from telo_jupyter.api.batch.runner import DEFAULT_CONCURRENCY, Batch, BatchOptions
+from telo_jupyter.api.batch.options import DEFAULT_CONCURRENCY, BatchOptions
+from telo_jupyter.api.batch.runner import Batch
 from telo_jupyter.api.chat import ChatRun, ChatStream
+from telo_jupyter.api.estimate.result import BatchEstimate
 from telo_jupyter.api.streams import StreamIterator, inward, outward
 from telo_jupyter.errors import InvokeError
 from telo_jupyter.modules.ai.chat.resource import ChatResource
@@ -102,6 +104,20 @@ class Handle:
             # With no registry, a warning is shown each time, even for the same count.
             warnings.warn_explicit(warning, UserWarning, f"<{self._name}.map>", 0)
         return batch.table()
+
+    def estimate(
+        self, rows: Any, /, *, resume: Any = None, fresh: bool = False, **inputs: Any
+    ) -> BatchEstimate:
+        """What `map` with the same arguments would use and cost. It needs no key and sends nothing.
+
+        Its limits are left aside, so that the estimate is of all the rows.
+        """
+        for keyword in ("concurrency", "maxTotalTokens", "maxCost", "join"):
+            inputs.pop(keyword, None)
+        options = BatchOptions(resume=resume, fresh=fresh)
+        with Interruptible():
+            batch = Batch(self._telo.runtime, self._name, rows, inputs, options)
+        return batch.estimate()
 
     def snapshot(self) -> Json:
         """What expressions read as `resources.NAME`. It holds no secret."""

@@ -1,10 +1,13 @@
 """The prices of the models that a resource may call, before it calls any."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from telo_jupyter.calls.prices import pricing_from
 from telo_jupyter.errors import TeloError
 from telo_jupyter.modules.ai.chat.model import Model
 from telo_jupyter.plugin import Instance, Resource
-from telo_jupyter.plugin.calls import PaidController, PaidResource, key_prompt_preface, model_name
+from telo_jupyter.plugin.calls import PaidResource, key_prompt_preface, model_name
 from telo_jupyter.plugin.calls.budget import unknown_price
 from telo_jupyter.plugin.calls.cost import Pricing
 
@@ -23,17 +26,22 @@ async def pricings_of(resource: Resource) -> dict[Instance, Pricing]:
     instance, found = resource.instance, dict[Instance, Pricing]()
     for other in instance.referred():
         found |= await pricings_of(other)
-    token = key_prompt_preface.set(None)
     try:
-        if await instance.has(PaidController.tariff):
-            tariff = await instance.call(PaidController.tariff)
-        elif isinstance(resource, Model | PaidResource) and not found:
-            tariff = {}
-        else:
+        with unasked_for_keys():
+            tariff = await instance.tariff()
+        if tariff is None and (found or not isinstance(resource, Model | PaidResource)):
             return found  # It only passes calls on.
         model = model_name(instance, await instance.settings())
     except TeloError:
         return found  # Its first call says what is wrong, and is checked too.
+    return {instance: pricing_from({} if tariff is None else tariff, model, instance.label)} | found
+
+
+@contextmanager
+def unasked_for_keys() -> Iterator[None]:
+    """A key that is missing is an error here, and no question."""
+    token = key_prompt_preface.set(None)
+    try:
+        yield
     finally:
         key_prompt_preface.reset(token)
-    return {instance: pricing_from(tariff, model, instance.label)} | found

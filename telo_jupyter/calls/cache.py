@@ -21,6 +21,16 @@ class Cache:
         return send()
 
 
+async def stored_answer(row: BatchRow, call: Call) -> list[Json] | None:
+    """What the cache would answer with. It claims nothing."""
+    store = row.batch.cache
+    if store and not row.batch.fresh and call.instance.has_fixed_code:
+        with suppress(ValueError):
+            entry = store.get(await _digest(store, row, call))
+            return None if entry is None else call.from_entry(entry)
+    return None
+
+
 async def _answer(store: CacheStore, row: BatchRow, call: Call, send: Callable[[], Parts]) -> Parts:
     digest = await _digest(store, row, call)
     call.on_discard.append(lambda _: store.forget(digest))

@@ -82,6 +82,9 @@ class Instance(Protocol):
     def secrets_in(self, value: Any) -> Sequence[str]:
         """Of what `protected` last gave, those that stand in the texts of `value`."""
 
+    async def tariff(self) -> Json | None:
+        """What its controller's `tariff()` gives, if it has one. It needs no secret."""
+
     def referred(self) -> list["Resource"]:
         """The resources that its fields name."""
 

@@ -49,7 +49,7 @@ class ChatTask:
         self._added_columns: Columns = {}
 
     async def prepare(self) -> None:
-        self._chat = await self._resource.chat()
+        self.chat = await self._resource.chat()
         self._prompts: Prompts | TemplateInputs
         if isinstance(self._resource, PromptResource):
             template = await self._resource.template()
@@ -59,9 +59,9 @@ class ChatTask:
             self._prompts = Prompts(self._given, self._rows)
             self._convert, keywords = chat_inputs, self._given
         typed = {name: keywords.get(name) for name in ("schema", "confidence")}
-        question = self._chat.question(chat_inputs({"prompt": "", **typed}, self._reader))
+        question = self.chat.question(chat_inputs({"prompt": "", **typed}, self._reader))
         self._answer_type = answer_type = question.answer_type
-        self._remarks = Remarks(self._chat, question)
+        self._remarks = Remarks(self.chat, question)
         own = [*self._remarks.columns, *COLUMNS]
         if clashes := [name for name in fields_of(answer_type) if name in own]:
             raise InvokeError(
@@ -77,7 +77,7 @@ class ChatTask:
         return self._convert(given, self._reader)
 
     def key(self, inputs: Json) -> str:
-        return self._resource.instance.shared(Recording).key_of(self._first_call(inputs))
+        return self._resource.instance.shared(Recording).key_of(self.first_call(inputs))
 
     def key_in_table(self, inputs: Json, key: str) -> str:
         """The same with and without a confidence, so that corrections carry over."""
@@ -95,7 +95,7 @@ class ChatTask:
                 return None  # A spreadsheet has cut the cell.
         if shapes.fault_in(shapes.Reply, reply):
             return None
-        return self._first_call(inputs), list(parts_of(reply))
+        return self.first_call(inputs), list(parts_of(reply))
 
     def reuse(self, earlier: Any, results: BatchResults) -> set[str | None]:
         resumption = Resumption(
@@ -111,7 +111,7 @@ class ChatTask:
             raise missing_value()
         result = await self._resource.new_result()
         try:
-            await drain(self._chat.converse(inputs, result, streaming=False))
+            await drain(self.chat.converse(inputs, result, streaming=False))
         except TeloError:
             outcome.text = result.text
             raise
@@ -146,9 +146,9 @@ class ChatTask:
     def column_types(self) -> dict[str, type]:
         return self._remarks.types
 
-    def _first_call(self, inputs: Json) -> Call:
-        question = self._chat.question(inputs)
-        return self._chat.call(question, question.messages)
+    def first_call(self, inputs: Json) -> Call:
+        question = self.chat.question(inputs)
+        return self.chat.call(question, question.messages)
 
 
 def _require_an_answer(result: Result, keeps_images: bool) -> None:

@@ -132,6 +132,8 @@ def joined_names(ours: list[Any], theirs: list[Any]) -> dict[Any, Any]:
 
 
 def read_rows(source: Any) -> Rows:
+    if isinstance(source, Rows):
+        return source
     if is_frame(source):
         return _of_pandas(source) if is_pandas(source) else _of_other(source)
     if isinstance(source, str | bytes | Mapping) or not isinstance(source, Iterable):

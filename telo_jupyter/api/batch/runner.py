@@ -2,21 +2,22 @@
 
 import asyncio
 import threading
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext
-from dataclasses import dataclass
 from functools import partial
-from numbers import Integral
 from typing import Any
 
 from telo_jupyter.api.batch.allowance import Allowance, OutOfMoney
 from telo_jupyter.api.batch.chat import ChatTask
 from telo_jupyter.api.batch.earlier import EXTRAS_COLUMN
+from telo_jupyter.api.batch.estimate import estimate_calls, estimate_invocations
+from telo_jupyter.api.batch.options import BatchOptions, RowsBefore
 from telo_jupyter.api.batch.results import NOT_RUN, BatchResults, Outcome, Pace
 from telo_jupyter.api.batch.resume import Originals
-from telo_jupyter.api.batch.rows import joined_names, read_rows
+from telo_jupyter.api.batch.rows import Columns, joined_names, read_rows
 from telo_jupyter.api.batch.tasks import COUNTS, InvokeTask, Task
+from telo_jupyter.api.estimate.result import BatchEstimate
 from telo_jupyter.api.prices import require_prices
 from telo_jupyter.calls.cache_store import CacheStore
 from telo_jupyter.calls.keys import key_of
@@ -26,15 +27,13 @@ from telo_jupyter.calls.samples import Sample, Samples
 from telo_jupyter.errors import InvokeError, TeloError
 from telo_jupyter.modules.ai.chat.resource import ChatResource
 from telo_jupyter.plugin import Json, Progress, map_leaves, well_formed
-from telo_jupyter.plugin.calls.budget import Budget, budgets, spending
+from telo_jupyter.plugin.calls.budget import budgets, spending
 from telo_jupyter.plugin.system.folders import is_cache_on
 from telo_jupyter.plugin.system.tasks import run_together
 from telo_jupyter.runtime.execute import bridge
 from telo_jupyter.runtime.execute.controllers import as_telo_error
 from telo_jupyter.runtime.execute.interrupts import Interruptible
 from telo_jupyter.runtime.execute.runtime import Runtime
-
-DEFAULT_CONCURRENCY = 8
 
 _ROWS_OWN = {"ERR_CONTEXT_LENGTH", "ERR_SCHEMA_MISMATCH", "ERR_AGENT_MAX_STEPS"}
 _ROWS_OWN |= {"ERR_TRUNCATED", "ERR_CONTENT_FILTER", "ERR_NO_ANSWER", "ERR_MISSING_VALUE"}
@@ -44,27 +43,6 @@ _COLUMN_TYPES: dict[str, type] = dict.fromkeys(COUNTS, int)
 _COLUMN_TYPES |= dict.fromkeys(
     ["text", "finish_reason", "error", "request_key", EXTRAS_COLUMN], str
 )
-
-
-@dataclass(frozen=True)
-class BatchOptions:
-    concurrency: int = DEFAULT_CONCURRENCY
-    max_total_tokens: int | None = None
-    #: An earlier result, whose good rows are reused.
-    resume: Any = None
-    #: Ask again for rows that the cache has.
-    fresh: bool = False
-    #: Which part of a larger table this is, where its index labels do not tell.
-    partition: int | None = None
-    #: Put the input's columns before the batch's own.
-    join: bool = False
-    #: For `maxCost`. Batches that are given the same one stop at their sum.
-    budget: Budget | None = None
-
-    def __post_init__(self) -> None:
-        _require_a_count("concurrency", self.concurrency)
-        if self.max_total_tokens is not None:
-            _require_a_count("maxTotalTokens", self.max_total_tokens)
 
 
 class Batch:
@@ -86,6 +64,7 @@ class Batch:
             else InvokeTask(resource, inputs)
         )
         self._options = options
+        self._before = options.before or RowsBefore()
         is_refreshing = self._recording.file is not None and self._recording.mode == "refresh"
         cache = CacheStore() if is_cache_on() else None
         self._state = BatchState(cache, options.fresh or is_refreshing, self._show_notice)
@@ -111,11 +90,27 @@ class Batch:
                     self._samples.give_back(self._places.values())
                 raise
 
-    def table(self) -> Any:
+    def estimate(self, *, counts_stored: bool = True) -> BatchEstimate:
+        """In place of `run`. Without `counts_stored`, it is as if no answer were stored."""
+        with Interruptible():
+            bridge.run(self._task.prepare)
+            try:
+                asked = bridge.run(partial(self._estimate, self._plan(), counts_stored))
+            finally:
+                # The run that follows is to find the same answers. The next chunk is not.
+                if current_row.get() is None and self._options.before is None:
+                    self._samples.give_back(self._places.values())
+        return asked + BatchEstimate(self.results.done, self.results.reused, self.results.failed)
+
+    def columns(self) -> tuple[Columns, dict[str, type]]:
+        """The batch's own, and the types that are known even of a column of nulls."""
         columns = self._task.columns(self.results.outcomes)
         # JSON can spell half an emoji, which no column of texts holds.
         columns = map_leaves(columns, lambda x: well_formed(x) if isinstance(x, str) else x)
-        known = _COLUMN_TYPES | self._task.column_types()
+        return columns, _COLUMN_TYPES | self._task.column_types()
+
+    def table(self) -> Any:
+        columns, known = self.columns()
         if not self._options.join:
             return self.rows.frame(columns, known)
         theirs = self.rows.columns()
@@ -130,7 +125,7 @@ class Batch:
     def _plan(self) -> list[int]:
         """Know every row's request before any is sent. Gives the rows to run, in order."""
         results, outcomes = self.results, self.results.outcomes
-        seen: Counter[str] = Counter()
+        seen = self._before.requests
         keys, first_error = [], None
         for position, row in enumerate(self.rows.items):
             try:
@@ -143,11 +138,11 @@ class Batch:
                 results.failed += 1
                 continue
             self._inputs[position] = inputs
-            digest = self._task.key_in_table(inputs, key)[:20]
-            outcomes[position].request_key = f"{digest}-{self._in_partition(seen[key])}"
-            seen[key] += 1
+            digest, repeat = self._task.key_in_table(inputs, key)[:20], seen.get(key, 0)
+            outcomes[position].request_key = f"{digest}-{self._in_partition(repeat)}"
+            seen[key] = repeat + 1
             keys.append(key)
-        if first_error and not keys:
+        if first_error and not (keys or self._before.answered):
             raise first_error
         self._places = dict(zip(self._inputs, self._number(keys), strict=True))
         failed_before: set[str | None] = set()
@@ -171,6 +166,12 @@ class Batch:
     def _in_partition(self, label: object) -> str:
         partition = self._options.partition
         return str(label) if partition is None else f"{label}p{partition}"
+
+    async def _estimate(self, waiting: list[int], counts_stored: bool) -> BatchEstimate:
+        if not isinstance(task := self._task, ChatTask):
+            return estimate_invocations(self._resource, len(waiting))
+        rows = ((self._inputs[position], self._places[position]) for position in waiting)
+        return await estimate_calls(task, rows, self._state if counts_stored else None)
 
     async def _run(self, waiting: list[int]) -> None:
         results, cache = self.results, self._state.cache
@@ -217,7 +218,7 @@ class Batch:
     async def _work(self, used: Callable[[], int]) -> None:
         limit = self._options.max_total_tokens
         while await self._has_a_next_row():
-            if limit is not None and used() >= limit:
+            if limit is not None and self._before.tokens + used() >= limit:
                 self.results.stopped_by = "maxTotalTokens"
                 return
             if self.results.stopped_by == "maxCost" and not self._is_recorded(self._waiting[0]):
@@ -279,7 +280,8 @@ class Batch:
             return
         self._streak = [*self._streak, error.code] if error.code in self._streak else [error.code]
         is_endless = len(self._streak) >= _HOPELESS_STREAK
-        is_hopeless = is_endless and (error.code == "ERR_TIMEOUT" or not self.results.has_answers)
+        has_answers = self.results.has_answers or self._before.answered
+        is_hopeless = is_endless and (error.code == "ERR_TIMEOUT" or not has_answers)
         if stops_the_batch(error) or is_hopeless:
             message = f"{error}\nThe batch stopped, since this would hit every row."
             raise InvokeError(error.code, message, error.data) from None
@@ -308,8 +310,3 @@ class Batch:
         note = " · ".join(filter(None, facts))
         total = len(results.outcomes)
         bridge.report(Progress(self._resource.name, results.done, total, "rows", note))
-
-
-def _require_a_count(name: str, value: Any) -> None:
-    if not isinstance(value, Integral) or int(value) < 1:
-        raise InvokeError("ERR_INVALID_INPUT", f"{name} is a whole number of 1 or more.")

@@ -3,7 +3,7 @@
 import asyncio
 import os
 from collections.abc import Callable
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from functools import partial
 from pathlib import Path
 
@@ -68,6 +68,13 @@ class Recording:
         if self.file is None or (self.mode == "refresh" and (key, number) not in self._refreshed):
             return None
         return self.file.find(key, number)
+
+    def answer_to(self, call: Call) -> list[Json] | None:
+        """The parts of a good answer, if one is recorded for the call's key and number."""
+        with suppress(ValueError):
+            if (entry := self.find(call.key, call.number)) and _is_answer(entry):
+                return call.from_entry(entry)
+        return None
 
     def add_reused(self, call: Call, parts: list[Json]) -> None:
         """Record an answer that came from an earlier table, unless a good one is there."""

@@ -17,7 +17,7 @@ from telo_jupyter.modules.local.answering import answer
 from telo_jupyter.modules.local.config import LocalModelConfig
 from telo_jupyter.modules.local.launcher import Launcher
 from telo_jupyter.modules.local.named import DEFAULT_MODEL, MODEL_NAMES, named_model
-from telo_jupyter.modules.local.scoring import can_score
+from telo_jupyter.modules.local.scoring import can_score, rule_for_choices
 from telo_jupyter.modules.local.server import EndedWhileWaiting
 from telo_jupyter.modules.local.sources import file_version
 from telo_jupyter.plugin import Context, Json
@@ -30,9 +30,18 @@ _OTHER_OPTIONS = {"max_tokens": 4096}
 class LocalResource(Model):
     def heeds_confidence(self, settings: Json, request: Json) -> bool:
         """A scored answer has its probabilities anyway."""
-        layers = (settings.get("options") or {}, request.get("options") or {})
-        options = {to_snake(name): value for layer in layers for name, value in layer.items()}
-        return may_call(request) or not can_score({**request, "options": options})
+        return not _is_scored(settings, request)
+
+    def schema_as_read(self, settings: Json, request: Json) -> str:
+        if _is_scored(settings, request):
+            return rule_for_choices(request["schema"])
+        return super().schema_as_read(settings, request)
+
+
+def _is_scored(settings: Json, request: Json) -> bool:
+    layers = (settings.get("options") or {}, request.get("options") or {})
+    options = {to_snake(name): value for layer in layers for name, value in layer.items()}
+    return not may_call(request) and can_score({**request, "options": options})
 
 
 class LocalModel:

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from typing import Any
 
-from telo_jupyter.modules.ai.choices.schemas import Choices, choices_in, notes_on
+from telo_jupyter.modules.ai.choices.schemas import choices_in, notes_on
 from telo_jupyter.modules.hosted import grammar
 from telo_jupyter.modules.local.server import Server
 from telo_jupyter.modules.local.slots import Tokens, shared_length
@@ -41,7 +41,7 @@ async def scored_answer(server: Server, request: Json) -> AsyncGenerator[Json, N
     choices = choices_in(request["schema"]) or {}
     spellings = [await _spellings(server, *field) for field in choices.items()]
     longest = sum(max(len(whole) for _, whole in field) for field in spellings)
-    messages = grammar.with_system_text(request["messages"], _rule(request["schema"], choices))
+    messages = grammar.with_system_text(request["messages"], rule_for_choices(request["schema"]))
     chosen, listed = {}, []
     written: Tokens = ()
     async with server.reading(messages, longest) as reading:
@@ -103,12 +103,13 @@ async def _spellings(
     return spellings
 
 
-def _rule(schema: Json, choices: Choices) -> str:
+def rule_for_choices(schema: Json) -> str:
     """Lines of plain words, in place of JSON.
 
     Shown a JSON Schema, a small model tends to copy the first choice. And a word has fewer and
     more familiar tokens after a space than after a quotation mark.
     """
+    choices = choices_in(schema) or {}
     lines = [] if None in choices else notes_on(schema, None)
     lines.append("Answer with these fields.")
     for name, values in choices.items():

@@ -18,9 +18,10 @@ row), token counts, a column for each field of the schema, and request_key.
 --concurrency N        rows at a time (8)
 --max-total-tokens N   start no further row once this many tokens are used
 --max-cost DOLLARS     start no further row once the batch has cost this much
+--dry-run              estimate the tokens and the cost, and show the first request
 
---system, -o, --after, --schema, --raw and --dry-run are as in %ai_text, and --approve
-is as in %ai_agent.
+--system, -o, --after, --schema and --raw are as in %ai_text, and --approve is as in
+%ai_agent.
 """
 
 import re
@@ -31,10 +32,11 @@ from typing import Any
 
 from IPython.display import display
 
+from telo_jupyter.api.batch.options import DEFAULT_CONCURRENCY, BatchOptions
 from telo_jupyter.api.batch.prompts import Blank, Prompts
 from telo_jupyter.api.batch.results import BatchResults
-from telo_jupyter.api.batch.rows import MAX_ROWS, Rows, read_rows
-from telo_jupyter.api.batch.runner import DEFAULT_CONCURRENCY, Batch, BatchOptions
+from telo_jupyter.api.batch.rows import MAX_ROWS, Rows
+from telo_jupyter.api.batch.runner import Batch
 from telo_jupyter.api.batch.templates import TemplateInputs, refuse_a_column_name
 from telo_jupyter.modules.ai.chat.resource import ChatResource
 from telo_jupyter.modules.ai.prompt.kind import PromptResource
@@ -47,7 +49,7 @@ from telo_jupyter.notebook.magics.ask import (
     dry_run,
     is_chat,
 )
-from telo_jupyter.notebook.magics.context import MagicContext, warn
+from telo_jupyter.notebook.magics.context import MagicContext, Output, warn
 from telo_jupyter.notebook.magics.named_inputs import declared_inputs, named_inputs, typed_inputs
 from telo_jupyter.notebook.magics.prompts import (
     INPUT_OF_OPTION,
@@ -57,6 +59,7 @@ from telo_jupyter.notebook.magics.prompts import (
 )
 from telo_jupyter.notebook.syntax import Line, Syntax, read_line, usage_error, variable_name
 from telo_jupyter.notebook.views.batch import saved
+from telo_jupyter.notebook.views.batch.estimate import estimate_html, estimate_plain
 from telo_jupyter.notebook.views.batch.facts import BatchFacts
 from telo_jupyter.notebook.views.batch.running import open_view
 from telo_jupyter.plugin import Json, Resource
@@ -96,8 +99,6 @@ def run(text: str, cell: str | None, context: MagicContext) -> Any:
     limit = _count(line, "--max-total-tokens")
     rows, inputs = _evaluated(source, context), _inputs(line, cell, context)
     inputs |= named_inputs(resource, line, context, for_rows=True)
-    if "--dry-run" in line.options:
-        return dry_run(resource, _first_request(resource, rows, inputs, source))
     options = BatchOptions(
         concurrency,
         limit,
@@ -110,6 +111,8 @@ def run(text: str, cell: str | None, context: MagicContext) -> Any:
     for input_name, typed in typed_inputs(line).items():
         if "${{" not in typed:
             refuse_a_column_name(input_name, typed, batch.rows.names)
+    if "--dry-run" in line.options:
+        return _dry_run(batch, resource, inputs, source)
     results = batch.results
     declared = declared_inputs(resource) if _has_named_inputs(resource) else {}
     fed = declared.keys() - typed_inputs(line).keys()
@@ -195,8 +198,16 @@ def _bind(into: str, table: Any, results: BatchResults, context: MagicContext) -
     names[into] = table
 
 
-def _first_request(resource: Resource, rows: Any, inputs: Json, source: str) -> Json:
-    table = read_rows(rows)
+def _dry_run(batch: Batch, resource: Resource, inputs: Json, source: str) -> Output:
+    first = dry_run(resource, _first_request(resource, batch.rows, inputs, source))
+    # A replay must save the same output as the run that recorded it.
+    is_stable = resource.instance.is_recording
+    estimate = batch.estimate(counts_stored=not is_stable)
+    html, plain = estimate_html(estimate, is_stable), estimate_plain(estimate, is_stable)
+    return Output(f"{html}{first.html}", f"{plain}\n\n{first.plain}")
+
+
+def _first_request(resource: Resource, table: Rows, inputs: Json, source: str) -> Json:
     prompts = (
         TemplateInputs(bridge.run(resource.template).inputs, inputs, table)
         if isinstance(resource, PromptResource)

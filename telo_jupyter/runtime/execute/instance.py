@@ -18,7 +18,7 @@ from telo_jupyter.calls.recording.layer import Recording
 from telo_jupyter.errors import InvokeError, TeloError
 from telo_jupyter.manifest.nodes import map_leaves, texts_in, walk
 from telo_jupyter.plugin import Controller, Json, Kind, Progress, Resource, Stream
-from telo_jupyter.plugin.calls import Call, Parts
+from telo_jupyter.plugin.calls import Call, PaidController, Parts
 from telo_jupyter.plugin.calls.unrecorded import is_unrecorded
 from telo_jupyter.runtime.compile import kinds
 from telo_jupyter.runtime.compile.declaration import Declaration
@@ -110,6 +110,24 @@ class RuntimeInstance:
 
     async def settings(self) -> Json:
         return await settings_of(self.runtime, self.declaration)
+
+    async def tariff(self) -> Json | None:
+        try:
+            has_one = await self.has(PaidController.tariff)
+        except TeloError:
+            if not self.has_fixed_code:
+                raise
+            return await self._tariff_without_secrets()
+        return await self.call(PaidController.tariff) if has_one else None
+
+    async def _tariff_without_secrets(self) -> Json | None:
+        """From a controller that is built for this alone, with a placeholder for each secret."""
+        slot = _Slot(running := await self._start(without_secrets=True))
+        try:
+            tariff = getattr(running.controller, PaidController.tariff.__name__, None)
+            return dict(await controllers.call(tariff)) if tariff else None
+        finally:
+            await self._stop(slot)
 
     async def input_schema(self) -> Json | None:
         if self.declaration.input_type:
@@ -217,8 +235,8 @@ class RuntimeInstance:
             return False
         return await running.evaluation.is_current()
 
-    async def _start(self) -> _Running:
-        evaluation = Evaluation(self.runtime, self.label)
+    async def _start(self, *, without_secrets: bool = False) -> _Running:
+        evaluation = Evaluation(self.runtime, self.label, without_secrets=without_secrets)
         declaration, names = self.declaration, dict[str, Any]()
         while True:
             values = await evaluation.fields(declaration, names)

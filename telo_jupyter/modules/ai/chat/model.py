@@ -9,7 +9,7 @@ from telo_jupyter.modules.ai.chat.conversation import Chat
 from telo_jupyter.modules.ai.chat.parts import reply_of
 from telo_jupyter.modules.ai.chat.resource import ChatResource
 from telo_jupyter.modules.ai.result import Result
-from telo_jupyter.plugin import Controller, Json, Kind
+from telo_jupyter.plugin import Controller, Json, Kind, compact_json
 from telo_jupyter.plugin.calls import Parts, model_name
 
 
@@ -49,6 +49,10 @@ class Model(ChatResource):
         If not, it is left out, and one stored answer serves with and without it.
         """
         return True
+
+    def schema_as_read(self, settings: Json, request: Json) -> str:
+        """About what the model is told of the request's schema, for an estimate of its tokens."""
+        return f"Answer in JSON that fits this schema: {compact_json(request['schema'])}"
 
     async def _send(self, request: Json, streaming: bool) -> Parts:
         shapes.check_inputs(shapes.Request, request, self.label)

@@ -1,0 +1,155 @@
+"""From a batch's first requests to its estimate."""
+
+import asyncio
+from collections.abc import Iterable
+from contextlib import closing
+from statistics import fmean
+from typing import cast
+
+from telo_jupyter.api.batch.chat import ChatTask
+from telo_jupyter.api.batch.prompts import Blank
+from telo_jupyter.api.estimate.range import Range
+from telo_jupyter.api.estimate.request import tokens_answered, tokens_sent
+from telo_jupyter.api.estimate.result import BatchEstimate
+from telo_jupyter.api.prices import pricings_of, unasked_for_keys
+from telo_jupyter.calls.cache import stored_answer
+from telo_jupyter.calls.recording.layer import Recording
+from telo_jupyter.calls.rows import BatchRow, BatchState
+from telo_jupyter.calls.samples import Sample
+from telo_jupyter.errors import TeloError
+from telo_jupyter.modules.ai.chat.model import Model
+from telo_jupyter.plugin import Instance, Json, Resource
+from telo_jupyter.plugin.calls import Call
+from telo_jupyter.plugin.calls.cost import Pricing
+from telo_jupyter.plugin.calls.usage import Usage
+from telo_jupyter.runtime.execute.instance import RuntimeInstance
+
+#: With so many stored answers, their length replaces the guess.
+_ENOUGH_ANSWERS = 5
+_AROUND_THEIR_MEAN = Range(0.7, 1, 1.5)
+_NO_KEY = "The cache was not looked at, since the model's key is not set."
+_MAY_REASON = (
+    "The tokens out are a guess, and a model that reasons writes many more. "
+    f"Run {_ENOUGH_ANSWERS} rows first, and the next estimate uses their answers."
+)
+_AGENT = "The likely figures are for an agent that calls tools once, and leave out their results."
+_FALLBACK = "The cost goes from the first model answering every row to all of them being asked."
+
+
+async def estimate_calls(
+    task: ChatTask, rows: Iterable[tuple[Json, Sample]], state: BatchState | None
+) -> BatchEstimate:
+    """With no `state`, no answer counts as stored."""
+    chat = task.chat
+    pricings = await pricings_of(_model_of(chat.model))
+    reader = _model_of(next(iter(pricings), chat.model))
+    settings = await reader.instance.settings()
+    stored, asked, blank, sent, guessed, schema_text = _Stored(state), 0, 0, Range(), Range(), ""
+    with closing(stored):
+        for inputs, sample in rows:
+            await asyncio.sleep(0)  # So that a long table can be stopped.
+            if isinstance(inputs, Blank):
+                blank += 1
+                continue
+            call = task.first_call(inputs)
+            call.key, call.number = sample
+            if await stored.has(call):
+                continue
+            request = call.request
+            if not asked:  # Every row has the same schema.
+                options = {**_options_in(settings), **request["options"]}
+                guessed = tokens_answered(request.get("schema"), options)
+                if "schema" in request:
+                    schema_text = reader.schema_as_read(settings, request)
+            sent += tokens_sent(request, schema_text)
+            asked += 1
+    unasked = BatchEstimate(stored.count + blank, stored.count, blank)
+    if not asked:
+        return unasked
+    is_measured = len(stored.lengths) >= _ENOUGH_ANSWERS
+    answer = _AROUND_THEIR_MEAN * fmean(stored.lengths) if is_measured else guessed
+    turns = (Range(1, 2, chat.agent.max_steps + 1) if chat.agent else Range(1, 1, 1)) * asked
+    request_tokens = sent * (1 / asked)
+    cost = _cost_of_a_turn(list(pricings.values()), request_tokens, answer)
+    notes = {
+        _NO_KEY: stored.lacks_a_key,
+        _MAY_REASON: bool(cost and cost.high) and not is_measured,
+        _AGENT: chat.agent is not None,
+        _FALLBACK: bool(cost and cost.high) and len(pricings) > 1,
+        **{_no_price(each): not each.is_known for each in pricings.values()},
+    }
+    return unasked + BatchEstimate(
+        rows=asked,
+        input_tokens=round(request_tokens * turns),
+        output_tokens=round(answer * turns),
+        cost=cost and cost * turns,
+        notes=tuple(note for note, applies in notes.items() if applies),
+    )
+
+
+def estimate_invocations(resource: Resource, rows: int) -> BatchEstimate:
+    note = f"What {resource.label} asks of models is known only once it runs."
+    return BatchEstimate(rows, input_tokens=None, output_tokens=None, cost=None, notes=(note,))
+
+
+class _Stored:
+    """The answers that a recording or the cache already has."""
+
+    def __init__(self, state: BatchState | None) -> None:
+        self._state = state
+        self.count = 0
+        #: In tokens, of those that were counted.
+        self.lengths: list[int] = []
+        self.lacks_a_key = False
+
+    async def has(self, call: Call) -> bool:
+        if not (parts := await self._parts(call)):
+            return False
+        self.count += 1
+        if (length := call.usage(parts[-1]).completion_tokens) is not None:
+            self.lengths.append(length)
+        return True
+
+    def close(self) -> None:
+        if self._state and self._state.cache:
+            self._state.cache.close()
+
+    async def _parts(self, call: Call) -> list[Json] | None:
+        if self._state is None:
+            return None
+        if parts := call.instance.shared(Recording).answer_to(call):
+            return parts
+        if self.lacks_a_key:
+            return None
+        try:
+            with unasked_for_keys():
+                return await stored_answer(BatchRow(self._state, call.key, call.number), call)
+        except TeloError:
+            self.lacks_a_key = True
+            return None
+
+
+def _cost_of_a_turn(pricings: list[Pricing], sent: Range, answer: Range) -> Range | None:
+    """Several models are a fallback's. Likely, each passes on half of what it is asked."""
+    if not (pricings and all(each.is_known for each in pricings)):
+        return None
+
+    def dollars(tokens_in: float, tokens_out: float) -> list[float]:
+        usage = Usage(round(tokens_in), round(tokens_out))
+        return [pricing.dollars(usage) or 0 for pricing in pricings]
+
+    likely = sum(each / 2**n for n, each in enumerate(dollars(sent.likely, answer.likely)))
+    return Range(dollars(sent.low, answer.low)[0], likely, sum(dollars(sent.high, answer.high)))
+
+
+def _no_price(pricing: Pricing) -> str:
+    return f"No price is known for '{pricing.model}'. Give the model one: price: {{input, output}}."
+
+
+def _model_of(instance: Instance) -> Model:
+    return cast(Model, cast(RuntimeInstance, instance).resource)
+
+
+def _options_in(settings: Json) -> Json:
+    options = settings.get("options")
+    return options if isinstance(options, dict) else {}
