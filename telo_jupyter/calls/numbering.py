@@ -1,11 +1,12 @@
 """Which of several identical requests this one is."""
 
+from collections.abc import MutableMapping
 from dataclasses import dataclass, field
 
 
 @dataclass
 class Numbering:
-    _next: dict[str, int] = field(default_factory=dict)
+    _next: MutableMapping[str, int] = field(default_factory=dict)
     _given_back: dict[str, set[int]] = field(default_factory=dict)
 
     def take(self, key: str) -> int:

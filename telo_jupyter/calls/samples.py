@@ -1,7 +1,7 @@
 """The layer that tells identical requests apart, so that each keeps an answer of its own."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, MutableMapping
 from contextlib import aclosing
 
 from telo_jupyter.calls.keys import key_of
@@ -22,9 +22,12 @@ class Samples:
         self.is_on_a_worker = False
         self.restart()
 
-    def restart(self) -> None:
-        """Count from 0 again, so that the same requests get the same answers as before."""
-        self._numbering = Numbering()
+    def restart(self, counts: MutableMapping[str, int] | None = None) -> None:
+        """Count from 0 again, so that the same requests get the same answers as before.
+
+        `counts` is an empty mapping to count in, for more requests than memory should hold.
+        """
+        self._numbering = Numbering() if counts is None else Numbering(counts)
         self.run_id = os.urandom(8).hex()
 
     def handle(self, call: Call, send: Callable[[], Parts]) -> Parts:

@@ -9,7 +9,7 @@ from telo_jupyter.api.application import Telo, read_manifest
 from telo_jupyter.api.export.manifest import export_manifest, write_manifest
 from telo_jupyter.api.export.schemas import manifest_schema
 from telo_jupyter.cli.checking import CheckedFile, is_notebook
-from telo_jupyter.cli.printing import run_and_print
+from telo_jupyter.cli.printing import run_and_print, tell
 from telo_jupyter.errors import TeloError, printable
 
 
@@ -18,7 +18,7 @@ def run(file: Path, approve: str | None) -> int:
         message = f"Make a manifest of it first: jupyter telo export {file} -o telo.yaml"
         raise TeloError("ERR_USAGE", f"'run' takes a manifest, not a notebook. {message}")
     with Telo({}) as telo:
-        _tell("Warning: ", telo.runtime.declare(read_manifest(file)).warnings)
+        tell("Warning: ", telo.runtime.declare(read_manifest(file)).warnings)
         with telo.approving_all() if approve else nullcontext():
             run_and_print(telo)
     return 0
@@ -28,7 +28,7 @@ def check(files: list[Path]) -> int:
     status = 0
     for path in files:
         checked = CheckedFile(path)
-        _tell("Warning: ", checked.warnings)
+        tell("Warning: ", checked.warnings)
         count = len(checked.mistakes)
         verdict = "1 mistake" if count == 1 else f"{count or 'no'} mistakes"
         if count:
@@ -44,24 +44,19 @@ def check(files: list[Path]) -> int:
 def export(notebook: Path, output: Path | None, force: bool) -> int:
     checked = CheckedFile(notebook)
     if checked.mistakes:
-        _tell("", [*checked.mistakes, "Nothing was exported."])
+        tell("", [*checked.mistakes, "Nothing was exported."])
         return 1
     if output is None:
         manifest = export_manifest(checked.runtime, Path.cwd(), notebook.stem)
         sys.stdout.buffer.write(manifest.text.encode())
-        _tell("Note: ", manifest.notes)
+        tell("Note: ", manifest.notes)
     else:
         notes = write_manifest(checked.runtime, output, force)
-        _tell("Note: ", notes)
-        _tell("", [f"Wrote {output}."])
+        tell("Note: ", notes)
+        tell("", [f"Wrote {output}."])
     return 0
 
 
 def schema() -> int:
     print(json.dumps(manifest_schema(), indent=2))
     return 0
-
-
-def _tell(prefix: str, messages: list[str]) -> None:
-    for message in messages:
-        print(printable(prefix + message), file=sys.stderr)

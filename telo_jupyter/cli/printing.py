@@ -1,4 +1,4 @@
-"""What `run` prints: each target's result, and every stream that nothing has read."""
+"""What the commands print: messages, each target's result, and streams that nothing has read."""
 
 import json
 import sys
@@ -36,6 +36,11 @@ def run_and_print(telo: Telo) -> None:
         on_result.reset(token)
     for result in waiting:
         _print_result(result, redact)
+
+
+def tell(prefix: str, messages: list[str]) -> None:
+    for message in messages:
+        print(printable(prefix + message), file=sys.stderr)
 
 
 def _unread(result: Any) -> list[Stream]:

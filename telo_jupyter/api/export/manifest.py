@@ -1,8 +1,6 @@
 """An application as one manifest, which loads back to the same application."""
 
 import re
-import shutil
-import uuid
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,6 +15,7 @@ from telo_jupyter.manifest.identifiers import name_fault
 from telo_jupyter.manifest.nodes import Map
 from telo_jupyter.manifest.source import Position, Source
 from telo_jupyter.plugin import Json
+from telo_jupyter.plugin.system.files import replacing
 from telo_jupyter.runtime.compile.linking import Program, link
 from telo_jupyter.runtime.compile.unit import APPLICATION, read_unit
 from telo_jupyter.runtime.execute.runtime import Runtime
@@ -49,7 +48,8 @@ def write_manifest(runtime: Runtime, path: Path, overwrite: bool) -> list[str]:
             message = f"{path} exists. To replace it, add --force (in Python, overwrite=True)."
             raise TeloError("ERR_FILE_EXISTS", message)
         manifest = export_manifest(runtime, path.absolute().parent, path.stem)
-        _write_atomically(path.resolve(), manifest.text)
+        with replacing(path) as draft:
+            draft.write_bytes(manifest.text.encode())
     except OSError as error:
         raise TeloError("ERR_FILE", f"Cannot write {path}: {error.strerror}.") from None
     return manifest.notes
@@ -108,14 +108,3 @@ def _loading_faults(source: Source) -> list[str]:
         reason = Excerpts(()).explain(error) if isinstance(error, ManifestError) else error
         return [f"The manifest does not load as it stands: {reason}"]
     return []
-
-
-def _write_atomically(path: Path, text: str) -> None:
-    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
-    try:
-        draft.write_bytes(text.encode())
-        if path.exists():
-            shutil.copymode(path, draft)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)

@@ -20,6 +20,7 @@ _SAMPLE_CHARACTERS = 200_000
 _SAMPLE_ROWS = 200
 _NUMBER = re.compile(r"[-+]?[\d.,]*\d")
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
+_NOT_TEXT = 'is not UTF-8 text. Save it as UTF-8, in Excel as "CSV UTF-8"'
 
 Row = list[str]
 
@@ -31,19 +32,23 @@ class CsvFile:
         self.path = path
         #: What `rows` left out besides, as sentences for the person.
         self.notes: list[str] = []
-        with self._opened() as file:
+        with opened_as_text(self.path) as file:
+            self.has_byte_order_mark = file.tell() > 0
             sample = file.read(_SAMPLE_CHARACTERS)
         if "\0" in sample:
-            raise self._not_text()
+            raise self._refusal(_NOT_TEXT)
         self.separator = max(_SEPARATORS, key=lambda each: _fit(sample, each))
         rows = _sample_rows(sample, self.separator)
         if not any(map(_filled, rows)):
             raise self._refusal("is empty")
         self._header_index = _header_index(rows)
-        self._header = _trimmed(rows[self._header_index])
-        if all(map(_NUMBER.fullmatch, self._header)):
+        self.header = _trimmed(rows[self._header_index])
+        if all(map(_NUMBER.fullmatch, self.header)):
             raise self._refusal("has only numbers where its header should be. Name its columns")
-        self.columns = unique_names(self._header)
+        self.columns = unique_names(self.header)
+        # A space after a separator is layout only if the header has it too.
+        as_written = _sample_rows(sample, self.separator, skips_spaces=False)
+        self._skips_spaces = self.header not in map(_trimmed, as_written)
 
     def rows(self) -> Iterator[Row]:
         """Each has a cell for each column."""
@@ -54,7 +59,7 @@ class CsvFile:
         for line, row in self._records():
             if not row:
                 follows_a_gap = True
-            elif row == self._header and len(row) > 1:
+            elif row == self.header and len(row) > 1:
                 continue  # Files that were joined repeat it.
             elif self._may_be_a_footer(row, follows_a_gap):
                 held.append((line, row))
@@ -76,8 +81,10 @@ class CsvFile:
 
     def _records(self) -> Iterator[tuple[int, Row]]:
         """Below the header, each with the line where it starts."""
-        with self._opened() as file:
-            reader = csv.reader(file, delimiter=self.separator, skipinitialspace=True, strict=True)
+        with opened_as_text(self.path) as file:
+            reader = csv.reader(
+                file, delimiter=self.separator, skipinitialspace=self._skips_spaces, strict=True
+            )
             line = 1
             try:
                 for index, row in enumerate(reader):
@@ -99,25 +106,28 @@ class CsvFile:
             )
         return row + [""] * missing
 
-    @contextmanager
-    def _opened(self) -> Iterator[TextIO]:
-        try:
-            with self.path.open("rb") as binary:
-                encoding = webencodings.decode(binary.read(4), "utf-8")[1].codec_info.name
-            with self.path.open(encoding=encoding, newline="") as file:
-                if file.read(1) != "\ufeff":
-                    file.seek(0)
-                yield file
-        except UnicodeError:
-            raise self._not_text() from None
-        except OSError as error:
-            raise self._refusal(f"cannot be read: {error.strerror}") from None
-
-    def _not_text(self) -> InvokeError:
-        return self._refusal('is not UTF-8 text. Save it as "CSV UTF-8"')
-
     def _refusal(self, fault: str) -> InvokeError:
-        return InvokeError("ERR_INVALID_INPUT", f"{self.path.name} {fault}.")
+        return _refusal(self.path, fault)
+
+
+@contextmanager
+def opened_as_text(path: Path) -> Iterator[TextIO]:
+    """UTF-8, or what its byte-order mark says."""
+    try:
+        with path.open("rb") as binary:
+            encoding = webencodings.decode(binary.read(4), "utf-8")[1].codec_info.name
+        with path.open(encoding=encoding, newline="") as file:
+            if file.read(1) != "\ufeff":
+                file.seek(0)
+            yield file
+    except UnicodeError:
+        raise _refusal(path, _NOT_TEXT) from None
+    except OSError as error:
+        raise _refusal(path, f"cannot be read: {error.strerror}") from None
+
+
+def _refusal(path: Path, fault: str) -> InvokeError:
+    return InvokeError("ERR_INVALID_INPUT", f"{path.name} {fault}.")
 
 
 def unique_names(names: Iterable[str]) -> list[str]:
@@ -133,8 +143,10 @@ def unique_names(names: Iterable[str]) -> list[str]:
     return list(unique.values())
 
 
-def _sample_rows(sample: str, separator: str) -> list[Row]:
-    reader = csv.reader(io.StringIO(sample, newline=""), delimiter=separator, skipinitialspace=True)
+def _sample_rows(sample: str, separator: str, *, skips_spaces: bool = True) -> list[Row]:
+    reader = csv.reader(
+        io.StringIO(sample, newline=""), delimiter=separator, skipinitialspace=skips_spaces
+    )
     rows: list[Row] = []
     with suppress(csv.Error):  # Reading the whole file names the line.
         rows.extend(islice(reader, _SAMPLE_ROWS))

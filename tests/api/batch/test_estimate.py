@@ -66,7 +66,7 @@ def test_resumed_and_recorded_rows_count_as_cached(telo, manifest, monkeypatch):
 @pytest.mark.parametrize("key", ["", "apiKey: ${{ secrets.key }}"])
 def test_it_needs_no_key(telo, manifest, key):
     telo.declare(
-        "kind: Telo.Application\nmetadata: {name: A}\nsecrets: {key: {env: UNSET_KEY, type: string}}"
+        "kind: Telo.Application\nmetadata: {name: A}\nsecrets: {key: {env: UNSET, type: string}}"
         f"\n---\nkind: AiOpenai.OpenaiModel\nmetadata: {{name: M}}\nmodel: gpt-4o-mini\n{key}\n---"
         + PROMPT
     )
