@@ -4,6 +4,7 @@ import argparse
 import json
 
 import bfcl
+import estimates
 import flights
 import reviews
 import reviews_speed
@@ -18,6 +19,7 @@ SETS = dict.fromkeys(bfcl.FILES, bfcl.run) | {"two-calls": two_calls.run}
 SETS |= dict.fromkeys(reviews.WORDINGS, reviews.run) | {"reviews-speed": reviews_speed.run}
 SETS |= {"reviews-prompt": reviews.run_prompt}
 SETS |= dict.fromkeys(flights.SETS, flights.run)
+SETS |= {"estimates": estimates.run}
 
 
 def main() -> None:
