@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any
 
 from telo_jupyter.api.batch.allowance import Allowance, OutOfMoney
+from telo_jupyter.api.batch.binary import EmbeddingTask, invoking_task
 from telo_jupyter.api.batch.chat import ChatTask
 from telo_jupyter.api.batch.earlier import EXTRAS_COLUMN
 from telo_jupyter.api.batch.estimate import estimate_calls, estimate_invocations
@@ -16,7 +17,7 @@ from telo_jupyter.api.batch.options import BatchOptions, RowsBefore
 from telo_jupyter.api.batch.results import NOT_RUN, BatchResults, Outcome, Pace
 from telo_jupyter.api.batch.resume import Originals
 from telo_jupyter.api.batch.rows import Columns, joined_names, read_rows
-from telo_jupyter.api.batch.tasks import COUNTS, InvokeTask, Task
+from telo_jupyter.api.batch.tasks import COUNTS, Task
 from telo_jupyter.api.estimate.result import BatchEstimate
 from telo_jupyter.api.prices import require_prices
 from telo_jupyter.calls.cache_store import CacheStore
@@ -61,7 +62,7 @@ class Batch:
         self._task: Task = (
             ChatTask(resource, self.rows, inputs, runtime.shared(Originals), self._is_whole)
             if isinstance(resource, ChatResource)
-            else InvokeTask(resource, inputs)
+            else invoking_task(resource, self.rows, inputs)
         )
         self._options = options
         self._before = options.before or RowsBefore()
@@ -212,7 +213,8 @@ class Batch:
 
     async def _run_rows(self, positions: Iterable[int], used: Callable[[], int]) -> None:
         self._waiting.extend(positions)
-        count = min(self._options.concurrency, len(self._waiting))
+        per_request = self._task.rows_per_request if isinstance(self._task, EmbeddingTask) else 1
+        count = min(self._options.concurrency * per_request, len(self._waiting))
         await run_together(self._work(used) for _ in range(count))
 
     async def _work(self, used: Callable[[], int]) -> None:

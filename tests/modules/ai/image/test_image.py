@@ -2,6 +2,8 @@ import base64
 import json
 from pathlib import Path
 
+import pandas as pd
+import polars as pl
 import pytest
 from PIL import Image
 
@@ -231,3 +233,20 @@ def test_a_recording_of_version_0_2_0_replays(telo, painter):
     with Image.open(result.images[0].save("a.png")) as picture:
         assert picture.getpixel((0, 0)) == (0, 0, 255, 255)
     assert (result["usage"]["total"], painter.requests) == (1100, [])
+
+
+@pytest.mark.filterwarnings("ignore:1 of 2 rows")
+def test_a_batch_keeps_its_pictures_and_fails_a_refused_row(telo, painter, monkeypatch, tmp_path):
+    monkeypatch.delenv("TELO_CACHE")
+    monkeypatch.setenv("TELO_CACHE_DIR", str(tmp_path / "cache"))
+    painter.reply(item(BLUE))
+    painter.reply(status=400, error=REFUSAL)
+    table = telo["Draw"].map(pd.Series(["good", "bad"]), concurrency=1)
+
+    assert table.images[0][0].save("a.png").read_bytes() == BLUE
+    assert table.error[1].startswith("ERR_CONTENT_FILTER")
+    with Telo() as other:
+        other.declare(MODEL + "options: {size: 8x8, quality: high, outputFormat: png}")
+        other.declare(image_kind("Draw", options={"quality": "medium", "n": 1}))
+        again = other["Draw"].map(pl.Series(["good", "bad"]))
+    assert again["images"].to_list() == [[BLUE], [RED]]
