@@ -6,11 +6,12 @@ from typing import Any
 from telo_jupyter.api.batch.confidence import Remarks
 from telo_jupyter.api.batch.earlier import COLUMNS, EXTRAS_COLUMN
 from telo_jupyter.api.batch.prompts import Blank, Prompts
-from telo_jupyter.api.batch.results import BatchResults, Outcome
+from telo_jupyter.api.batch.results import SOURCES, BatchResults, Outcome
 from telo_jupyter.api.batch.resume import Originals, Resumption, cells_of, fields_of, hashes_of
 from telo_jupyter.api.batch.rows import Columns, Rows
 from telo_jupyter.api.batch.tasks import count_columns, field_columns, missing_value
 from telo_jupyter.api.batch.templates import TemplateInputs
+from telo_jupyter.calls.keys import key_of
 from telo_jupyter.calls.recording.layer import Recording
 from telo_jupyter.calls.rows import BatchRow
 from telo_jupyter.errors import InvokeError, TeloError
@@ -77,13 +78,17 @@ class ChatTask:
         return self._convert(given, self._reader)
 
     def key(self, inputs: Json) -> str:
-        return self._resource.instance.shared(Recording).key_of(self.first_call(inputs))
+        key = self._resource.instance.shared(Recording).key_of(self.first_call(inputs))
+        # The passages are found as the row runs. They are in its call's key, which the cache uses.
+        return key_of([key, self.chat.retriever.index.name]) if self.chat.retriever else key
 
     def key_in_table(self, inputs: Json, key: str) -> str:
         """The same with and without a confidence, so that corrections carry over."""
         return self.key({**inputs, "confidence": False}) if self._remarks.confidences else key
 
     def answer_of(self, inputs: Json, outcome: Outcome) -> tuple[Call, list[Json]] | None:
+        if self.chat.retriever:
+            return None  # Its request held passages that the table does not have.
         usage = outcome.usage.to_dict()
         reply: Json = {"text": outcome.text, "finishReason": outcome.finish_reason}
         reply |= {"usage": usage} if usage else {}
@@ -136,7 +141,10 @@ class ChatTask:
         # The schema's columns come first, since a wide table is cut off on the right.
         columns = field_columns(fields_of(self._answer_type), [each.value for each in outcomes])
         columns |= self._remarks.cells(outcomes)
-        for name in ("text", "finish_reason", "error"):
+        columns["text"] = [each.text for each in outcomes]
+        if SOURCES in columns:
+            columns[SOURCES] = columns.pop(SOURCES)  # After the answer that cites them.
+        for name in ("finish_reason", "error"):
             columns[name] = [getattr(each, name) for each in outcomes]
         if any(each.extras for each in outcomes):
             columns[EXTRAS_COLUMN] = [each.extras for each in outcomes]

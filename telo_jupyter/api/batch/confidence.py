@@ -1,11 +1,12 @@
-"""The columns that say how sure a model was of an answer, and which model gave it."""
+"""The columns that say how sure a model was of an answer, which model gave it, and from what."""
 
-from telo_jupyter.api.batch.results import ANSWERED_BY, Outcome
+from telo_jupyter.api.batch.results import ANSWERED_BY, SOURCES, Outcome
 from telo_jupyter.api.batch.rows import Columns
 from telo_jupyter.modules.ai.chat.confidence import as_scores, choice_fields
 from telo_jupyter.modules.ai.chat.conversation import Chat
 from telo_jupyter.modules.ai.chat.question import Question
 from telo_jupyter.modules.ai.result import Result
+from telo_jupyter.modules.ai.sources.passages import title
 from telo_jupyter.plugin import Json
 
 
@@ -29,18 +30,26 @@ class Remarks:
         self.types: dict[str, type] = dict.fromkeys(self.confidences, float)
         if chat.model.is_a("ai#Fallback"):
             self.types[ANSWERED_BY] = str
+        if chat.retriever or (chat.agent and chat.agent.tools.find_passages):
+            self.types[SOURCES] = str
         self.columns = list(self.types)
 
     def take(self, result: Result, outcome: Outcome) -> None:
         if ANSWERED_BY in self.types:
             outcome.answered_by = result.model
+        if result.sources:
+            numbered = enumerate(result.sources, 1)
+            outcome.sources = "; ".join(f"[{number}] {title(each)}" for number, each in numbered)
         if self.confidences:
             given = result.confidence
             by_field = given if isinstance(given, dict) else {None: given}
             outcome.confidence = {confidence_column(name): each for name, each in by_field.items()}
 
     def cells(self, outcomes: list[Outcome]) -> Columns:
-        return {name: [each.remarks.get(name) for each in outcomes] for name in self.columns}
+        return {
+            name: [each.sources if name == SOURCES else each.remarks.get(name) for each in outcomes]
+            for name in self.columns
+        }
 
     def as_reply(self, outcome: Outcome) -> Json:
         """The members of a reply that would lead to this row's remarks, for a recording."""

@@ -17,7 +17,7 @@ COLUMNS = ("text", "finish_reason", "error", *COUNTS, "request_key")
 EXTRAS_COLUMN = "answer_extras"
 
 #: Columns that say something about an answer, and are no part of it.
-REMARK = re.compile(r"((?:.+_)?confidence|answered_by)(?:_ai)*", re.DOTALL)
+REMARK = re.compile(r"((?:.+_)?confidence|answered_by|sources)(?:_ai)*", re.DOTALL)
 _SAVED_INDEX = re.compile(r"(Unnamed: \d+|__index_level_\d+__)?")
 
 

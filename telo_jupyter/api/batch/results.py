@@ -13,6 +13,7 @@ from telo_jupyter.plugin.calls.usage import Usage
 NOT_RUN = "ERR_NOT_RUN"
 #: A column of those batches only whose model is an `Ai.Fallback`.
 ANSWERED_BY = "answered_by"
+SOURCES = "sources"
 #: From the highest: the least confidence of each band that a view counts, and its name.
 BANDS = {0.99: "0.99 or more", 0.9: "0.9 to 0.99", 0.7: "0.7 to 0.9", 0: "under 0.7"}
 
@@ -36,6 +37,8 @@ class Outcome:
     confidence: dict[str, float | None] | None = None
     #: Of an `Ai.Fallback`, the model that gave the answer.
     answered_by: str | None = None
+    #: Where the passages that the model was given are from, by their numbers.
+    sources: str | None = None
     #: The answer's log-probabilities, further choices, citations and images, as JSON text.
     extras: str | None = None
     notices: Sequence[str] = ()

@@ -8,7 +8,7 @@ from typing import Any
 from telo_jupyter.api.batch.cells import is_unchanged, restored, type_of, types_of
 from telo_jupyter.api.batch.confidence import Remarks
 from telo_jupyter.api.batch.earlier import COLUMNS, EXTRAS_COLUMN, REMARK, Earlier
-from telo_jupyter.api.batch.results import ANSWERED_BY, NOT_RUN, BatchResults, Outcome
+from telo_jupyter.api.batch.results import ANSWERED_BY, NOT_RUN, SOURCES, BatchResults, Outcome
 from telo_jupyter.api.batch.rows import Rows
 from telo_jupyter.api.batch.tasks import COUNTS
 from telo_jupyter.errors import InvokeError, counted
@@ -132,6 +132,7 @@ class Resumption:
         outcome.value = {name: self._cell(row, name, answer) for name in self._fields} or None
         outcome.confidence = self._confidence(row, answer, outcome.value)
         outcome.answered_by = None if row.get(ANSWERED_BY) in _EMPTY else str(row[ANSWERED_BY])
+        outcome.sources = None if row.get(SOURCES) in _EMPTY else str(row[SOURCES])
         outcome.finish_reason = row["finish_reason"] or None
         outcome.usage = Usage(*(None if row[n] in _EMPTY else int(float(row[n])) for n in COUNTS))
         outcome.succeed()

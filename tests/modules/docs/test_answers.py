@@ -51,3 +51,9 @@ def test_an_earlier_search_has_no_numbers_in_a_follow_up(telo):
     assert "Staff get 25 days." in str(earlier)
     assert "[1]" not in str(earlier)
     assert "[1] The wifi password" in latest["content"]
+
+
+def test_an_agents_rows_say_what_it_found(telo):
+    scripted(telo, searches("wifi password"), "Kitchen [1].")
+    telo.declare(AGENT)
+    assert telo["A"].map(["Wifi?"], prompt=str).sources[0].startswith("[1] docs/office/wifi.txt; ")
