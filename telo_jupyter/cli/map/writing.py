@@ -59,7 +59,12 @@ def as_json(cell: Any) -> Any:
         return cell
     if is_missing(cell):
         return None
-    return to_jsonable_python(cell, bytes_mode="base64", inf_nan_mode="strings", fallback=str)
+    return to_jsonable_python(cell, bytes_mode="base64", inf_nan_mode="strings", fallback=_plain)
+
+
+def _plain(value: Any) -> Any:
+    """The text of a numpy array, such as a vector, is rounded and cut short."""
+    return value.tolist() if hasattr(value, "tolist") else str(value)
 
 
 def _separator(path: Path, table: InputTable) -> str:

@@ -1,6 +1,8 @@
+import json
 import threading
 import time
 from _thread import interrupt_main
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,6 +11,7 @@ import pyarrow as pa
 import pytest
 
 from telo_jupyter import InvokeError
+from telo_jupyter.cli import main
 from tests.support.embedding_server import vector_of
 
 TEXTS = [f"text {n}" for n in range(300)]
@@ -98,3 +101,18 @@ def test_max_cost_holds(telo, declare):
     with pytest.warns(UserWarning, match="maxCost"):
         model.map(TEXTS, maxCost=0.1)
     assert 0.08 <= telo.usage()[0].cost <= 0.13
+
+
+@pytest.mark.parametrize("suffix", ["csv", "jsonl", "parquet"])
+def test_the_command_line_writes_whole_vectors(server, tmp_path, monkeypatch, suffix):
+    monkeypatch.chdir(tmp_path)
+    Path("m.yaml").write_text("kind: EmbeddingOpenai.Model\nmetadata: {name: E}\nmodel: small")
+    Path("in.csv").write_text("input\nhello\n")
+    vector = [n / 1024 for n in range(1536)]
+    server.raw(200, {"data": [{"embedding": vector}]})
+
+    assert main(["map", "m.yaml", "E", "in.csv", "-o", f"out.{suffix}"]) == 0
+
+    read = {"csv": pl.read_csv, "jsonl": pl.read_ndjson, "parquet": pl.read_parquet}[suffix]
+    [written] = read(f"out.{suffix}")["embedding"].to_list()
+    assert (json.loads(written) if suffix == "csv" else written) == vector
