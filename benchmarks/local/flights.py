@@ -8,6 +8,7 @@ import calendar
 import re
 from argparse import Namespace
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import distribution
 
 import pandas as pd
@@ -16,11 +17,14 @@ from flight_questions import questions, tuning_questions
 from telo_jupyter import Telo, TeloError
 
 SETS = {"flights": questions, "flights-tuning": tuning_questions}
+_AT_ONCE = 4
 AGENT = """
 kind: Ai.Agent
 metadata: {name: Analyst}
 model: !ref Model
-options: {maxTokens: 200}
+system: Answer in one short sentence.
+options: {maxTokens: 150}
+maxResultCharacters: 600
 maxSteps: 3
 onMaxSteps: return
 toolProviders: [{provider: {kind: Data.Tables, tables: [flights, airlines]}}]
@@ -33,20 +37,22 @@ def run(telo: Telo, name: str, arguments: Namespace) -> Iterator[tuple[bool, str
     flights, airlines = (pd.read_csv(folder / file) for file in ("flights.csv.zip", "airlines.csv"))
     telo.runtime.namespace.update(flights=flights, airlines=airlines)
     telo.declare(AGENT)
-    for question, expected in SETS[name](flights, airlines)[: arguments.limit]:
-        try:
-            result = telo["Analyst"].invoke(prompt=question)
-        except TeloError as error:
-            if error.code == "ERR_INVALID_INPUT":  # The model cannot call tools.
-                raise SystemExit(error.message) from None
-            yield False, f"{question} {error.code}"
-            continue
-        calls = [call for step in result.steps for call in step.calls]
-        cells = [cell for call in calls if call.table for row in call.table.rows for cell in row]
-        was_found = any(states(cell, expected) for cell in cells)
-        trace = [(call.arguments, call.content[-150:]) for call in calls]
-        details = f"{question} expected={expected} found={was_found} {trace} {result.text!r}"
-        yield was_found and states(result.text, expected), details
+    with ThreadPoolExecutor(_AT_ONCE) as pool:
+        chosen = SETS[name](flights, airlines)[: arguments.limit]
+        yield from pool.map(lambda pair: _ask(telo, *pair), chosen)
+
+
+def _ask(telo: Telo, question: str, expected: str | float) -> tuple[bool, str]:
+    try:
+        result = telo["Analyst"].invoke(prompt=question)
+    except TeloError as error:
+        return False, f"{question} {error.code} {error.message!r}"
+    calls = [call for step in result.steps for call in step.calls]
+    cells = [cell for call in calls if call.table for row in call.table.rows for cell in row]
+    was_found = any(states(cell, expected) for cell in cells)
+    trace = [(call.arguments, call.content[-150:]) for call in calls]
+    details = f"{question} expected={expected} found={was_found} {trace} {result.text!r}"
+    return was_found and states(result.text, expected), details
 
 
 def states(text: str, expected: str | float) -> bool:

@@ -5,16 +5,28 @@ from collections.abc import Callable
 from telo_jupyter.errors import counted
 from telo_jupyter.plugin import Json
 
+AFTER_AN_ERROR = "Call query again now, with corrected SQL."
+
 _LONGEST_VALUE = 40
+#: Some servers take 1,024 characters of a tool's description.
+_LONGEST_LIST = 900
 
 Redact = Callable[[str], str]
 
 
-def tool(names: list[str]) -> Json:
+def tool(profiles: list[Json]) -> Json:
+    """A small model picks the right column more often if it sees the names here again."""
+    tables = "; ".join(
+        f"{profile['name']}({', '.join(column['name'] for column in profile['columns'])})"
+        for profile in profiles
+    )
+    if len(tables) > _LONGEST_LIST:
+        tables = ", ".join(profile["name"] for profile in profiles)
+    purpose = f"Answer any question about these tables by running an SQL query: {tables}"
     sql = {"type": "string", "description": "One SELECT statement."}
     return {
         "name": "query",
-        "description": f"Answer any question about {', '.join(names)} by running an SQL query.",
+        "description": purpose,
         "parameters": {"type": "object", "properties": {"sql": sql}, "required": ["sql"]},
         "hints": {"readOnly": True},
     }
@@ -22,11 +34,7 @@ def tool(names: list[str]) -> Json:
 
 def instructions(profiles: list[Json], redact: Redact) -> str:
     tables = "\n".join(_table(profile, redact) for profile in profiles)
-    return (
-        f"{tables}\n"
-        "To answer a question, call query with DuckDB SQL. Let the SQL count, add and sort. "
-        "If it fails, correct the SQL and call again."
-    )
+    return f"{tables}\nTo answer a question, call query with DuckDB SQL.{_example(profiles)}"
 
 
 def notes(profiles: list[Json], sql: str) -> list[str]:
@@ -35,14 +43,27 @@ def notes(profiles: list[Json], sql: str) -> list[str]:
     return [note["text"] for note in found if note["about"].lower() in sql.lower()]
 
 
+def _example(profiles: list[Json]) -> str:
+    """Without one, a small model sorts by a count that it has not computed."""
+    for profile in profiles:
+        for column in profile["columns"]:
+            if "values" in column:
+                name, table = column["name"], profile["name"]
+                return (
+                    f" For example: SELECT {name}, COUNT(*) AS n FROM {table} "
+                    f"GROUP BY {name} ORDER BY n DESC LIMIT 3"
+                )
+    return ""
+
+
 def _table(profile: Json, redact: Redact) -> str:
-    lines = [f"CREATE TABLE {profile['name']} ( -- {counted(profile['rows'], 'row')}"]
+    lines = [f"Table {profile['name']}, {counted(profile['rows'], 'row')}:"]
     for column in profile["columns"]:
-        values = _values(column, redact)
-        lines.append(f"  {column['name']} {column['type']},{f' -- {values}' if values else ''}")
+        line = f"- {column['name']} ({column['type'].lower()}): {_values(column, redact)}"
+        lines.append(line.removesuffix(": "))
     if more := profile["moreColumns"]:
-        lines.append(f"  -- and {counted(more, 'more column')}: see information_schema.columns")
-    return "\n".join([*lines, ");"])
+        lines.append(f"- and {counted(more, 'more column')}: see information_schema.columns")
+    return "\n".join(lines)
 
 
 def _values(column: Json, redact: Redact) -> str:

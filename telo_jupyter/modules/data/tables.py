@@ -23,18 +23,23 @@ class Tables:
         self._in_use = asyncio.Lock()
 
     async def list_tools(self) -> list[Json]:
-        return [description.tool([name for name, _ in named_sources(self._config.tables)])]
-
-    async def instructions(self) -> str:
         async with self._in_use:
             await self._refresh()
-            return description.instructions(self._database.profiles, self._context.redact)
+            return [description.tool(self._database.profiles)]
+
+    async def instructions(self) -> str:
+        """An agent lists the tools first, so the profiles are current."""
+        return description.instructions(self._database.profiles, self._context.redact)
 
     async def call_tool(self, name: str, arguments: Json) -> ToolResult:
         sql = arguments["sql"]
         async with self._in_use:
             await self._refresh()
-            rows = await self._database.query(sql)
+            try:
+                rows = await self._database.query(sql)
+            except InvokeError as error:
+                message = f"{error.message}\n{description.AFTER_AN_ERROR}"
+                raise InvokeError(error.code, message) from None
             notes = description.notes(self._database.profiles, sql) + rows.notes
         if notes and (call := calling().tool):
             call.notice = f"[{self._context.redact(' '.join(notes))}]"

@@ -22,15 +22,15 @@ def test_every_kind_of_table_can_be_joined(agent, names, tmp_path):
 def test_the_model_is_told_the_columns_their_types_and_typical_values(agent, names, telo):
     notes = [f"note {n}" for n in range(29)] + ["two\nlines, it's " + "x" * 50] * 4
     names.update(sales=pd.DataFrame(SALES), log=pd.DataFrame({"note": notes}))
-    assert agent({"sales": "sales", "my log": "log"}).instructions().splitlines()[1:9] == [
-        "CREATE TABLE sales ( -- 3 rows",
-        "  city VARCHAR, -- 'Oslo', 'Graz'",
-        '  "unit price" DOUBLE, -- 1.5 to 4, or NULL',
-        '  "order" BIGINT, -- 7 to 9',
-        ");",
-        'CREATE TABLE "my log" ( -- 33 rows',
-        f"  note VARCHAR, -- such as 'two lines, it''s {'x' * 24}…', 'note 0', 'note 1'",
-        ");",
+    assert agent({"sales": "sales", "my log": "log"}).instructions().splitlines()[1:] == [
+        "Table sales, 3 rows:",
+        "- city (varchar): 'Oslo', 'Graz'",
+        '- "unit price" (double): 1.5 to 4, or NULL',
+        '- "order" (bigint): 7 to 9',
+        'Table "my log", 33 rows:',
+        f"- note (varchar): such as 'two lines, it''s {'x' * 24}…', 'note 0', 'note 1'",
+        "To answer a question, call query with DuckDB SQL. For example: "
+        "SELECT city, COUNT(*) AS n FROM sales GROUP BY city ORDER BY n DESC LIMIT 3",
     ]
 
 
