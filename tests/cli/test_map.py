@@ -81,9 +81,9 @@ def test_a_csv_keeps_its_columns_exactly(run):
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_file_from_a_spreadsheet_goes_back_in_its_form(run, encoding):
-    write("in.csv", "id;review\r\n\r\n007;schön, ja\r\n;\r\n", encoding)
+    write("in.csv", "id;Review\r\n\r\n007;schön, ja\r\n;\r\n", encoding)
     assert run("in.csv", "out.csv")[0] == 0
-    assert Path("out.csv").read_bytes().startswith(b"\xef\xbb\xbfid;review;text;")
+    assert Path("out.csv").read_bytes().startswith(b"\xef\xbb\xbfid;Review;text;")
     assert [row[:3] for row in cells("out.csv", ";")[1:]] == [["007", "schön, ja", "schön, ja"]]
 
 
@@ -199,6 +199,15 @@ def test_a_notebook_serves_and_inputs_come_from_any_column(run, server):
     for name, pair in [("P", f"review={words}"), ("M", f"prompt={words}")]:
         assert run("in.csv", "out.jsonl", "-i", pair, name=name, file="n.ipynb")[0] == 0
         assert records("out.jsonl")[0]["text"] == "Fine / (missing)"
+
+
+def test_a_function_gets_its_inputs_and_may_add_a_column_late(run):
+    write("count.py", "def count(n: int, by: int):\n    return {f'is_{n * by > 4}': n * by}\n")
+    write("telo.yaml", "kind: Python.Function\nmetadata: {name: P}\nfunction: count.py:count")
+    assert run(write("in.csv", "N,note\n1,\n2,\n03,\n"), "out.csv", "-i", "by=2")[0] == 0
+    header, *rows = cells("out.csv")
+    added = [[row[header.index(name)] for name in ("N", "is_False", "is_True")] for row in rows]
+    assert added == [["1", "2", ""], ["2", "4", ""], ["03", "", "6"]]
 
 
 @pytest.mark.parametrize(

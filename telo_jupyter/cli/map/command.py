@@ -51,7 +51,8 @@ class _Job:
         numbers, request_keys = (stack.enter_context(closing(Counts())) for _ in range(2))
         self._table, self._answers = InputTable(arguments.input, chunks), Answers(answers)
         tell("Warning: ", self._table.csv.notes if self._table.csv else [])
-        self._inputs = batch_inputs(resource, arguments.inputs, self._table.columns)
+        columns, has_rows = self._table.columns, self._table.row_count
+        self._inputs = batch_inputs(resource, arguments.inputs, columns) if has_rows else {}
         if arguments.confidence:
             self._inputs["confidence"] = True
         runtime.shared(Samples).restart(numbers)

@@ -1,40 +1,63 @@
-"""`-i NAME=VALUE`, where `${{ row.COLUMN }}` stands for a cell."""
+"""A row's inputs: from `-i NAME=VALUE`, where `${{ row.COLUMN }}` is a cell, or by column name."""
 
+import json
 import re
+from contextlib import suppress
+from operator import itemgetter
 from typing import Any
 
 from telo_jupyter.api.batch.rows import Row
 from telo_jupyter.errors import TeloError, did_you_mean
 from telo_jupyter.modules.ai.chat.resource import ChatResource
+from telo_jupyter.modules.ai.chat.text import PROMPT_SCHEMA
 from telo_jupyter.modules.ai.prompt.inputs import INPUTS
 from telo_jupyter.modules.ai.prompt.kind import PromptResource
 from telo_jupyter.plugin import Json, Resource
+from telo_jupyter.runtime.execute import bridge
 
 _CELL = re.compile(r"""\$\{\{\s*row(?:\.(\w+)|\[["'](.+?)["']\])\s*\}\}""")
 
 
 def batch_inputs(resource: Resource, pairs: list[str], columns: list[str]) -> Json:
+    is_prompt = isinstance(resource, PromptResource)
+    takes_a_prompt = isinstance(resource, ChatResource) and not is_prompt
+    schema = PROMPT_SCHEMA if takes_a_prompt else bridge.run(resource.instance.input_schema) or {}
+    declared: Any = schema.get("properties", {})
     values: Json = {}
     for pair in pairs:
         name, equals, text = pair.partition("=")
         if not (name and equals) or name in values:
             raise TeloError("ERR_USAGE", f"Give each input once, as -i NAME=VALUE, not '{pair}'.")
-        values[name] = _value(text, columns)
-    if isinstance(resource, PromptResource):
-        return {INPUTS: values}
-    if isinstance(resource, ChatResource) and "prompt" not in values:
-        if "prompt" not in columns:
+        if declared and name not in declared:
+            hint = did_you_mean(name, declared) or f" Its inputs are {', '.join(declared)}."
+            raise TeloError("ERR_INVALID_INPUT", f"{resource.label} has no input '{name}'.{hint}")
+        if text in columns:
+            message = f"Every row would get the text '{text}' as its '{name}', and not that column."
+            raise TeloError("ERR_INVALID_INPUT", f"{message}\n{_how_to_feed(name, text)}")
+        values[name] = _of_row(text, columns) if "${{" in text else _typed(text, declared.get(name))
+    for name in (name for name in declared if name not in values):
+        # A spreadsheet's header mostly has capitals.
+        alike = [column for column in columns if column.casefold() == name.casefold()]
+        if name in columns or len(alike) == 1:
+            values[name] = itemgetter(name if name in columns else alike[0])
+        elif name in schema.get("required", ()):
             raise TeloError(
-                "ERR_USAGE",
-                f"{resource.label} has no template, and no column is named 'prompt'. Name an "
-                "Ai.Prompt, or add: -i prompt='${{ row.COLUMN }}'",
+                "ERR_INVALID_INPUT",
+                f"{resource.label} needs the input '{name}', and no column has that name."
+                f"{_hint(name, columns)}\n{_how_to_feed(name, 'COLUMN')}",
             )
-        values["prompt"] = lambda row: row["prompt"]
-    return values
+    return {INPUTS: values} if is_prompt else values
 
 
-def _value(text: str, columns: list[str]) -> Any:
-    """A function of the row, if it reads one. A lone cell keeps its type."""
+def _typed(text: str, schema: Any) -> Any:
+    if not (isinstance(schema, dict) and schema.get("type") == "string"):
+        with suppress(ValueError):
+            return json.loads(text, parse_constant=str)
+    return text
+
+
+def _of_row(text: str, columns: list[str]) -> Any:
+    """A lone cell keeps its type."""
     if "${{" in _CELL.sub("", text):
         raise TeloError(
             "ERR_USAGE",
@@ -43,16 +66,25 @@ def _value(text: str, columns: list[str]) -> Any:
         )
     for column in map(_column, _CELL.finditer(text)):
         if column not in columns:
-            hint = did_you_mean(column, columns) or f" The columns are {', '.join(columns[:20])}."
-            raise TeloError("ERR_INVALID_INPUT", f"There is no column '{column}'.{hint}")
+            message = f"There is no column '{column}'.{_hint(column, columns)}"
+            raise TeloError("ERR_INVALID_INPUT", message)
+    if lone := _CELL.fullmatch(text):
+        return itemgetter(_column(lone))
 
-    def filled(row: Row) -> Any:
-        if lone := _CELL.fullmatch(text):
-            return row[_column(lone)]
+    def filled(row: Row) -> str:
         return _CELL.sub(lambda cell: str(row[_column(cell)]), text)
 
-    return filled if _CELL.search(text) else text
+    return filled
 
 
 def _column(cell: re.Match[str]) -> str:
     return cell[1] or cell[2]
+
+
+def _hint(name: str, columns: list[str]) -> str:
+    return did_you_mean(name, columns) or f" The columns are {', '.join(columns[:20])}."
+
+
+def _how_to_feed(name: str, column: str) -> str:
+    cell = f"row.{column}" if column.isidentifier() else f'row["{column}"]'
+    return f"To take it from a column, add: -i '{name}=${{{{ {cell} }}}}'"

@@ -41,6 +41,7 @@ class InputTable:
         self.csv: CsvFile | None = None
         self.schema: Any = None
         read = {"csv": self._csv, "jsonl": self._json_lines, "parquet": self._parquet}
+        chunk: Any
         for chunk in read[self.format]():
             chunks.append(chunk)
             self.row_count += len(chunk)
