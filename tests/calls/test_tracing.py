@@ -14,6 +14,7 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 
 from telo_jupyter import InvokeError
 from tests.support.documents import EMBEDDING, Hashing
+from tests.support.image_server import ImageServer, item, png
 from tests.support.scripted import calls, scripted
 
 CONTENT = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
@@ -236,3 +237,33 @@ def test_texts_that_share_a_request_share_a_span(telo, names, spans):
     (span,) = spans()
     assert (span.name, span.attributes["telo.items"]) == ("embeddings E", 3)
     assert span.attributes["gen_ai.usage.input_tokens"] == telo.usage()[0].usage.prompt_tokens > 0
+
+
+def test_a_search_has_its_embeddings_as_children(telo, names, spans, monkeypatch, tmp_path):
+    monkeypatch.setenv("TELO_CACHE_DIR", str(tmp_path / "cache"))
+    names.update(Hashing=Hashing, notes=["Staff get 25 days."])
+    telo.declare(EMBEDDING)
+    telo.declare("""
+        kind: Docs.Index
+        metadata: {name: Notes}
+        sources: ["python:notes"]
+        embedding: {kind: Self.Hashing}
+    """)
+    telo["Notes"].invoke(query="Private words")
+    *inner, search = family(spans())
+    assert search == ("retrieval Notes", None)
+    assert {(name.split()[0], parent) for name, parent in inner} == {("embeddings", search[0])}
+    assert not any("Private" in span.to_json() for span in spans())
+
+
+def test_a_picture_has_a_span(telo, spans):
+    with ImageServer() as painter:
+        painter.reply(item(png("red")))
+        telo.declare(f"""
+            kind: Ai.Image
+            metadata: {{name: Draw}}
+            model: {{kind: AiOpenai.OpenaiImageModel, model: brush, baseUrl: "{painter.url}"}}
+        """)
+        telo["Draw"].invoke(prompt="A square")
+    (span,) = spans()
+    assert (span.name, span.attributes["gen_ai.output.type"]) == ("generate_content brush", "image")

@@ -10,6 +10,7 @@ from typing_extensions import TypedDict
 from telo_jupyter.modules.ai import shapes
 from telo_jupyter.plugin import Controller, Json, map_leaves
 from telo_jupyter.plugin.calls import Call, Parts
+from telo_jupyter.plugin.calls.spans import Span
 from telo_jupyter.plugin.calls.usage import Usage
 
 
@@ -35,6 +36,13 @@ class _Reply(TypedDict):
 
 
 class ImageCall(Call):
+    operation = "generate_content"
+
+    def describe(self, span: Span, parts: list[Json]) -> None:
+        span.set({"gen_ai.output.type": "image"})
+        asked = {"role": "user", "parts": [{"type": "text", "content": self.request.get("prompt")}]}
+        span.set_content({"gen_ai.input.messages": [asked]})
+
     async def send(self) -> Parts:
         reply = await self.instance.call(Controller.invoke, self.request)
         shapes.check_output(_Reply, reply, self.instance.label, "its reply")
