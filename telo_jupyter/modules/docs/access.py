@@ -35,7 +35,7 @@ class StoreAccess:
 
     @asynccontextmanager
     async def opened(self, model: str, sources: str, dimensions: int) -> AsyncIterator[None]:
-        """`model` and `sources` are digests. With the cache off, the store lasts until `close`."""
+        """`model` and `sources` are digests. With the cache off, the store is temporary."""
         name = f"v{VERSION}-{model}-{sources}{indexes.SUFFIX}"
         async with self._turn:
             path = indexes.index_folder() / name if is_cache_on() else None
@@ -58,10 +58,6 @@ class StoreAccess:
             return []
         model = self._name.rpartition("-")[0]
         return sorted(set(self._path.parent.glob(f"{model}-*{indexes.SUFFIX}")) - {self._path})
-
-    async def close(self) -> None:
-        await self._on_thread(self._close)
-        self._thread.shutdown(wait=False)
 
     @asynccontextmanager
     async def _locked(self, path: Path | None) -> AsyncIterator[None]:

@@ -123,8 +123,7 @@ class Index:
         return {"sources": self._config.sources, "skipped": self._faults[1]}
 
     async def close(self) -> None:
-        if self._store:
-            await self._store.close()
+        self._store = None  # Only a temporary one is open between searches, and it goes with this.
 
     async def _search(self, query: str, most: int, contents: Contents) -> Json:
         from telo_jupyter.modules.docs.access import StoreAccess

@@ -3,11 +3,18 @@ import json
 import pytest
 
 from telo_jupyter import Telo
+from telo_jupyter.plugin.system.folders import cache_folder
 from tests.support.documents import EMBEDDING, Hashing, write
 
 
+@pytest.fixture
+def usual_cache():
+    """Where the downloaded models are."""
+    return cache_folder()
+
+
 @pytest.fixture(autouse=True)
-def cache(tmp_path_factory, monkeypatch):
+def cache(usual_cache, tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("cache")
     monkeypatch.setenv("TELO_CACHE", "on")
     monkeypatch.setenv("TELO_CACHE_DIR", str(folder))

@@ -1,3 +1,4 @@
+import gzip
 import os
 import signal
 import subprocess
@@ -8,6 +9,7 @@ import pytest
 
 from telo_jupyter import TeloError
 from telo_jupyter.calls import cache_store
+from telo_jupyter.modules.docs.reading import files
 from telo_jupyter.plugin.system import indexes
 from tests.support.documents import Hashing, write
 
@@ -166,3 +168,15 @@ def test_a_damaged_one_says_what_to_do_and_harms_no_other(search):
     with pytest.raises(TeloError, match="Delete the file, or run %telo cache clear"):
         search()
     assert len(search("docs/*.md")) == 2
+
+
+def test_an_index_of_format_1_is_searched_as_it_is(search, embedded, monkeypatch):
+    """The sample is never made again: a later release must find it, and redo nothing."""
+    expected = search(query="days")
+    [stored] = indexes.index_folder().glob("v1-9bc77d97d9455255418cdd71e518f873-*.sqlite3")
+    sample = Path(__file__).with_name("index-format-1.sqlite3.gz")
+    stored.write_bytes(gzip.decompress(sample.read_bytes()))
+    monkeypatch.setattr(files, "sections_of", None)
+    embedded.clear()
+    assert search(query="days") == expected
+    assert embedded == []

@@ -92,8 +92,9 @@ def test_a_batch_builds_once_and_charges_a_row_for_its_query_alone(start, embedd
 
 
 @pytest.mark.real_model
-def test_the_default_model_finds_by_meaning(telo, monkeypatch):
-    monkeypatch.undo()  # The model is in the usual cache.
+def test_the_default_model_finds_by_meaning(telo, usual_cache, monkeypatch):
+    monkeypatch.setenv("TELO_CACHE", "off")
+    monkeypatch.setenv("TELO_CACHE_DIR", str(usual_cache))
     telo.runtime.namespace["texts"] = ["Staff get 25 days of leave.", "Park behind the house."]
     telo.declare("kind: Docs.Index\nmetadata: {name: Docs}\nsources: ['python:texts']")
     for query, source in [("holidays", "texts[0]"), ("my car", "texts[1]")]:

@@ -8,6 +8,8 @@ import pytest
 
 from telo_jupyter import TeloError
 from tests.support.documents import Hashing, write
+from tests.support.embedding_server import EmbeddingServer
+from tests.support.kernel import Kernel
 
 pytestmark = pytest.mark.usefixtures("handbook")
 
@@ -78,3 +80,30 @@ def test_a_batch_and_a_tool_replay_as_they_ran(start, names):
     recorded = run("auto")
     names["Hashing"] = Unreachable
     assert run("replay") == recorded
+
+
+def test_the_first_recording_of_a_search_still_replays(best, names):
+    """The sample is never made again. In `auto`, the documents' digest must fit too."""
+    shutil.copy(Path(__file__).with_name("recording-format-1.jsonl"), "r.jsonl")
+    names["Hashing"] = Unreachable
+    assert best("auto") == "Staff get 25 days."
+
+
+@pytest.mark.parametrize(
+    "embedding",
+    [pytest.param("null", marks=pytest.mark.real_model), "{kind: EmbeddingOpenai.Model, model: m}"],
+)
+def test_a_notebook_replays_with_no_download_and_no_key(embedding, tmp_path, cache, usual_cache):
+    def shown(**variables):
+        with Kernel(tmp_path, **variables) as kernel:
+            kernel.ok("%load_ext telo_jupyter\nimport telo_jupyter\n%telo record r.jsonl")
+            fields = f"metadata: {{name: Docs}}, sources: [docs], embedding: {embedding}"
+            kernel.ok(f"%%telo\n{{kind: Docs.Index, {fields}}}")
+            return kernel.ok("telo_jupyter.current()['Docs'].invoke(query='days')").text
+
+    with EmbeddingServer() as server:
+        service = {"OPENAI_BASE_URL": server.url, "OPENAI_API_KEY": "a-long-test-key"}
+        recorded = shown(TELO_CACHE="off", TELO_CACHE_DIR=str(usual_cache), **service)
+    assert "Staff get 25 days." in recorded
+    assert shown(HF_HUB_OFFLINE="1") == recorded
+    assert not list(cache.iterdir())

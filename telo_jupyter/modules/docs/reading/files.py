@@ -3,8 +3,8 @@
 import hashlib
 import os
 import time
-from functools import partial
-from pathlib import Path, PurePosixPath
+from functools import cache, partial
+from pathlib import Path
 
 from telo_jupyter.errors import InvokeError
 from telo_jupyter.modules.docs.reading.documents import Document, Section, digest_of, unreadable
@@ -24,6 +24,8 @@ class Files:
         self._patterns = [pattern.replace("\\", "/") for pattern in patterns]
         self._directory = directory
         self._known: dict[str, tuple[object, Document]] = {}
+        # Every search scans, and making the paths would take most of its time.
+        self._located = cache(partial(_located, directory))
 
     def scan(self) -> tuple[list[Document], list[str]]:
         """The documents, and the names of the files that are of no type that is read."""
@@ -31,11 +33,11 @@ class Files:
         others: set[str] = set()
         for pattern in self._patterns:
             # A folder or a bare * must not sweep up keys and data files.
-            takes_any_type = not (pattern.endswith("*") or self._path(pattern).is_dir())
+            takes_any_type = not (pattern.endswith("*") or self._located(pattern)[1].is_dir())
             for match in self._matches(pattern):
-                source = self._source(match)
-                if takes_any_type or PurePosixPath(source).suffix.lower() in READERS:
-                    found[source] = self._document(source)
+                source, path = self._located(match)
+                if takes_any_type or path.suffix.lower() in READERS:
+                    found[source] = self._document(source, path)
                 else:
                     others.add(source)
         return [found[source] for source in sorted(found)], sorted(others - found.keys())
@@ -43,7 +45,7 @@ class Files:
     def _matches(self, pattern: str) -> list[str]:
         from wcmatch import glob
 
-        path = self._path(pattern)
+        _, path = self._located(pattern)
         if path.is_file():
             return [pattern]
         folder, wanted = (path, "**") if path.is_dir() else (self._directory, pattern)
@@ -63,19 +65,7 @@ class Files:
             raise InvokeError("ERR_FILE", message)
         return matches
 
-    def _source(self, match: str) -> str:
-        path = Path(match)
-        if path.is_absolute():
-            for start, name in ((self._directory, "."), (Path.home(), "~")):
-                if path.is_relative_to(start):
-                    return (name / path.relative_to(start)).as_posix()
-        return path.as_posix()
-
-    def _path(self, source: str) -> Path:
-        return self._directory / (Path(source).expanduser() if source.startswith("~/") else source)
-
-    def _document(self, source: str) -> Document:
-        path = self._path(source)
+    def _document(self, source: str, path: Path) -> Document:
         try:
             status = path.stat()
             state = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
@@ -92,6 +82,15 @@ class Files:
         if state and abs(time.time() - status.st_mtime) > _SETTLED_SECONDS:
             self._known[source] = state, document
         return document
+
+
+def _located(directory: Path, match: str) -> tuple[str, Path]:
+    """Its name as a source, which is the same on every machine if it can be, and its path."""
+    written = Path(match).expanduser() if match.startswith("~/") else Path(match)
+    for start, name in ((directory, "."), (Path.home(), "~")):
+        if written.is_relative_to(start):
+            return (name / written.relative_to(start)).as_posix(), written
+    return written.as_posix(), directory / written
 
 
 def _read(path: Path, source: str) -> list[Section]:
