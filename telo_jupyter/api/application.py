@@ -10,8 +10,9 @@ from collections.abc import Iterator, Mapping
 from functools import cache
 from pathlib import Path
 from textwrap import dedent
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
+from telo_jupyter.api.batch.options import DEFAULT_CONCURRENCY, BatchOptions
 from telo_jupyter.api.handle import Handle
 from telo_jupyter.api.streams import outward
 from telo_jupyter.calls.recording.layer import Recording
@@ -22,9 +23,14 @@ from telo_jupyter.manifest.parse import read_source
 from telo_jupyter.manifest.source import Source
 from telo_jupyter.modules.ai.session import Session, calling_with
 from telo_jupyter.plugin import Controller
+from telo_jupyter.plugin.calls.budget import Budget
 from telo_jupyter.runtime.execute import bridge
 from telo_jupyter.runtime.execute.interrupts import Interruptible
 from telo_jupyter.runtime.execute.runtime import Declared, Report, Runtime
+
+if TYPE_CHECKING:
+    from telo_jupyter.api.evaluation.report import Evaluation
+    from telo_jupyter.api.evaluation.runner import Names
 
 _all: weakref.WeakSet[Telo] = weakref.WeakSet()
 
@@ -67,6 +73,35 @@ class Telo:
             )
 
         return outward(bridge.run(run), self)
+
+    def evaluate(
+        self,
+        names: Names,
+        rows: Any,
+        /,
+        *,
+        expected: Any = None,
+        field: str | None = None,
+        score: Any = None,
+        models: Names = (),
+        confidence: bool = False,
+        concurrency: int = DEFAULT_CONCURRENCY,
+        maxCost: float | None = None,
+        fresh: bool = False,
+        **inputs: Any,
+    ) -> Evaluation:
+        """Score the candidates `names` side by side on the rows of a table, as `%ai_eval` does.
+
+        `expected` names the column of right answers, and `field` the part of an answer to score.
+        `score` is a function of the answer and the row, or a declared judge. Each candidate is
+        tried on each of `models`. Other keywords are as for `map`. After an interrupt or an error,
+        the exception's `.partial` holds what was finished.
+        """
+        from telo_jupyter.api.evaluation.runner import Setup, evaluate
+
+        setup = Setup(names, expected, field, score, models, confidence, inputs)
+        options = BatchOptions(concurrency, fresh=fresh, budget=Budget.of(maxCost))
+        return evaluate(self.runtime, rows, setup, options)
 
     def export(self, path: str | os.PathLike[str], overwrite: bool = False) -> list[str]:
         """Write one manifest, with no secret's value. Gives notes on what will not carry over."""

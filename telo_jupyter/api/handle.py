@@ -160,6 +160,10 @@ class Handle:
         return invoke
 
 
+def name_of(handle: Handle) -> str:
+    return handle._name
+
+
 def resource_of(handle: Handle) -> Resource:
     return handle._telo.runtime.named(handle._name).resource
 

@@ -17,10 +17,11 @@ from telo_jupyter.runtime.execute import progress
 from telo_jupyter.runtime.execute.interrupts import Interruptible, watch_an_async_cell
 
 #: Each is a file in magics/, which is imported when the magic is first used.
-MAGICS = ("telo", "ai_text", "ai_stream", "ai_agent", "ai_map", "ai_fix", "ai_image")
+MAGICS = ("telo", "ai_text", "ai_stream", "ai_agent", "ai_map", "ai_eval", "ai_fix", "ai_image")
 #: For a class, the file in views/ whose `html(value)` and `plain(value)` show its instances.
 VIEWS = {
     "telo_jupyter.modules.ai.result.Result": "answer",
+    "telo_jupyter.api.evaluation.report.Evaluation": "evaluation.saved",
     "telo_jupyter.modules.ai.content.pictures.Picture": "pictures",
     "telo_jupyter.modules.ai.content.pictures.Pictures": "pictures",
 }

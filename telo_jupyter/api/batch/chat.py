@@ -1,6 +1,7 @@
 """A batch's rows as questions to a model, a text kind or an agent."""
 
 import json
+from dataclasses import replace
 from typing import Any
 
 from telo_jupyter.api.batch.confidence import Remarks
@@ -17,6 +18,7 @@ from telo_jupyter.calls.rows import BatchRow
 from telo_jupyter.errors import InvokeError, TeloError
 from telo_jupyter.modules.ai import shapes
 from telo_jupyter.modules.ai.chat.inputs import chat_inputs, prompt_reader
+from telo_jupyter.modules.ai.chat.model import Model
 from telo_jupyter.modules.ai.chat.parts import EXTRAS, parts_of
 from telo_jupyter.modules.ai.chat.resource import ChatResource, drain
 from telo_jupyter.modules.ai.prompt.kind import PromptResource
@@ -38,8 +40,15 @@ _NO_ROOM = (
 
 class ChatTask:
     def __init__(
-        self, resource: ChatResource, rows: Rows, given: Json, originals: Originals, is_whole: bool
+        self,
+        resource: ChatResource,
+        rows: Rows,
+        given: Json,
+        originals: Originals,
+        is_whole: bool,
+        model: Model | None,
     ) -> None:
+        self._model = model
         self._is_whole = is_whole
         self._resource = resource
         self._rows = rows
@@ -51,6 +60,14 @@ class ChatTask:
 
     async def prepare(self) -> None:
         self.chat = await self._resource.chat()
+        if self._model:
+            other = await self._model.chat()
+            self.chat = replace(
+                self.chat,
+                model=other.model,
+                model_settings=other.model_settings,
+                heeds_confidence=other.heeds_confidence,
+            )
         self._prompts: Prompts | TemplateInputs
         if isinstance(self._resource, PromptResource):
             template = await self._resource.template()

@@ -6,6 +6,7 @@ from numbers import Integral
 from typing import Any
 
 from telo_jupyter.errors import InvokeError
+from telo_jupyter.modules.ai.chat.model import Model
 from telo_jupyter.plugin.calls.budget import Budget
 
 DEFAULT_CONCURRENCY = 8
@@ -35,6 +36,10 @@ class BatchOptions:
     join: bool = False
     #: For `maxCost`. Batches that are given the same one stop at their sum.
     budget: Budget | None = None
+    #: Answers in place of a chat's own model.
+    model: Model | None = None
+    #: Take the answers that the same requests got earlier in this cell, and no new samples.
+    is_repeatable: bool = False
     #: Set if the rows are one chunk of a table, which is to behave as one batch.
     before: RowsBefore | None = None
 

@@ -59,8 +59,9 @@ class Batch:
         is_main = threading.current_thread() is threading.main_thread()
         #: Otherwise the rows may be a partition of a larger table.
         self._is_whole = is_main and not self._samples.is_on_a_worker and options.partition is None
+        originals = runtime.shared(Originals)
         self._task: Task = (
-            ChatTask(resource, self.rows, inputs, runtime.shared(Originals), self._is_whole)
+            ChatTask(resource, self.rows, inputs, originals, self._is_whole, options.model)
             if isinstance(resource, ChatResource)
             else invoking_task(resource, self.rows, inputs)
         )
@@ -78,29 +79,38 @@ class Batch:
         self._setting_off = asyncio.Lock()
         self._streak: list[str] = []
         self._allowance: Allowance | None = None
+        self._planned: list[int] | None = None
+
+    def plan(self) -> dict[int, Json]:
+        """Refuse what cannot run, with no call. Gives each row's inputs, by position."""
+        if self._planned is None:
+            with Interruptible(), spending(self._options.budget):
+                if budgets.get():
+                    priced = self._options.model or self._resource
+                    self._allowance = Allowance(bridge.run(partial(require_prices, priced)))
+                bridge.run(self._task.prepare)
+                self._planned = self._plan()
+        return self._inputs
 
     def run(self) -> None:
         with Interruptible(), spending(self._options.budget):
-            if budgets.get():
-                self._allowance = Allowance(bridge.run(partial(require_prices, self._resource)))
-            bridge.run(self._task.prepare)
             try:
-                bridge.run(partial(self._run, self._plan()), wind_down=self._wind_down)
+                self.plan()
+                bridge.run(partial(self._run, self._planned or []), wind_down=self._wind_down)
             except BaseException:
-                if current_row.get() is None:
-                    self._samples.give_back(self._places.values())
+                self._give_back()
                 raise
 
     def estimate(self, *, counts_stored: bool = True) -> BatchEstimate:
         """In place of `run`. Without `counts_stored`, it is as if no answer were stored."""
         with Interruptible():
-            bridge.run(self._task.prepare)
             try:
-                asked = bridge.run(partial(self._estimate, self._plan(), counts_stored))
+                self.plan()
+                asked = bridge.run(partial(self._estimate, self._planned or [], counts_stored))
             finally:
                 # The run that follows is to find the same answers. The next chunk is not.
-                if current_row.get() is None and self._options.before is None:
-                    self._samples.give_back(self._places.values())
+                if self._options.before is None:
+                    self._give_back()
         return asked + BatchEstimate(self.results.done, self.results.reused, self.results.failed)
 
     def columns(self) -> tuple[Columns, dict[str, type]]:
@@ -118,6 +128,10 @@ class Batch:
         names = joined_names(list(columns), list(theirs))
         types = {names[name]: each for name, each in known.items() if name in names}
         return self.rows.frame(theirs | {names[n]: each for n, each in columns.items()}, types)
+
+    def _give_back(self) -> None:
+        if current_row.get() is None and not self._options.is_repeatable:
+            self._samples.give_back(self._places.values())
 
     def _wind_down(self) -> None:
         self.results.is_stopping = True
@@ -158,6 +172,8 @@ class Batch:
         return sorted(waiting, key=lambda n: outcomes[n].request_key in failed_before)
 
     def _number(self, keys: list[str]) -> list[Sample]:
+        if self._options.is_repeatable and not current_row.get():
+            return Samples().for_rows(keys)
         if current_row.get() or self._is_whole:
             return self._samples.for_rows(keys)
         index = self.rows.index

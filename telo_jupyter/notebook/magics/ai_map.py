@@ -25,9 +25,7 @@ row), token counts, a column for each field of the schema, and request_key.
 """
 
 import re
-from collections.abc import Iterator
 from functools import partial
-from itertools import islice
 from typing import Any
 
 from IPython.display import display
@@ -35,7 +33,7 @@ from IPython.display import display
 from telo_jupyter.api.batch.options import DEFAULT_CONCURRENCY, BatchOptions
 from telo_jupyter.api.batch.prompts import Blank, Prompts
 from telo_jupyter.api.batch.results import BatchResults
-from telo_jupyter.api.batch.rows import MAX_ROWS, Rows
+from telo_jupyter.api.batch.rows import Rows
 from telo_jupyter.api.batch.runner import Batch
 from telo_jupyter.api.batch.templates import TemplateInputs, refuse_a_column_name
 from telo_jupyter.modules.ai.chat.resource import ChatResource
@@ -51,12 +49,8 @@ from telo_jupyter.notebook.magics.ask import (
 )
 from telo_jupyter.notebook.magics.context import MagicContext, Output, warn
 from telo_jupyter.notebook.magics.named_inputs import declared_inputs, named_inputs, typed_inputs
-from telo_jupyter.notebook.magics.prompts import (
-    INPUT_OF_OPTION,
-    Template,
-    option_input,
-    prompt_text,
-)
+from telo_jupyter.notebook.magics.prompts import INPUT_OF_OPTION, prompt_text
+from telo_jupyter.notebook.magics.tables import chat_keywords, columns_read, count_of, rows_of
 from telo_jupyter.notebook.syntax import Line, Syntax, read_line, usage_error, variable_name
 from telo_jupyter.notebook.views.batch import saved
 from telo_jupyter.notebook.views.batch.estimate import estimate_html, estimate_plain
@@ -95,9 +89,9 @@ def run(text: str, cell: str | None, context: MagicContext) -> Any:
     runtime, into = context.telo.runtime, variable_name(line.get("--into"))
     resource = runtime.named(name).resource
     _check_form(resource, line, cell)
-    concurrency = _count(line, "--concurrency") or DEFAULT_CONCURRENCY
-    limit = _count(line, "--max-total-tokens")
-    rows, inputs = _evaluated(source, context), _inputs(line, cell, context)
+    concurrency = count_of(line, "--concurrency") or DEFAULT_CONCURRENCY
+    limit = count_of(line, "--max-total-tokens")
+    rows, inputs = rows_of(source, context), chat_keywords(line, cell, context)
     inputs |= named_inputs(resource, line, context, for_rows=True)
     options = BatchOptions(
         concurrency,
@@ -120,7 +114,7 @@ def run(text: str, cell: str | None, context: MagicContext) -> Any:
         name,
         batch.rows,
         results,
-        read=_columns_read(f"{text}\n{cell or ''}", batch.rows, fed),
+        read=columns_read(f"{text}\n{cell or ''}", batch.rows, fed),
         protected=lambda: runtime.environment.protected,
         is_recording=resource.instance.is_recording,
         can_resume=isinstance(resource, ChatResource),
@@ -179,13 +173,6 @@ def _show(table: Any, facts: BatchFacts, into: str | None) -> None:
     display(bundle, raw=True)
 
 
-def _columns_read(text: str, rows: Rows, inputs: set[str]) -> list[Any]:
-    """Those that the cell names, as in `row.review` or `row["review"]`, or that are inputs."""
-    found = re.findall(r"""\brow(?:(?:\[|\.get\() *["'](.+?)["']|\.(\w+))""", text)
-    named = {quoted or word for quoted, word in found}
-    return [name for name in rows.names if name in named or name in inputs]
-
-
 def _bind(into: str, table: Any, results: BatchResults, context: MagicContext) -> None:
     """The variable may hold the only copy of edits that the new table lacks."""
     names = context.shell.user_ns
@@ -217,44 +204,6 @@ def _first_request(resource: Resource, table: Rows, inputs: Json, source: str) -
         if not isinstance(request, Blank):
             return request
     raise usage_error(f"{source} has no row to show.")
-
-
-def _evaluated(source: str, context: MagicContext) -> Any:
-    rows = context.evaluate(source, source)
-    if isinstance(rows, Iterator):
-        # A generator's code runs only as it is read.
-        return context.attempt(lambda: list(islice(rows, MAX_ROWS + 1)), source)
-    return rows
-
-
-def _count(line: Line, option: str) -> int | None:
-    if (text := line.get(option)) is None:
-        return None
-    if not re.fullmatch("[1-9][0-9]{0,17}", text.replace("_", "")):
-        raise usage_error(f"{option} takes a whole number of 1 or more, in digits only.")
-    return int(text.replace("_", ""))
-
-
-def _inputs(line: Line, cell: str | None, context: MagicContext) -> Json:
-    """What may read `row` is a function of it."""
-    text, raw = prompt_text(line, cell), "--raw" in line.options
-    template = Template(text, context, raw=raw)
-    if not raw:
-        template.warn_of_braces("row")
-
-    def for_row(option: str, row: Any) -> Any:
-        return option_input(option, line, context, row=row)
-
-    inputs: Json = {"prompt": lambda row: template.fill(row=row)} if text else {}
-    for option, name in INPUT_OF_OPTION.items():
-        if option not in line.options:
-            continue
-        reads_row = r"\brow\b" if option == "--after" else r"\$\{\{.*\brow\b"
-        if option != "--schema" and re.search(reads_row, " ".join(line.options[option])):
-            inputs[name] = partial(for_row, option)
-        else:
-            inputs[name] = option_input(option, line, context)
-    return inputs
 
 
 def _earlier(line: Line, into: str | None, context: MagicContext) -> Any:

@@ -1,0 +1,1 @@
+"""Scoring candidates side by side on the rows of a table."""

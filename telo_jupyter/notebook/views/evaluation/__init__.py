@@ -1,0 +1,1 @@
+"""An evaluation, while it runs and when it has ended."""
