@@ -74,7 +74,7 @@ class Samples:
     async def _numbered(self, call: Call, send: Callable[[], Parts]) -> Parts:
         row, numbering = current_row.get(), self._numbering
         call.key, call.number = self._next(call.instance.shared(Recording).key_of(call))
-        if row:
+        if row and not call.stands_alone:
             row.calls.append(call)
         is_answered = False
         try:

@@ -7,6 +7,7 @@ from distributed import Client, LocalCluster
 
 from telo_jupyter.api.application import start_a_cell
 from tests.support.chat_server import NumberingServer
+from tests.support.sure_server import MOOD, SureServer, declare
 
 pytestmark = pytest.mark.slow
 
@@ -107,3 +108,22 @@ def test_a_prompt_takes_its_inputs_from_each_partition(telo, model, server):
     meta = prompt.map(rows.head(0), verb="Say")
     answers = dd.from_pandas(rows, npartitions=2).map_partitions(prompt.map, verb="Say", meta=meta)
     assert list(answers.compute().text.str.partition(" #")[0]) == [f"Say {n}" for n in range(8)]
+
+
+def test_confidences_and_who_answered_have_their_columns_in_every_partition(telo):
+    frame = pd.DataFrame({"said": ["good 0.9", "good 0.95", "bad 0.6", None]})
+    inputs = {"prompt": lambda row: row.said, "schema": MOOD, "confidence": True}
+    with SureServer() as small, SureServer(chance=0.75) as large:
+        declare(telo, small, "Small")
+        declare(telo, large, "Large")
+        telo.declare("""
+            kind: Ai.Fallback
+            metadata: {name: Both}
+            models: [!ref Small, !ref Large]
+            minConfidence: 0.8
+        """)
+        meta = telo["Both"].map(frame.head(0), **inputs)
+        parts = dd.from_pandas(frame, npartitions=4)
+        table = parts.map_partitions(telo["Both"].map, meta=meta, **inputs).compute()
+    assert list(table.answered_by.fillna("")) == ["Small", "Small", "Large", ""]
+    assert list(table.confidence.fillna(0)) == pytest.approx([0.9, 0.95, 0.75, 0])

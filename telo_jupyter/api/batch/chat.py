@@ -146,8 +146,6 @@ class ChatTask:
         outcome.value = cells or None
         extras = {name: each for name, each in result.ending().items() if name in EXTRAS}
         self._remarks.take(result, outcome)
-        if self._remarks.confidences:
-            extras.pop("logprobs", None)
         if extras and self._is_whole:
             outcome.extras = compact_json(extras)
         elif extras:

@@ -66,6 +66,8 @@ class Batch:
             else invoking_task(resource, self.rows, inputs)
         )
         self._options = options
+        #: To ask for the confidence of answers is not to ask for other answers.
+        self._series = " with confidence" if inputs.get("confidence") else ""
         self._before = options.before or RowsBefore()
         is_refreshing = self._recording.file is not None and self._recording.mode == "refresh"
         cache = CacheStore() if is_cache_on() else None
@@ -131,7 +133,7 @@ class Batch:
 
     def _give_back(self) -> None:
         if current_row.get() is None and not self._options.is_repeatable:
-            self._samples.give_back(self._places.values())
+            self._samples.give_back(self._places.values(), self._series)
 
     def _wind_down(self) -> None:
         self.results.is_stopping = True
@@ -175,7 +177,7 @@ class Batch:
         if self._options.is_repeatable and not current_row.get():
             return Samples().for_rows(keys)
         if current_row.get() or self._is_whole:
-            return self._samples.for_rows(keys)
+            return self._samples.for_rows(keys, self._series)
         index = self.rows.index
         labels = (position if index is None else index[position] for position in self._inputs)
         return self._samples.for_partition(keys, map(self._in_partition, labels), self._recording)

@@ -90,7 +90,8 @@ class Call:
     has_one_answer = False
     #: Whether another service is asked if this one fails, so that no outage is waited out.
     has_fallback = False
-    #: Whether the cache keeps it as if it were its row's first request, whatever led to it.
+    #: Whether the cache keeps it as if it were its row's first request, whatever led to it,
+    #: and though the row fails later.
     stands_alone = False
     #: Of a stored answer that came from another resource than the one asked: that one's name.
     answered_by = ""

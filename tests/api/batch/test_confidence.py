@@ -27,6 +27,12 @@ def server():
 
 
 @pytest.fixture
+def cache(monkeypatch, tmp_path):
+    monkeypatch.setenv("TELO_CACHE", "on")
+    monkeypatch.setenv("TELO_CACHE_DIR", str(tmp_path / "cache"))
+
+
+@pytest.fixture
 def label(telo, server):
     model = declare(telo, server)
 
@@ -59,20 +65,34 @@ def test_what_cannot_work_is_refused_before_any_call(label, server):
     assert not server.requests
 
 
-def test_a_server_that_gives_none_stops_the_batch_at_the_first_row(label, server):
+def test_a_server_that_gives_none_stops_the_batch_at_the_first_row(label, server, cache):
     server.reply('"good"')
     with pytest.raises(InvokeError, match="no log-probabilities"):
         label(schema=MOOD, concurrency=1)
     assert len(server.requests) == 1
+    assert list(label(schema=MOOD).confidence) == CHANCES
 
 
-def test_it_survives_the_cache(server, monkeypatch, tmp_path):
-    monkeypatch.setenv("TELO_CACHE", "on")
-    monkeypatch.setenv("TELO_CACHE_DIR", str(tmp_path))
+def test_it_survives_the_cache(server, cache):
     for _ in range(2):
         with Telo() as telo:
             table = declare(telo, server).map(ROWS, prompt=str, schema=MOOD, confidence=True)
         assert list(table.confidence) == CHANCES and len(server.requests) == 3
+
+
+def test_scored_rows_are_not_asked_again_for_it(telo, monkeypatch, cache):
+    async def stream(self, request):
+        asked.append(request)
+        yield {"type": "text-delta", "delta": '"good"'}
+        scores = [{"value": "good", "probability": 0.8}, {"value": "bad", "probability": 0.2}]
+        yield {"type": "finish", "finishReason": "stop", "probabilities": scores}
+
+    asked = []
+    monkeypatch.setattr("telo_jupyter.modules.local.model.LocalModel.stream", stream)
+    telo.declare("kind: Local.Model\nmetadata: {name: L}")
+    telo["L"].map(ROWS, prompt=str, schema=MOOD)
+    table = telo["L"].map(ROWS, prompt=str, schema=MOOD, confidence=True)
+    assert list(table.confidence) == [0.8] * 3 and len(asked) == 3
 
 
 @pytest.mark.parametrize("is_resumed", [False, True])

@@ -13,6 +13,7 @@ from telo_jupyter.modules.ai.chat.parts import error_of, reply_of
 from telo_jupyter.modules.ai.chat.question import copy_of
 from telo_jupyter.modules.ai.choices.schemas import choices_among
 from telo_jupyter.modules.ai.fallback.failures import Health, another_could_mend, fault_in
+from telo_jupyter.modules.ai.reading.thinking import split_unopened
 from telo_jupyter.plugin import Json
 from telo_jupyter.plugin.calls import Parts, current_call
 from telo_jupyter.plugin.calls.usage import NO_USAGE, Usage
@@ -108,6 +109,8 @@ class Relay:
         return call
 
     def _keeps(self, member: Member, call: ChatCall, reply: Json) -> bool:
+        if late := split_unopened(reply["text"]):
+            reply["reasoning"], reply["text"] = late
         if fault := fault_in(reply, self._request):
             self._faults.append(f"{member.model.label} {fault}.")
             return False

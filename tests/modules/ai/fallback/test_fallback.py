@@ -224,6 +224,15 @@ def test_another_threshold_pays_only_for_the_rows_that_it_adds(telo, both, small
     assert asked(small, large) == [4, 3]
 
 
+def test_a_row_that_fails_later_keeps_the_doubtful_answer(both, small, large, cache):
+    large.reply("", finish="content_filter")
+    with pytest.warns(UserWarning, match="1 of 1 rows failed"):
+        label(both(0.8), ["bad 0.6"])
+    start_a_cell()
+    assert list(label(both(0.8), ["bad 0.6"]).answered_by) == ["Large"]
+    assert asked(small, large) == [1, 2]
+
+
 def test_a_row_keeps_its_answer_when_the_first_model_is_back(both, small, large, cache):
     small.raw(*DOWN)
     for _ in range(2):
