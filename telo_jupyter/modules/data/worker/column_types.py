@@ -6,6 +6,8 @@ and 01/02/2024 do, the file's other columns decide. If they do not, the column s
 
 from dataclasses import dataclass
 
+import pyarrow as pa
+import pyarrow.compute as pc
 from duckdb import DuckDBPyConnection as Connection
 
 from telo_jupyter.modules.data.csv_file import CsvFile
@@ -14,6 +16,8 @@ from telo_jupyter.plugin import Json
 
 #: Among numbers or dates these mean that there is no value. Among texts, NA may be Namibia.
 _MISSING = "('', 'na', 'n/a', '#n/a', 'nan', 'null', 'none', '-', '–', '—', '\\n')"
+#: Sorting such values as text would give wrong results, so the person is told.
+_LOOKS_TYPED = r"[-+]?(0|0[.,]\d+|[1-9][\d.,]{0,14}) ?%?|\d{1,4}[-/.]\d\d?[-/.]\d{1,4}"
 _SPACES = " \u00a0\u202f"
 _CURRENCIES = "$€£¥"
 
@@ -83,53 +87,56 @@ _READINGS = [
 ]
 
 
-def typed_columns(
-    connection: Connection, table: str, file: CsvFile
-) -> tuple[list[str], list[Json]]:
-    """SQL for each column of `table`, and a note on each that stays text against appearances."""
-    columns = {name: _Column(connection, table, name) for name in file.columns}
+def with_types(
+    connection: Connection, texts: pa.Table, file: CsvFile
+) -> tuple[pa.Table, list[Json]]:
+    """The table, and a note on each column that stays text against appearances."""
+    columns = {name: _Column(connection, texts[name], n) for n, name in enumerate(file.columns)}
     habits = {each.readings[0].habit for each in columns.values() if len(each.readings) == 1}
-    selected, notes = [], []
+    typed, notes = {}, []
     for name, column in columns.items():
         readings = column.readings
         if len(readings) > 1:
             readings = [each for each in readings if each.habit in habits] or readings
         if len(readings) > 1 and file.separator != ";" and column.has_plain_decimals():
             readings = readings[:1]
-        if len(readings) == 1:
-            selected.append(f"{column.converted(readings[0])} AS {quoted(name)}")
-            continue
-        selected.append(f"nullif({column.text}, '') AS {quoted(name)}")
-        if doubt := column.doubt():
+        reading = readings[0] if len(readings) == 1 else None
+        typed[name] = column.converted(reading)
+        if reading is None and (doubt := column.doubt()):
             text = f"The column {name} of {file.path.name} was read as text, since {doubt}."
             notes.append({"about": name, "text": text})
-    for column in columns.values():
-        column.drop_values()
-    return selected, notes
+        column.close()
+    return pa.table(typed), notes
 
 
 class _Column:
-    def __init__(self, connection: Connection, table: str, name: str) -> None:
+    """Each different value is looked at once, however many rows have it."""
+
+    def __init__(self, connection: Connection, texts: pa.ChunkedArray, number: int) -> None:
         self._connection = connection
-        self.text = f"trim({quoted(name)}, '{_SPACES}\t')"
-        self.value = f"CASE WHEN lower({self.text}) NOT IN {_MISSING} THEN {self.text} END"
-        # One table for each column, so that its values are found once.
-        self._values = quoted(f"telo values of {name}")
+        different = texts.unique()
+        self._places = pc.index_in(texts, different)
+        self._values = quoted(f"telo values {number}")
+        connection.register("telo texts", pa.table({"written": different}))
         connection.execute(
-            f"CREATE TEMP TABLE {self._values} AS SELECT DISTINCT {self.value} AS v "
-            f"FROM (SELECT DISTINCT {quoted(name)} FROM {table}) WHERE v IS NOT NULL"
+            f"CREATE TEMP TABLE {self._values} AS "
+            f"SELECT text, CASE WHEN lower(text) NOT IN {_MISSING} THEN text END AS v "
+            f"""FROM (SELECT trim(written, '{_SPACES}\t') AS text FROM "telo texts")"""
         )
+        connection.unregister("telo texts")
         self.readings = self._fitting()
 
-    def converted(self, reading: _Reading) -> str:
-        """Whole numbers are integers, however they are written."""
-        number = reading.of("v")
-        is_whole = reading.conversion.endswith("DOUBLE)") and not self._first(
-            f"{number} != trunc({number}) OR abs({number}) > 1e15"
-        )
-        return f"{reading.of(self.value)}{'::BIGINT' if is_whole else ''}"
+    def converted(self, reading: _Reading | None) -> pa.ChunkedArray:
+        value = reading.of("v") if reading else "nullif(text, '')"
+        # Whole numbers are integers, however they are written.
+        if value.endswith("DOUBLE)") and not self._first(
+            f"{value} % 1 != 0 OR abs({value}) > 1e15"
+        ):
+            value += "::BIGINT"
+        values = self._connection.sql(f"SELECT {value} FROM {self._values}").to_arrow_table()
+        return values.column(0).take(self._places)
 
-    def drop_values(self) -> None:
+    def close(self) -> None:
         self._connection.execute(f"DROP TABLE {self._values}")
 
     def has_plain_decimals(self) -> bool:
@@ -140,12 +147,13 @@ class _Column:
             one, other = self.readings
             value = self._first(f"{one.of('v')} != {other.of('v')}")
             return f"{value!r} can be read in two ways: {one.habit} or {other.habit}"
-        looks_typed = r"regexp_full_match(v, '[-+]?(0[.,]|[1-9])[\d.,/-]*%?')"
-        [(share,)] = self._connection.execute(
-            f"SELECT avg({looks_typed}::INT) FROM {self._values}"
-        ).fetchall()
+        looks_typed = f"regexp_full_match(v, {literal(_LOOKS_TYPED)})"
+        query = f"SELECT avg({looks_typed}::INT) FROM {self._values}"
+        [(share,)] = self._connection.execute(query).fetchall()
+        if share == 1:
+            return "no one form of number or date fits all its values"
         odd = self._first(f"NOT {looks_typed} AND v NOT LIKE '0%'") if (share or 0) > 0.5 else None
-        return f"{odd[:40]!r} is not a number or a date" if odd else None
+        return f"{odd[:200]!r} is not a number or a date" if odd else None
 
     def _fitting(self) -> list[_Reading]:
         """One reading, two rivals or none."""
@@ -168,6 +176,6 @@ class _Column:
         return self._first(f"NOT {matches} OR {reading.of('v')} IS NULL") is None
 
     def _first(self, condition: str) -> str | None:
-        query = f"SELECT v FROM {self._values} WHERE {condition} LIMIT 1"
+        query = f"SELECT v FROM {self._values} WHERE v IS NOT NULL AND ({condition}) LIMIT 1"
         found = self._connection.execute(query).fetchall()
         return found[0][0] if found else None

@@ -13,13 +13,13 @@ from duckdb import DuckDBPyConnection as Connection
 
 from telo_jupyter.errors import InvokeError
 from telo_jupyter.modules.data.csv_file import CsvFile
-from telo_jupyter.modules.data.worker.column_types import typed_columns
+from telo_jupyter.modules.data.worker.column_types import with_types
 from telo_jupyter.modules.data.worker.guards import literal, quoted
 from telo_jupyter.modules.data.worker.profile import profile
 from telo_jupyter.modules.data.worker.query import cause_of
 from telo_jupyter.plugin import Json
 
-_BATCH_ROWS = 20_000
+_BATCH_ROWS = 2000
 #: The name of a table while it is copied in.
 _INCOMING = "telo incoming"
 
@@ -64,11 +64,8 @@ def _load_csv(connection: Connection, name: str, file: CsvFile) -> list[Json]:
     rows, batches = file.rows(), []
     while batch := list(islice(rows, _BATCH_ROWS)):
         batches.append(pa.record_batch(list(zip(*batch, strict=True)), schema=schema))
-    connection.register(_INCOMING, pa.Table.from_batches(batches, schema))
-    columns, notes = typed_columns(connection, quoted(_INCOMING), file)
-    select = f"SELECT {', '.join(columns)} FROM {quoted(_INCOMING)}"
-    connection.execute(f"CREATE TABLE {quoted(name)} AS {select}")
-    connection.unregister(_INCOMING)
+    table, notes = with_types(connection, pa.Table.from_batches(batches, schema), file)
+    _load_arrow(connection, name, table)
     return notes + [{"about": name, "text": text} for text in file.notes]
 
 

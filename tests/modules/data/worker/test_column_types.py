@@ -48,6 +48,8 @@ def test_a_column_gets_the_type_that_all_its_values_fit(read, written, meant):
     [
         (["1.234", "5"], "'1.234' can be read in two ways: decimal point or decimal comma"),
         (["01/02/2024"], "'01/02/2024' can be read in two ways: day first or month first"),
+        (["9%", "12%"], "no one form of number or date fits all its values"),
+        (["1,5", "2.5"], "no one form of number or date fits all its values"),
         (["1", "2", "#DIV/0!"], "'#DIV/0!' is not a number or a date"),
     ],
 )
@@ -61,6 +63,10 @@ def test_the_rest_of_the_file_settles_a_doubt(read):
     assert read("x;y", "1.234;0,5") == ([1234], "")
     assert read("x,y", "1.234,a") == ([1.234], "")
     assert read("x,y", "01/02/2024,01/13/2024") == ([date(2024, 1, 2)], "")
+
+
+def test_a_file_may_have_no_rows(read):
+    assert read("x,y") == ([], "")
 
 
 def test_a_text_far_down_is_not_lost(read):
