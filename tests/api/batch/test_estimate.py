@@ -4,6 +4,7 @@ import pytest
 from telo_jupyter import Telo
 from telo_jupyter.api.estimate.range import Range
 from telo_jupyter.api.estimate.request import tokens_answered
+from tests.support.retriever import retriever
 
 REVIEWS = pd.DataFrame({"review": [f"The film number {n} was a joy to watch." for n in range(20)]})
 PROMPT = """
@@ -114,3 +115,14 @@ def test_an_answer_is_guessed_from_the_schema_and_the_limit():
     assert tokens_answered(None, {"max_tokens": 5}).likely == 5
     tree = {"type": "object", "properties": {"kids": {"type": "array", "items": {"$ref": "#"}}}}
     assert tokens_answered(tree, {}).low > 0
+
+
+def test_passages_are_allowed_for_and_not_searched(telo, manifest):
+    telo.declare(manifest)
+    without = telo["P"].estimate(REVIEWS).input_tokens
+    index = retriever(telo)
+    telo.declare(f"{PROMPT}context: !ref Handbook")
+    estimate = telo["P"].estimate(REVIEWS)
+    assert estimate.input_tokens.low > without.high
+    assert "Nothing was searched" in str(estimate)
+    assert not index.queries

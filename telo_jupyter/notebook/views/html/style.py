@@ -84,6 +84,8 @@ STYLES = {
     "background:rgba(128,128,128,.2)",
     "lost": f"background:{_RED}",
     "chart": "display:inline-block;vertical-align:top;width:280px;margin:8px 24px 2px 0",
+    "estimate": f"margin:2px 0 10px;padding:6px 12px;border-radius:4px;border:{_LINE}",
+    "figure": "display:inline-block;vertical-align:top;min-width:130px;margin:0 24px 4px 0",
     "title": "margin:2px 0 6px",
     "label": "width:92px;font-size:.92em;overflow:hidden;text-overflow:ellipsis;white-space:nowrap",
     "gauge": "display:flex;flex:1;height:10px",
