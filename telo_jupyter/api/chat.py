@@ -1,6 +1,7 @@
 """One question to a model, a text kind or an agent."""
 
 from contextlib import aclosing
+from dataclasses import replace
 from functools import partial
 
 from telo_jupyter.api.prices import require_prices
@@ -39,9 +40,12 @@ class ChatRun:
     def wait(self, *, streaming: bool) -> Result:
         return bridge.run(partial(self.answer, streaming))
 
-    def preview(self) -> Json:
+    def preview(self, *, searches: bool = True) -> Json:
+        """A search of the `context` may download a model, build an index and cost money."""
         inputs = bridge.run(partial(self._resource.filled, self._inputs))
-        request = bridge.run(partial(bridge.run(self._resource.chat).preview, inputs))
+        chat = bridge.run(self._resource.chat)
+        chat = chat if searches else replace(chat, retriever=None)
+        request = bridge.run(partial(chat.preview, inputs))
         return dict(mask_values(request, maskable(self._resource.instance.protected())))
 
     async def answer(self, streaming: bool = False) -> Result:

@@ -28,8 +28,6 @@ from telo_jupyter.runtime.execute.instance import RuntimeInstance
 _ENOUGH_ANSWERS = 5
 _AROUND_THEIR_MEAN = Range(0.7, 1, 1.5)
 _TOKENS_OF_A_PASSAGE = Range(50, 200, 500)
-_CONTEXT = "No search was made, so the passages' tokens are a guess, and no row counts as cached."
-_PASSAGE = Range(30, 150, 450)
 _NO_KEY = "The cache was not looked at, since the model's key is not set."
 _MAY_REASON = (
     "The tokens out are a guess, and a model that reasons writes many more. "
@@ -76,15 +74,13 @@ async def estimate_calls(
     is_measured = len(stored.lengths) >= _ENOUGH_ANSWERS
     answer = _AROUND_THEIR_MEAN * fmean(stored.lengths) if is_measured else guessed
     turns = (Range(1, 2, chat.agent.max_steps + 1) if chat.agent else Range(1, 1, 1)) * asked
-    passages = _PASSAGE * (chat.retriever.max_passages if chat.retriever else 0)
-    request_tokens = sent * (1 / asked) + passages
+    request_tokens = sent * (1 / asked)
     if chat.retriever:
         request_tokens += _TOKENS_OF_A_PASSAGE * chat.retriever.max_passages
     cost = _cost_of_a_turn(list(pricings.values()), request_tokens, answer)
     notes = {
         _NO_KEY: stored.lacks_a_key,
         _MAY_REASON: bool(cost and cost.high) and not is_measured,
-        _CONTEXT: chat.retriever is not None,
         _AGENT: chat.agent is not None,
         _CONTEXT: chat.retriever is not None,
         _FALLBACK: bool(cost and cost.high) and len(pricings) > 1,

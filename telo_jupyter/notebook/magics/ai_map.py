@@ -186,7 +186,7 @@ def _bind(into: str, table: Any, results: BatchResults, context: MagicContext) -
 
 
 def _dry_run(batch: Batch, resource: Resource, inputs: Json, source: str) -> Output:
-    first = dry_run(resource, _first_request(resource, batch.rows, inputs, source))
+    first = dry_run(resource, _first_request(resource, batch.rows, inputs, source), searches=False)
     # A replay must save the same output as the run that recorded it.
     is_stable = resource.instance.is_recording
     estimate = batch.estimate(counts_stored=not is_stable)

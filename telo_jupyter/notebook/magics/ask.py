@@ -170,8 +170,8 @@ def _bind(into: str, result: Result | None, after: Any, context: MagicContext) -
     names[into] = result
 
 
-def dry_run(resource: Resource, inputs: Json) -> Output:
-    request = ChatRun(resource, inputs).preview()
+def dry_run(resource: Resource, inputs: Json, *, searches: bool = True) -> Output:
+    request = ChatRun(resource, inputs).preview(searches=searches)
     return Output(request_html(request), request_plain(request))
 
 

@@ -163,3 +163,15 @@ def test_a_replay_stops_where_the_recorded_run_did(app, server, tmp_path):
     assert replayed == result
     assert result["stoppedBy"] == "maxCost"
     assert len(server.requests) == 11
+
+
+def test_a_fallback_does_not_get_round_the_limit(app, server):
+    free = f"{{kind: AiOpenai.OpenaiModel, model: free, baseUrl: '{server.url}'"
+    fallback = "kind: Ai.Fallback\nmetadata: {name: F}\nmodels: [!ref M, " + free
+    app.declare(fallback + ", price: {input: 0, output: 0}}]")
+    assert stopped(app["F"], maxCost=0.3).text.count() == 3
+    assert [request.body["model"] for request in server.requests] == ["mine"] * 3
+    app.declare(fallback + "}]")
+    with pytest.raises(InvokeError, match="none is known for 'free'"):
+        app["F"].map(ROWS, prompt=str, maxCost=1)
+    assert len(server.requests) == 3
