@@ -27,14 +27,17 @@ def test_an_index_is_a_context(telo):
     telo.declare("kind: Ai.Text\nmetadata: {name: L}\nmodel: !ref M\ncontext: !ref Docs")
     result = telo["L"].invoke(prompt="Where is the wifi password?")
     assert result.sources[0]["source"] == "docs/office/wifi.txt"
-    assert "[1] The wifi password hangs" in model.requests[0]["messages"][-1]["content"]
+    assert (
+        "[1] docs/office/wifi.txt\nThe wifi password"
+        in model.requests[0]["messages"][-1]["content"]
+    )
 
 
 def test_an_agents_searches_are_numbered_in_turn_and_shown(telo):
     model = scripted(telo, searches("days of leave", "wifi password"), "In the kitchen [4].")
     telo.declare(AGENT)
     result = telo["A"].invoke(prompt="Leave and wifi?")
-    assert "[4] The wifi password hangs" in model.requests[1]["messages"][-1]["content"]
+    assert "[4] docs/office/wifi.txt\n" in model.requests[1]["messages"][-1]["content"]
     assert result.sources[3]["source"] == "docs/office/wifi.txt"
     html = answer.html(result)
     assert "3 passages of docs/leave.md" in html
@@ -50,7 +53,7 @@ def test_an_earlier_search_has_no_numbers_in_a_follow_up(telo):
     _, *earlier, latest = model.requests[-1]["messages"]
     assert "Staff get 25 days." in str(earlier)
     assert "[1]" not in str(earlier)
-    assert "[1] The wifi password" in latest["content"]
+    assert "[1] docs/office/wifi.txt\n" in latest["content"]
 
 
 def test_an_agents_rows_say_what_it_found(telo):

@@ -13,11 +13,11 @@ from telo_jupyter.modules.ai.chat.call import ChatCall
 from telo_jupyter.modules.ai.chat.confidence import require_a_choice, take_confidence
 from telo_jupyter.modules.ai.chat.parts import error_of
 from telo_jupyter.modules.ai.chat.question import Question
+from telo_jupyter.modules.ai.chat.retrieval import Retriever
 from telo_jupyter.modules.ai.chat.turn import Turn
 from telo_jupyter.modules.ai.result import Result, Step, ToolRun
 from telo_jupyter.modules.ai.session import calling
 from telo_jupyter.modules.ai.sources.passages import listed
-from telo_jupyter.modules.ai.sources.retrieval import Retriever
 from telo_jupyter.modules.ai.spans import traced_run
 from telo_jupyter.plugin import Instance, Json
 from telo_jupyter.plugin.calls import Parts, model_name

@@ -10,8 +10,8 @@ from telo_jupyter.modules.ai.chat.answer_type import AnswerType
 from telo_jupyter.modules.ai.chat.conversation import Chat
 from telo_jupyter.modules.ai.chat.model import Model
 from telo_jupyter.modules.ai.chat.resource import ChatResource, drain, with_error_part
+from telo_jupyter.modules.ai.chat.retrieval import Retriever
 from telo_jupyter.modules.ai.result import Result
-from telo_jupyter.modules.ai.sources.retrieval import Retriever
 from telo_jupyter.plugin import (
     Config,
     Context,

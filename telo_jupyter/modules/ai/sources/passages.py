@@ -44,7 +44,7 @@ def listed(passages: list[Json], first_number: int | None = 1) -> str:
     blocks = []
     for index, passage in enumerate(passages):
         number = "" if first_number is None else f"[{first_number + index}] "
-        block = f"{passage['text'].strip()}\n(Source: {title(passage)})"
+        block = f"{title(passage)}\n{passage['text'].strip()}"
         blocks.append(number + with_references_spaced(block))
     return "\n\n".join(reversed(blocks)) or "No passage was found."
 

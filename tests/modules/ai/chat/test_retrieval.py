@@ -31,8 +31,8 @@ def test_the_passages_go_with_the_question(telo, kind):
     system, asked = contents(model.requests[0])
     assert system.startswith("Be brief.\n\nAnswer from the numbered passages")
     assert asked == (
-        "[2] Part-timers get leave by their hours.\n(Source: hours.md)\n\n"
-        "[1] Staff get 25 days of leave.\n(Source: handbook.pdf, page 3: Leave)\n\n"
+        "[2] hours.md\nPart-timers get leave by their hours.\n\n"
+        "[1] handbook.pdf, page 3: Leave\nStaff get 25 days of leave.\n\n"
         f"Question: {QUESTION}"
     )
     assert (result.text, files(result)) == ("25 [1].", ["handbook.pdf", "hours.md"])
