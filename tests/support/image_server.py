@@ -25,7 +25,10 @@ def item(data, **more):
 
 
 class ImageServer(ThreadingHTTPServer):
-    """With no reply queued, it gives a red picture. A form's fields are lists in `Request.body`."""
+    """With no reply queued, it gives a red picture. A form's fields are lists in `Request.body`.
+
+    `files` has, by path, a file's bytes or the address that it redirects to.
+    """
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
@@ -59,10 +62,15 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.fetches.append(Request(self.path, self.headers, {}))
         file = self.server.files.get(self.path)
-        self._send(404 if file is None else 200, file or b"")
+        if isinstance(file, str):
+            self._send(302, b"", location=file)
+        else:
+            self._send(404 if file is None else 200, file or b"")
 
-    def _send(self, status, body):
+    def _send(self, status, body, location=None):
         self.send_response(status)
+        if location:
+            self.send_header("Location", location)
         self.send_header("Content-Length", str(len(body)))
         self.send_header("Set-Cookie", "session=ours")
         self.end_headers()

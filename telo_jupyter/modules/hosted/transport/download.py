@@ -3,6 +3,7 @@
 import asyncio
 import ipaddress
 import socket
+from functools import partial
 from urllib.parse import urlsplit
 
 import aiohttp
@@ -38,12 +39,10 @@ async def download(url: str, endpoint: Endpoint) -> bytes:
 
 async def _fetch(url: str, endpoint: Endpoint) -> bytes:
     proxy = proxy_for(url)
-    is_beside_the_server = urlsplit(url).hostname == endpoint.host or (
-        is_loopback(url) and is_loopback(endpoint.base_url)
-    )
+    own = set() if proxy else await _own_addresses(url, endpoint)
     connector = aiohttp.TCPConnector(
         ssl=await asyncio.to_thread(certificates, url),
-        socket_factory=None if proxy or is_beside_the_server else _public_socket,
+        socket_factory=None if proxy else partial(_socket_for, own),
     )
     session = aiohttp.ClientSession(
         connector=connector,
@@ -61,10 +60,19 @@ async def _fetch(url: str, endpoint: Endpoint) -> bytes:
         return bytes(body)
 
 
-def _public_socket(address: aiohttp.AddrInfoType) -> socket.socket:
-    """A remote server must not make us read from this machine or its network."""
+async def _own_addresses(url: str, endpoint: Endpoint) -> set[str]:
+    """Those of the server that answered, if the file is said to be there."""
+    host = urlsplit(url).hostname
+    if host != endpoint.host and not (is_loopback(url) and is_loopback(endpoint.base_url)):
+        return set()
+    found = await asyncio.get_running_loop().getaddrinfo(host, None)
+    return {str(address[4][0]) for address in found}
+
+
+def _socket_for(own: set[str], address: aiohttp.AddrInfoType) -> socket.socket:
+    """A server must not make us read from this machine or its network, even by a redirect."""
     family, kind, protocol, _, (host, *_) = address
-    if not ipaddress.ip_address(host).is_global:
+    if host not in own and not ipaddress.ip_address(host).is_global:
         raise OSError("It is a private address, and not the server's own")
     return socket.socket(family, kind, protocol)
 

@@ -211,6 +211,12 @@ def test_a_remote_server_cannot_point_at_this_machine(painter, tmp_path):
     assert painter.fetches == []
 
 
+def test_a_redirect_is_followed(telo, painter):
+    painter.files |= {"/a.png": BLUE, "/moved": "/a.png"}
+    painter.reply({"url": f"{painter.origin}/moved"})
+    assert telo["Draw"].invoke(prompt="A square").images[0].data == BLUE
+
+
 def test_a_recording_replays_with_no_key(telo, painter, monkeypatch):
     telo.record("calls.jsonl")
     painter.reply(item(BLUE), usage=USAGE)
