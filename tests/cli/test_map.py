@@ -79,6 +79,15 @@ def test_a_csv_keeps_its_columns_exactly(run):
     ]
 
 
+def test_a_long_cell_and_a_last_cell_of_spaces_are_kept(run):
+    lines = ["review,page,note", "a,short,x", f"b,{'x' * 300_000},  "]
+    assert run(write("in.csv", "\n".join(lines)), "out.jsonl")[0] == 0
+    assert [(len(r["page"]), r["note"]) for r in records("out.jsonl")] == [
+        (5, "x"),
+        (300_000, "  "),
+    ]
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_file_from_a_spreadsheet_goes_back_in_its_form(run, encoding):
     write("in.csv", "id;Review\r\n\r\n007;schön, ja\r\n;\r\n", encoding)
@@ -199,6 +208,14 @@ def test_a_notebook_serves_and_inputs_come_from_any_column(run, server):
     for name, pair in [("P", f"review={words}"), ("M", f"prompt={words}")]:
         assert run("in.csv", "out.jsonl", "-i", pair, name=name, file="n.ipynb")[0] == 0
         assert records("out.jsonl")[0]["text"] == "Fine / (missing)"
+
+
+def test_a_class_that_only_a_notebooks_cell_defines_is_explained(run, server):
+    cell = {"cell_type": "code", "source": "%%telo" + manifest(server, "schema: python:Verdict")}
+    write("n.ipynb", json.dumps({"cells": [cell]}))
+    status, told = run(write("in.csv", "review\na\n"), "out.csv", file="n.ipynb")
+    assert status == 1
+    assert "the notebook's Python cells do not run" in told
 
 
 def test_a_function_gets_its_inputs_and_may_add_a_column_late(run):

@@ -11,7 +11,7 @@ from telo_jupyter.api.batch.rows import Rows
 from telo_jupyter.api.batch.runner import Batch
 from telo_jupyter.api.estimate.result import BatchEstimate
 from telo_jupyter.calls.samples import Samples
-from telo_jupyter.cli.checking import CheckedFile
+from telo_jupyter.cli.checking import CheckedFile, is_notebook
 from telo_jupyter.cli.map.inputs import batch_inputs
 from telo_jupyter.cli.map.on_disk import Counts, Spool
 from telo_jupyter.cli.map.reading import InputTable, format_of
@@ -25,6 +25,11 @@ from telo_jupyter.plugin.system.folders import is_cache_on
 from telo_jupyter.runtime.execute.progress import run_with_view
 from telo_jupyter.runtime.execute.runtime import Runtime
 
+_NO_PYTHON = (
+    "Here the notebook's Python cells do not run. Put the code in a file, and name it as in "
+    "python:./labels.py:Verdict."
+)
+
 
 def map_file(arguments: Namespace) -> int:
     checked = CheckedFile(arguments.file)
@@ -36,6 +41,10 @@ def map_file(arguments: Namespace) -> int:
         try:
             job = _Job(checked.runtime, arguments, stack)
             return job.estimate() if arguments.dry_run else job.run()
+        except TeloError as error:
+            if error.code == "ERR_TARGET_NOT_FOUND" and is_notebook(arguments.file):
+                error.add_note(_NO_PYTHON)
+            raise
         except OSError as error:
             message = f"Cannot write {arguments.output or 'a temporary file'}: {error.strerror}."
             raise TeloError("ERR_FILE", message) from None

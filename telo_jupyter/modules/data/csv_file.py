@@ -18,6 +18,8 @@ from telo_jupyter.errors import InvokeError, counted
 _SEPARATORS = "\t;|,"
 _SAMPLE_CHARACTERS = 200_000
 _SAMPLE_ROWS = 200
+#: In characters. Python's own limit is less than a long document.
+_LONGEST_CELL = 10_000_000
 _NUMBER = re.compile(r"[-+]?[\d.,]*\d")
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 _NOT_TEXT = 'is not UTF-8 text. Save it as UTF-8, in Excel as "CSV UTF-8"'
@@ -30,6 +32,7 @@ class CsvFile:
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
         #: What `rows` left out besides, as sentences for the person.
         self.notes: list[str] = []
         with opened_as_text(self.path) as file:
@@ -89,7 +92,7 @@ class CsvFile:
             try:
                 for index, row in enumerate(reader):
                     if index > self._header_index:
-                        yield line, _trimmed(row)
+                        yield line, _trimmed(row, keeps_spaces=len(self.columns))
                     line = reader.line_num + 1
             except csv.Error as error:
                 raise self._refusal(
@@ -183,9 +186,9 @@ def _filled(row: Row) -> int:
     return sum(bool(cell.strip()) for cell in row)
 
 
-def _trimmed(row: Row) -> Row:
-    """Spreadsheets pad rows with empty cells."""
-    end = len(row)
-    while end and not row[end - 1].strip():
+def _trimmed(row: Row, keeps_spaces: int = 0) -> Row:
+    """Spreadsheets pad rows with empty cells. In the first `keeps_spaces`, a space is a value."""
+    end = len(row) if any(map(str.strip, row)) else 0
+    while end and not (row[end - 1] if end <= keeps_spaces else row[end - 1].strip()):
         end -= 1
     return row[:end]
