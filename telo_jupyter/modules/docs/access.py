@@ -69,6 +69,7 @@ class StoreAccess:
         while not _acquired(lock):
             self._context.report(Progress(f"Another kernel is using {self._context.name}"))
             await asyncio.sleep(_POLL_SECONDS)
+            self._context.report(None)
         try:
             yield
         finally:

@@ -29,11 +29,14 @@ class Builder:
     async def update(self, documents: list[Document], digest: str) -> None:
         by_key = {document.key: document for document in documents}
         stored = await self._store.run(Store.keep_only, set(by_key))
-        await self._add([document for key, document in by_key.items() if key not in stored])
-        await self._store.run(Store.drop_unused_texts)
-        for other in self._store.others_of_the_model():
-            await self._store.run(Store.borrow_vectors, other)
-        await self._embed()
+        try:
+            await self._add([document for key, document in by_key.items() if key not in stored])
+            await self._store.run(Store.drop_unused_texts)
+            for other in self._store.others_of_the_model():
+                await self._store.run(Store.borrow_vectors, other)
+            await self._embed()
+        finally:
+            self._context.report(None)
         await self._store.run(Store.mark_complete, digest)
 
     async def _add(self, documents: list[Document]) -> None:

@@ -20,6 +20,7 @@ from telo_jupyter.modules.embedding.model import EmbeddingModel
 from telo_jupyter.plugin import Config, Context, Json, Kind, RefersTo, compact_json, map_leaves
 from telo_jupyter.plugin.calls.unrecorded import unrecorded_calls
 from telo_jupyter.plugin.locations import Locates
+from telo_jupyter.plugin.system.timeouts import timeouts_paused
 from telo_jupyter.plugin.targets import python_target, target_fault
 
 if TYPE_CHECKING:
@@ -73,15 +74,13 @@ class Index:
     async def invoke(self, inputs: Json) -> Json:
         self._require_extra()
         contents = await self._sources.contents()
-        try:
-            with unrecorded_calls():
-                reply = await self._search(inputs["query"], inputs["topK"], contents)
-        finally:
-            self._context.report(None)
+        # A download or a build is no fault of the search that an agent's toolTimeout limits.
+        with unrecorded_calls(), timeouts_paused():
+            passages = await self._search(inputs["query"], inputs["topK"], contents)
         skipped = _listed(self._faults[1], contents.other_files)
-        if not reply["passages"]:
+        if not passages:
             raise InvokeError("ERR_FILE", f"{self._context.label} has nothing to search.{skipped}")
-        reply |= {"skipped": skipped} if skipped else {}
+        reply = {"passages": passages} | ({"skipped": skipped} if skipped else {})
         # As a recording gives it back, where 2.0 is 2.
         return dict(json.loads(compact_json(map_leaves(reply, self._redacted))))
 
@@ -125,7 +124,7 @@ class Index:
     async def close(self) -> None:
         self._store = None  # Only a temporary one is open between searches, and it goes with this.
 
-    async def _search(self, query: str, most: int, contents: Contents) -> Json:
+    async def _search(self, query: str, most: int, contents: Contents) -> list[Json]:
         from telo_jupyter.modules.docs.access import StoreAccess
         from telo_jupyter.modules.docs.building import Builder
         from telo_jupyter.modules.docs.store import Store
@@ -143,8 +142,7 @@ class Index:
                     await builder.update(contents.documents, contents.digest)
             if self._faults[0] != contents.digest:
                 self._faults = contents.digest, await store.run(Store.faults)
-            passages = await store.run(Store.search, query, vector, most)
-        return {"passages": passages}
+            return await store.run(Store.search, query, vector, most)
 
     def _require_extra(self) -> None:
         if not all(map(find_spec, _PACKAGES)):

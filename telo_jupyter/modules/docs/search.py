@@ -49,8 +49,10 @@ class SearchCall(Call):
 
     def from_entry(self, entry: Json) -> list[Json]:
         [reply] = super().from_entry(entry)
-        if not isinstance(reply.get("passages"), list):
-            raise ValueError("'passages' is not a list")
+        try:
+            _with_float_scores(reply["passages"])
+        except (LookupError, TypeError):
+            raise ValueError("the passages are damaged") from None
         return [reply]
 
 
@@ -62,7 +64,7 @@ class Searchable(ToolProvider):
         async with aclosing(self.instance.send(call)) as parts:
             [reply] = [part async for part in parts]
         await self.instance.call(IndexController.warn_once, reply.get("skipped", ""))
-        return {"passages": [each | {"score": float(each["score"])} for each in reply["passages"]]}
+        return {"passages": _with_float_scores(reply["passages"])}
 
     async def call_tool(self, name: str, arguments: Json) -> Any:
         if name not in [tool["name"] for tool in await self.list_tools()]:
@@ -88,3 +90,8 @@ class Searchable(ToolProvider):
         else:
             return {"query": well_formed(query), "topK": int(top_k)}
         raise InvokeError("ERR_INVALID_INPUT", f"{self.label}: {fault}.")
+
+
+def _with_float_scores(passages: list[Json]) -> list[Json]:
+    """In a recording, 1.0 is written as 1."""
+    return [each | {"score": float(each["score"])} for each in passages]

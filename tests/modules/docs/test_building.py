@@ -1,5 +1,6 @@
 import gzip
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -11,12 +12,35 @@ from telo_jupyter import TeloError
 from telo_jupyter.calls import cache_store
 from telo_jupyter.modules.docs.reading import files
 from telo_jupyter.plugin.system import indexes
-from tests.support.documents import Hashing, write
+from tests.support.documents import EMBEDDING, Hashing, write
+from tests.support.kernel import Kernel
+from tests.support.manual import ROOT
 
 pytestmark = pytest.mark.usefixtures("handbook")
 
+WITH_TESTS = {"PYTHONPATH": os.pathsep.join([str(ROOT), *sys.path])}
+INDEX = """
+kind: Docs.Index
+metadata: {name: Docs}
+sources: ["python:texts"]
+embedding: {kind: Self.Hashing}
+"""
+STALLS_ONCE = """
+import asyncio, telo_jupyter
+from tests.support import documents
+
+texts, embedded, stalls = [f"Room {n}" for n in range(600)], [], True
+
+class Hashing(documents.Hashing):
+    async def embed(self, request):
+        if request["intent"] == "passage":
+            while len(embedded) == 256 and stalls:
+                await asyncio.sleep(1)
+            embedded.extend(request["texts"])
+        return super().embed(request)
+"""
 #: Prints each passage that it embeds, and kills itself once it has embedded `sys.argv[1]`.
-KERNEL = """
+SCRIPT = """
 import os, sys
 from telo_jupyter import Telo
 from tests.support import documents
@@ -35,16 +59,14 @@ class Hashing(documents.Hashing):
 texts = [f"Room {n}" for n in range(600)]
 telo = Telo(globals())
 telo.declare(documents.EMBEDDING)
-telo.declare("{kind: Docs.Index, metadata: {name: Docs}, sources: ['python:texts'], "
-             "embedding: {kind: Self.Hashing}}")
+telo.declare(sys.argv[2])
 assert telo["Docs"].invoke(query="599")["passages"][0]["text"] == "Room 599"
 """
 
 
-def kernel(most):
-    path = os.pathsep.join([str(Path(__file__).parents[3]), *sys.path])
-    command = [sys.executable, "-c", KERNEL, str(most)]
-    return subprocess.Popen(command, stdout=subprocess.PIPE, env=os.environ | {"PYTHONPATH": path})
+def process(most):
+    command = [sys.executable, "-c", SCRIPT, str(most), INDEX]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, env=os.environ | WITH_TESTS)
 
 
 def test_reopening_embeds_nothing(search, embedded):
@@ -117,10 +139,10 @@ def test_a_failed_build_is_never_searched_and_goes_on(start, names):
 
 
 def test_after_a_kill_two_kernels_embed_the_rest_once_between_them():
-    killed = kernel(256)
+    killed = process(256)
     before = killed.communicate()[0].splitlines()
     assert killed.returncode == -signal.SIGKILL
-    both = [kernel(600), kernel(600)]
+    both = [process(600), process(600)]
     after = [line for each in both for line in each.communicate()[0].splitlines()]
     assert [each.returncode for each in both] == [0, 0]
     assert len(before + after) == len({*before, *after}) == 600
@@ -180,3 +202,20 @@ def test_an_index_of_format_1_is_searched_as_it_is(search, embedded, monkeypatch
     embedded.clear()
     assert search(query="days") == expected
     assert embedded == []
+
+
+def test_stop_ends_a_build_and_the_next_search_goes_on(tmp_path):
+    with Kernel(tmp_path, **WITH_TESTS) as kernel:
+        kernel.ok("%load_ext telo_jupyter")
+        kernel.ok(STALLS_ONCE)
+        kernel.ok(f"%%telo{EMBEDDING}---\n{INDEX}")
+        search = "telo_jupyter.current()['Docs'].invoke(query='599', topK=1)"
+        stopped = kernel.run(
+            search,
+            interrupt_when=lambda message: re.search(r"256(/| of )600", str(message["content"])),
+        )
+        assert "KeyboardInterrupt" in stopped.everything
+        kernel.ok("stalls = False")
+        assert "Room 599" in kernel.ok(search).text
+        assert kernel.value("len(embedded)") == 600
+        assert "It holds 1 index in" in kernel.ok("%telo cache").text

@@ -1,8 +1,10 @@
+import asyncio
+
 import pytest
 
 from telo_jupyter import TeloError
 from telo_jupyter.modules.docs import index
-from tests.support.documents import write
+from tests.support.documents import Hashing, write
 from tests.support.scripted import calls, scripted
 
 pytestmark = pytest.mark.usefixtures("handbook")
@@ -73,11 +75,18 @@ def test_a_known_secret_is_masked(start):
     assert "a-long-password" not in str(telo["Docs"].invoke(query="key"))
 
 
-def test_an_agent_gets_a_search_tool(start):
+def test_an_agent_gets_a_search_tool_and_waits_for_the_build(start, names):
+    class Slow(Hashing):
+        async def embed(self, request):
+            await asyncio.sleep(1.2 if request["intent"] == "passage" else 0)
+            return super().embed(request)
+
+    names["Hashing"] = Slow
     telo = start()
     model = scripted(telo, calls(("search_docs", {"query": "wifi"})), "In the kitchen.")
     telo.declare(
-        "kind: Ai.Agent\nmetadata: {name: A}\nmodel: !ref M\ntoolProviders: [{provider: !ref Docs}]"
+        "kind: Ai.Agent\nmetadata: {name: A}\nmodel: !ref M\ntoolTimeout: 1\n"
+        "toolProviders: [{provider: !ref Docs}]"
     )
     telo["A"].invoke(prompt="Where is the password?")
     assert [tool["name"] for tool in model.requests[0]["tools"]] == ["search_docs"]

@@ -16,6 +16,11 @@ SHORTEST, LONGEST = 300, 1_500
 #: Room for the tokens and the prompt that a model adds to a text.
 _ADDED_TOKENS = 16
 _HEADING_CHARACTERS = 120
+#: The splitter's time grows with the square of a text's length, so it gets 20,000 characters.
+_STRETCH = re.compile(r".{1,20000}(?:\n|\Z)|.{1,20000}\s|.{20000}", re.S)
+#: A terminal's colours, and characters that are not seen. PDFium puts the last two in place of a
+#: hyphen at which a word was broken.
+_INVISIBLE = re.compile("\x1b\\[[0-9;]*m|[\0\xad\ufeff\x02\ufffe]")
 
 
 def searched_text(passage: Section) -> str:
@@ -30,7 +35,9 @@ def split(sections: list[Section]) -> list[Section]:
         replace(section, text=text)
         for section in sections
         for paragraph in _paragraphs(_cleaned(section.text))
-        for text in _even_parts(paragraph, len(paragraph) / LONGEST)
+        for stretch in _STRETCH.findall(paragraph)
+        for text in _even_parts(stretch, len(stretch) / LONGEST)
+        if text.strip()
     ]
 
 
@@ -59,8 +66,7 @@ async def fitted(
 
 def _cleaned(text: str) -> str:
     text = unicodedata.normalize("NFC", well_formed(text))
-    # PDFium puts the last two in place of a hyphen at which a word was broken.
-    text = re.sub("[\0\xad\ufeff\x02\ufffe]", "", re.sub(r"\r\n?", "\n", text))
+    text = _INVISIBLE.sub("", re.sub(r"\r\n?", "\n", text)).replace("\xa0", " ")
     return re.sub(r"\n{3,}", "\n\n", "\n".join(line.rstrip() for line in text.split("\n")))
 
 
@@ -72,6 +78,8 @@ def _paragraphs(text: str) -> list[str]:
             paragraphs[-1] += f"\n\n{each}"
         elif each:
             paragraphs.append(each)
+    if len(paragraphs) > 1 and len(paragraphs[-1]) < SHORTEST:
+        paragraphs[-2:] = ["\n\n".join(paragraphs[-2:])]
     return paragraphs
 
 
@@ -88,7 +96,8 @@ def _even_parts(text: str, excess: float) -> list[str]:
     if excess <= 1:
         return [text]
     longest, even = max(1, int(len(text) / excess)), int(len(text) / math.ceil(excess))
-    # A line that was only wrapped, as in a PDF, is no place to cut.
-    unwrapped = re.sub(r"(?<=[\w,;])\n(?=[^\W\d])", " ", text)
+    # In prose, a line that was only wrapped is no place to cut. In code or a list it is the best.
+    is_prose = text.count(". ") > excess
+    unwrapped = re.sub(r"(?<=[\w,;])\n(?=\w)", " ", text) if is_prose else text
     parts = TextSplitter((even, longest)).chunk_indices(unwrapped)
     return [text[start : start + len(part)] for start, part in parts]

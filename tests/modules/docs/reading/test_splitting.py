@@ -1,3 +1,5 @@
+import textwrap
+
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -24,8 +26,19 @@ def test_markdown_is_cut_at_its_headings_and_not_in_its_code():
 
 def test_a_paragraph_is_a_passage_unless_it_is_short():
     one, other = sentences(20), sentences(20, "Law")
-    passages = split([Section(f"Short.\n\n{one}\n\n{other}")])
-    assert [each.text for each in passages] == [f"Short.\n\n{one}", other]
+    passages = split([Section(f"Short.\n\n{one}\n\n{other}\n\nEnd.")])
+    assert [each.text for each in passages] == [f"Short.\n\n{one}", f"{other}\n\nEnd."]
+
+
+def test_wrapped_prose_is_cut_after_a_sentence_and_a_list_after_a_line():
+    for text, end in [(textwrap.fill(sentences(200)), "leave."), ("a line ends\n" * 3000, "ends")]:
+        passages = split([Section(text)])
+        assert len(passages) > 2
+        assert all(each.text.strip().endswith(end) for each in passages)
+
+
+def test_what_is_not_seen_does_not_count():
+    assert split([Section("\x1b[32m25\xa0holi\xaddays\x1b[0m")]) == [Section("25 holidays")]
 
 
 def test_no_passage_is_longer_than_the_model_reads(search, embedded):
