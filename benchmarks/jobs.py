@@ -43,6 +43,43 @@ with Telo() as telo:
     telo.declare(sys.argv[1])
     telo["Bot"].map(range(int(sys.argv[2])), prompt=lambda n: f"row {n}")
 """
+_CANDIDATE = """
+---
+kind: Ai.Prompt
+metadata: {name: NAME}
+model: !ref Gpt
+system: You are NAME.
+template: ${{ inputs.text }}
+schema: {enum: [red, green, blue]}
+"""
+_LABELLED_TABLE = """
+import pandas as pd
+labels = [["red", "green", "blue"][n % 3] for n in range(COUNT)]
+table = pd.DataFrame({"text": [f"{x} row {n}" for n, x in enumerate(labels)], "label": labels})
+"""
+_FILL_FOR_AN_EVALUATION = (
+    _LABELLED_TABLE
+    + """
+import random, sys
+from telo_jupyter import Telo
+from telo_jupyter.modules.ai.chat.call import ChatCall
+
+async def send(call):
+    luck = random.Random(str(call.request["messages"]))
+    label, sureness = call.request["messages"][-1]["content"].split()[0], luck.uniform(0.6, 1)
+    if luck.random() > sureness:
+        label = "blue" if label == "red" else "red"
+    yield {"type": "text-delta", "delta": f'"{label}"'}
+    usage = {"promptTokens": 12, "completionTokens": 5, "totalTokens": 17}
+    scores = [{"value": label, "probability": sureness}]
+    yield {"type": "finish", "finishReason": "stop", "usage": usage, "probabilities": scores}
+
+ChatCall.send = send
+with Telo() as telo:
+    telo.declare(sys.argv[1])
+    telo.evaluate("A,B,C", table, expected="label", confidence=True)
+"""
+)
 _PEAK_MEMORY = (
     "resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == 'darwin' else 1024)"
 )
@@ -136,6 +173,24 @@ def cached_rows(kernel: Kernel, count: int) -> Figures:
     memory = kernel.value(_PEAK_MEMORY)
     _expect_each_row(kernel, task.answer, "Kept ")
     return {"seconds": cost.seconds, "memory": memory}
+
+
+def cached_evaluation(kernel: Kernel, count: int) -> Figures:
+    """Three candidates, each right on about four rows in five, with every answer in the cache."""
+    prompts = "".join(_CANDIDATE.replace("NAME", name) for name in "ABC")
+    kernel.run(*TELO.start, "%%telo" + prompts, _LABELLED_TABLE.replace("COUNT", str(count)))
+    declarations = TELO.start[-1].removeprefix("%%telo\n") + prompts
+    script = _FILL_FOR_AN_EVALUATION.replace("COUNT", str(count))
+    kernel.run(
+        "import subprocess, sys",
+        f"subprocess.run([sys.executable, '-c', {script!r}, {declarations!r}], check=True)",
+        "%ai_eval A,B,C table[:50] --expected label --confidence",
+    )
+    cost = kernel.measure("%ai_eval A,B,C table --expected label --confidence --into r")
+    kernel.expect("[x.cached for x in r.results()]", [count] * 3)
+    kernel.expect("r.summary.score.between(0.75, 0.85).tolist()", [True] * 3)
+    _expect_shown(cost, "Accuracy against the share of rows kept")
+    return {"seconds": cost.seconds, "cpu": cost.cpu, "saved": len(json.dumps(cost.outputs))}
 
 
 def rows_memory(kernel: Kernel, count: int) -> Figures:

@@ -11,6 +11,8 @@ from table import Entry, Row, Target
 def amount(figure: str, value: float) -> str:
     if figure == "bytes":
         return f"{value / 1e3:,.0f} kB"
+    if figure == "saved":
+        return f"{value / 1e3:,.0f} kB saved"
     if figure == "memory":
         return f"{value / 1e6:,.0f} MB"
     if figure == "share":

@@ -168,6 +168,13 @@ def rows(local_model: Callable[[], Path]) -> Iterator[Row]:
         is_long=True,
     )
     yield Row(
+        "evaluation",
+        "Evaluating three candidates on 10,000 cached rows",
+        [Entry(f"{n:,}", TELO, partial(jobs.cached_evaluation, count=n)) for n in (10_000, 1000)],
+        [Target("cpu", 12, "1,000"), Target("saved", 200_000)],
+        once=True,
+    )
+    yield Row(
         "cached",
         "100,000 cached rows",
         [Entry(f"{n:,}", TELO, partial(jobs.cached_rows, count=n)) for n in (100_000, 10_000)],

@@ -8,7 +8,7 @@ import pytest
 
 from telo_jupyter.errors import InvokeError
 from tests.support.chat_server import ChatServer
-from tests.support.sure_server import MOOD, SureServer, declare
+from tests.support.sure_server import MOOD, SureServer, declare, token
 
 PRICE = {"input": 100_000, "output": 100_000}  # The server's 9 tokens then cost $0.90.
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -161,6 +161,36 @@ def test_a_model_and_a_function_stand_beside_a_prompt(telo, names, table):
     )
     assert report.summary.score.tolist() == [0.75, 0.75, 0.25]
     assert report.confusion("M")["good"].tolist() == [1, 3]
+
+
+def test_an_agent_keeps_its_tools_on_another_model(telo, server, names):
+    def look_up(name: str) -> str:
+        return "Oslo"
+
+    names["look_up"] = look_up
+    tools = "[{provider: {kind: Python.Tools, functions: [look_up]}}]"
+    telo.declare(f"kind: Ai.Agent\nmetadata: {{name: Bot}}\nmodel: !ref M\ntoolProviders: {tools}")
+    with ChatServer() as other:
+        declare(telo, other, "N")
+        other.reply(tool_calls=[("look_up", {"name": "Norway"})])
+        other.reply("Oslo.")
+        rows = [{"prompt": "Norway's capital?", "city": "Oslo"}]
+        summary = telo.evaluate("Bot", rows, expected="city", models="N").summary
+    assert summary.loc["Bot@N", ["score", "total_tokens"]].tolist() == [1, 18]
+    assert other.requests[1].body["messages"][-1]["content"] == "Oslo"
+    assert not server.requests
+
+
+def test_a_fallback_on_trial_passes_its_unsure_rows_on(telo):
+    rows = [{"a": "good 0.95", "label": "good"}, {"a": "good 0.6", "label": "bad"}]
+    with SureServer() as cheap, SureServer() as dear:
+        declare(telo, cheap, "Cheap"), declare(telo, dear, "Dear")
+        dear.tokens(token('"'), token("bad", 0.9, good=0.1), token('"'))
+        models = "models: [!ref Cheap, !ref Dear]\nminConfidence: 0.8"
+        telo.declare(f"kind: Ai.Fallback\nmetadata: {{name: Both}}\n{models}")
+        report = telo.evaluate("A", rows, expected="label", models="Cheap,Both", confidence=True)
+    assert report.summary.score.tolist() == [0.5, 1]
+    assert report.rows.confidence.tolist() == pytest.approx([0.95, 0.6, 0.95, 0.9])
 
 
 def test_an_input_goes_to_the_candidates_that_have_it(telo, table):

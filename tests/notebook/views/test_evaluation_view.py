@@ -92,15 +92,20 @@ def test_its_size_does_not_grow_with_the_rows_or_the_labels(evaluate):
 
 def test_confidence_is_plotted_and_a_replay_saves_the_same(telo, tmp_path):
     rows = [{"prompt": f"good 0.{999 - n}", "y": "good" if n < 30 else "bad"} for n in range(40)]
+    rows.insert(0, {"prompt": "neither 0.5", "y": "bad"})
     views = []
     with SureServer() as server:
+        for _ in range(3):
+            server.reply("Neither.")
         declare(telo, server, price={"input": 1, "output": 1})
         for mode in ("auto", "replay"):
             telo.record(tmp_path / "calls.jsonl", mode)
-            report = telo.evaluate("M", rows, expected="y", schema=MOOD, confidence=True)
+            report = telo.evaluate(
+                "M", rows, expected="y", schema=MOOD, confidence=True, concurrency=1
+            )
             views.append(json.dumps([saved.html(report), saved.plain(report)]))
-    assert views[0] == views[1] and len(server.requests) == 40
-    assert re.search(r"95%  ≥ 0.969 keeps 78% \(31\) +not proven", saved.plain(report))
+    assert views[0] == views[1] and len(server.requests) == 43
+    assert re.search(r"95%  ≥ 0.969 keeps 76% \(31\) +not proven", saved.plain(report))
     (picture,) = re.findall(r'src="data:image/svg\+xml;base64,([^"]+)"', saved.html(report))
     line = ElementTree.fromstring(base64.b64decode(picture)).find("{*}polyline")
     heights = [float(point.split(",")[1]) for point in line.get("points").split()]

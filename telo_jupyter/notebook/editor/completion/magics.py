@@ -81,6 +81,8 @@ def _arguments(shell: Any, syntax: Syntax, line: str, scope: Scope) -> Suggestio
         return _python(shell, typed)
     if option == "-i":
         return _inputs(read, typed)
+    if option == "--expected":
+        return Suggestions(typed, dict.fromkeys(_column_names(shell, line), "property"))
     if option:
         return _option_value(option, typed, scope)
     if typed.startswith("-") or len(read.positional) == count:
@@ -89,13 +91,15 @@ def _arguments(shell: Any, syntax: Syntax, line: str, scope: Scope) -> Suggestio
         return Suggestions(typed, dict.fromkeys(unused, "keyword"))
     if read.positional:
         return _python(shell, typed)
-    found = catalog.all_resources(scope).items()
+    found, typed = catalog.all_resources(scope).items(), typed.rpartition(",")[2]
     return Suggestions(typed, {name: "instance" for name, kind in found if syntax.accepts(kind)})
 
 
 def _option_value(option: str, typed: str, scope: Scope) -> Suggestions:
     if option == "--encode":
         return _resources(typed, scope, "codec#Encoder")
+    if option == "--models":
+        return _resources(typed.rpartition(",")[2], scope, "ai#Model")
     if option == "--approve":
         return Suggestions(typed, {"all": "keyword"})
     if option == "-o":
@@ -106,7 +110,9 @@ def _option_value(option: str, typed: str, scope: Scope) -> Suggestions:
 def _inputs(line: Line, typed: str) -> Suggestions:
     """Those that the declaration shows. Nothing is started to find out."""
     declarations = current().runtime.program.declarations
-    declaration = declarations.get(line.positional[0]) if line.positional else None
+    declaration = (
+        declarations.get(line.positional[0].partition(",")[0]) if line.positional else None
+    )
     names: Iterable[str] = ()
     if declaration and declaration.input_type:
         names = declaration.input_type.schema.get("properties", ())
@@ -130,13 +136,17 @@ def _resources(typed: str, scope: Scope, wanted: str) -> Suggestions:
 def _columns(shell: Any, line: str, code: str) -> Suggestions | None:
     """For `row.`, where the rows are those of a DataFrame in a variable."""
     member = re.search(r"""(?<![\w.])row(\.|\[["'])([\w ]*)$""", code)
-    source = re.match(r"\s*\S+\s+(\w+)(\s|$)", line)
-    table = shell.user_ns.get(source[1]) if source else None
-    if member is None or type(table).__name__ != "DataFrame":
+    if member is None or not (names := _column_names(shell, line)):
         return None
-    names = [name for name in getattr(table, "columns", ()) if isinstance(name, str)]
     usable = [name for name in names if name.isidentifier() or member[1] != "."]
     return Suggestions(member[2], dict.fromkeys(usable, "property"))
+
+
+def _column_names(shell: Any, line: str) -> list[str]:
+    source = re.match(r"\s*\S+\s+(\w+)(\s|$)", line)
+    table = shell.user_ns.get(source[1]) if source else None
+    columns = getattr(table, "columns", ()) if type(table).__name__ == "DataFrame" else ()
+    return [name for name in columns if isinstance(name, str)]
 
 
 def _python(shell: Any, code: str) -> Suggestions:

@@ -92,7 +92,7 @@ class EvaluationFacts:
         return [
             candidate.name,
             self.number(candidate.score),
-            " to ".join(map(self.number, candidate.interval or ())),
+            " to ".join(self.number(max(0, end)) for end in candidate.interval or ()),
             f"{len(candidate.marks):,}",
             f"{candidate.failed:,}",
             "unknown" if tokens is None else f"{tokens:,}",
