@@ -1,6 +1,7 @@
 """Bringing a store in line with its documents."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from telo_jupyter.errors import InvokeError, counted
 from telo_jupyter.modules.docs.access import StoreAccess
@@ -9,6 +10,7 @@ from telo_jupyter.modules.docs.reading.splitting import fitted, split
 from telo_jupyter.modules.docs.store import Store
 from telo_jupyter.modules.embedding.model import EmbeddingModel
 from telo_jupyter.plugin import Context, Progress
+from telo_jupyter.plugin.secrets import mask, maskable
 
 MAX_PASSAGES = 1_000_000
 
@@ -41,9 +43,10 @@ class Builder:
 
     async def _add(self, documents: list[Document]) -> None:
         limit, waiting, done = await self._model.context_size(), iter(documents), 0
+        secrets = maskable(self._model.instance.protected())
         while done < len(documents):
             self._report("Reading", done, len(documents), "documents")
-            some = await self._context.on_worker(lambda: _read_some(waiting))
+            some = await self._context.on_worker(lambda: _read_some(waiting, secrets))
             for _, passages, _ in some:
                 passages[:] = [
                     part for each in passages for part in await fitted(each, self._model, limit)
@@ -61,32 +64,44 @@ class Builder:
         at_once = await self._model.batch_size() * _REQUESTS_PER_WRITE
         while texts := await self._store.run(Store.to_embed, at_once):
             self._report("Indexing", done, total, "passages")
-            reply = await self._model.embed({"texts": list(texts.values()), "intent": "passage"})
-            await self._store.run(Store.put_vectors, texts, reply["embeddings"])
+            await self._store.run(Store.put_vectors, texts, await self._vectors([*texts.values()]))
             done += len(texts)
+
+    async def _vectors(self, texts: list[str]) -> list[list[float]]:
+        try:
+            reply = await self._model.embed({"texts": texts, "intent": "passage"})
+        except InvokeError as error:
+            if error.code == "ERR_CONTEXT_LENGTH":
+                error.message += (
+                    f"\nSet contextSize on {self._model.name} to the tokens that it reads, "
+                    f"and {self._context.name} cuts its passages to fit."
+                )
+            raise
+        return list(reply["embeddings"])
 
     def _report(self, verb: str, done: int, total: int, unit: str) -> None:
         self._context.report(Progress(f"{verb} {self._context.name}", done, total, unit))
 
 
-def _read_some(documents: Iterator[Document]) -> list[_Read]:
+def _read_some(documents: Iterator[Document], secrets: list[str]) -> list[_Read]:
     some, size = [], 0
     for document in documents:
-        some.append(read := _read(document))
+        some.append(read := _read(document, secrets))
         size += len(read[1]) or 1
         if size >= _PASSAGES_PER_WRITE:
             break
     return some
 
 
-def _read(document: Document) -> _Read:
+def _read(document: Document, secrets: list[str]) -> _Read:
     try:
         sections = document.read()
     except InvokeError as error:
         if error.code != "ERR_INVALID_INPUT":
             raise
         return document, [], error.message
-    passages = split(sections)
+    # A key that stands in a notebook must reach neither a hosted model nor the disk.
+    passages = split([replace(section, text=mask(section.text, secrets)) for section in sections])
     if not passages:
         return document, [], f"{document.source} has no text."
     if blank := sum(1 for section in sections if section.page and not section.text):

@@ -17,9 +17,10 @@ from telo_jupyter.modules.docs.reading.documents import digest_of
 from telo_jupyter.modules.docs.search import INPUTS, QUERY, Searchable
 from telo_jupyter.modules.docs.sources import Contents, Sources
 from telo_jupyter.modules.embedding.model import EmbeddingModel
-from telo_jupyter.plugin import Config, Context, Json, Kind, RefersTo, compact_json, map_leaves
+from telo_jupyter.plugin import Config, Context, Json, Kind, RefersTo, compact_json
 from telo_jupyter.plugin.calls.unrecorded import unrecorded_calls
 from telo_jupyter.plugin.locations import Locates
+from telo_jupyter.plugin.secrets import mask_values, maskable
 from telo_jupyter.plugin.system.timeouts import timeouts_paused
 from telo_jupyter.plugin.targets import python_target, target_fault
 
@@ -81,8 +82,9 @@ class Index:
         if not passages:
             raise InvokeError("ERR_FILE", f"{self._context.label} has nothing to search.{skipped}")
         reply = {"passages": passages} | ({"skipped": skipped} if skipped else {})
+        reply = mask_values(reply, maskable(self._model.instance.protected()))
         # As a recording gives it back, where 2.0 is 2.
-        return dict(json.loads(compact_json(map_leaves(reply, self._redacted))))
+        return dict(json.loads(compact_json(reply)))
 
     async def service_address(self) -> str:
         self._require_extra()
@@ -147,9 +149,6 @@ class Index:
     def _require_extra(self) -> None:
         if not all(map(find_spec, _PACKAGES)):
             raise missing_extra(self._context.label, "docs")
-
-    def _redacted(self, leaf: object) -> object:
-        return self._context.redact(leaf) if isinstance(leaf, str) else leaf
 
 
 def _listed(faults: list[str], other_files: list[str]) -> str:

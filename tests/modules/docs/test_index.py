@@ -5,6 +5,7 @@ import pytest
 from telo_jupyter import TeloError
 from telo_jupyter.modules.docs import index
 from tests.support.documents import Hashing, write
+from tests.support.embedding_server import EmbeddingServer
 from tests.support.scripted import calls, scripted
 
 pytestmark = pytest.mark.usefixtures("handbook")
@@ -68,11 +69,27 @@ def test_a_missing_package_names_the_extra(search, monkeypatch):
         search()
 
 
-def test_a_known_secret_is_masked(start):
+def test_a_known_secret_is_masked(start, embedded):
     write({"docs/key.txt": "The key is a-long-password"})
     telo = start()
     telo.runtime.environment.protect("a-long-password")
-    assert "a-long-password" not in str(telo["Docs"].invoke(query="key"))
+    assert "a-long-password" not in str([telo["Docs"].invoke(query="key"), embedded])
+
+
+def test_a_hosted_model_that_reads_less_needs_its_context_size(telo):
+    write({"docs/long.txt": "This is a sentence. " * 20})
+    with EmbeddingServer() as server:
+
+        def search(fields):
+            model = f"{{kind: EmbeddingOpenai.Model, model: m, baseUrl: '{server.url}', {fields}}}"
+            telo.declare(
+                f"kind: Docs.Index\nmetadata: {{name: D}}\nsources: [docs]\nembedding: {model}"
+            )
+            return telo["D"].invoke(query="sentence")["passages"]
+
+        with pytest.raises(TeloError, match="Set contextSize on D_embedding"):
+            search("")
+        assert search("contextSize: 100")[0]["text"].endswith("sentence.")
 
 
 def test_an_agent_gets_a_search_tool_and_waits_for_the_build(start, names):
