@@ -35,7 +35,7 @@ def _source(module: str) -> str:
 
 def retired_imports(scope: Scope) -> dict[str, str | None]:
     """The aliases of `std/` and `pkg:npm/` imports, each with its address today, if it has one."""
-    retired = {}
+    retired: dict[str, str | None] = {}
     for alias, entry in scope.unit.section("imports").items():
         module = scope.imports[alias]
         source = entry["source"] if isinstance(entry, Map) else entry

@@ -115,7 +115,7 @@ def _load(scope: Scope, mistakes: Mistakes) -> None:
 
 def _check_exports(scope: Scope, mistakes: Mistakes) -> None:
     for what in ("kinds", "resources"):
-        names = scope.unit.section("exports").get(what)
+        names: Any = scope.unit.section("exports").get(what)
         for index, name in enumerate(names or ()):
             try:
                 if what == "kinds":
