@@ -17,6 +17,7 @@ template: "${{ inputs.a }}"
 kind: Ai.Prompt
 metadata: {name: B}
 model: !ref M
+system: Be B.
 template: "${{ inputs.b }}"
 """
 
@@ -94,11 +95,11 @@ def test_stop_keeps_the_finished_rows_and_a_rerun_pays_for_the_rest(kernel, serv
     kernel.ok(f"%env TELO_CACHE=on\n%env TELO_CACHE_DIR={tmp_path}")
     try:
         line = "%ai_eval A,B table --expected label --concurrency 1 --into report"
-        cell = kernel.run(f"{line} --fresh", interrupt_when=is_waiting)
+        cell = kernel.run(line, interrupt_when=is_waiting)
         assert "Interrupted" in cell.error
         assert "stopped with 1 answer still to score" in cell.text
         assert kernel.value("report.summary.n.tolist(), report.best") == ([3, 2], None)
-        kernel.ok(line.replace("A,B", "A"))
-        assert len(server.requests) == 5
+        kernel.ok(line)
+        assert len(server.requests) == 6
     finally:
         kernel.ok("%env TELO_CACHE=off")

@@ -90,6 +90,21 @@ def test_its_size_does_not_grow_with_the_rows_or_the_labels(evaluate):
     assert len(saved.html(report)) + len(saved.plain(report)) < 50_000
 
 
+def test_a_run_that_ends_before_its_judge_starts_keeps_the_answers(telo, server):
+    declare(telo, server, price={"input": 100_000, "output": 100_000})
+    telo.declare("""
+        kind: Ai.Prompt
+        metadata: {name: Judge}
+        model: !ref M
+        template: ${{ inputs.answer }}
+        schema: {type: boolean}
+    """)
+    report = telo.evaluate("M", [{"prompt": "true"}] * 3, score="Judge", maxCost=1)
+    assert report.rows.answer.tolist() == ["true", "true"]
+    assert "not scored" in saved.html(report)
+    assert "reached its cost limit with 3 answers still to score" in saved.plain(report)
+
+
 def test_confidence_is_plotted_and_a_replay_saves_the_same(telo, tmp_path):
     rows = [{"prompt": f"good 0.{999 - n}", "y": "good" if n < 30 else "bad"} for n in range(40)]
     rows.insert(0, {"prompt": "neither 0.5", "y": "bad"})
