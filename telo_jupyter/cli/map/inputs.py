@@ -21,8 +21,9 @@ _CELL = re.compile(r"""\$\{\{\s*row(?:\.(\w+)|\[["'](.+?)["']\])\s*\}\}""")
 def batch_inputs(resource: Resource, pairs: list[str], columns: list[str]) -> Json:
     is_prompt = isinstance(resource, PromptResource)
     takes_a_prompt = isinstance(resource, ChatResource) and not is_prompt
-    schema = PROMPT_SCHEMA if takes_a_prompt else bridge.run(resource.instance.input_schema) or {}
-    declared: Any = schema.get("properties", {})
+    schema: Any = PROMPT_SCHEMA if takes_a_prompt else bridge.run(resource.instance.input_schema)
+    schema = schema or {}
+    declared = schema.get("properties", {})
     values: Json = {}
     for pair in pairs:
         name, equals, text = pair.partition("=")
