@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Annotated
 from pydantic import AfterValidator, Field
 
 from telo_jupyter.errors import InvokeError, TeloError, counted, missing_extra, printable
-from telo_jupyter.modules.ai.sources.passages import HOW_TO_ANSWER
 from telo_jupyter.modules.ai.tools.provider import TOOL_PROVIDER
 from telo_jupyter.modules.docs.query import embed_query
 from telo_jupyter.modules.docs.reading.documents import digest_of
@@ -32,7 +31,6 @@ _PACKAGES = (
     *("semantic_text_splitter", "markdownify", "mammoth"),
 )
 _MOST_NAMED = 20
-_SEARCH_FIRST = "You do not know what its documents say, so search them before you answer."
 
 
 def _checked_source(source: str) -> str:
@@ -116,9 +114,6 @@ class Index:
         parameters = {"type": "object", "properties": {"query": QUERY}, "required": ["query"]}
         tool = re.sub(r"[^a-z0-9]+", "_", f"search_{name}".lower())[:64]
         return [{"name": tool, "description": about, "parameters": parameters}]
-
-    async def instructions(self) -> str:
-        return f"{_SEARCH_FIRST} {HOW_TO_ANSWER}"
 
     async def snapshot(self) -> Json:
         return {"sources": self._config.sources, "skipped": self._faults[1]}

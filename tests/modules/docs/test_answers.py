@@ -3,6 +3,7 @@
 import pytest
 
 from telo_jupyter.notebook.views import answer
+from tests.support.documents import write
 from tests.support.scripted import calls, scripted
 
 AGENT = """
@@ -34,16 +35,17 @@ def test_an_index_is_a_context(telo):
 
 
 def test_an_agents_searches_are_numbered_in_turn_and_shown(telo):
-    model = scripted(telo, searches("days of leave", "wifi password"), "In the kitchen [4].")
+    write({f"docs/leave{n}.md": f"Days of leave, rule {n}." for n in range(5)})
+    model = scripted(telo, searches("days of leave", "wifi password"), "In the kitchen [6].")
     telo.declare(AGENT)
     result = telo["A"].invoke(prompt="Leave and wifi?")
-    assert "[4] docs/office/wifi.txt\n" in model.requests[1]["messages"][-1]["content"]
-    assert result.sources[3]["source"] == "docs/office/wifi.txt"
+    assert "[6] docs/office/wifi.txt\n" in model.requests[1]["messages"][-1]["content"]
+    assert result.sources[5]["source"] == "docs/office/wifi.txt"
     html = answer.html(result)
-    assert "3 passages of docs/leave.md" in html
-    assert 'title="docs/office/wifi.txt">[4]</summary>' in html
+    assert "5 passages of docs/leave" in html
+    assert 'title="docs/office/wifi.txt">[6]</summary>' in html
     # In the card, and below the answer.
-    assert html.count(">[4] docs/office/wifi.txt</summary>") == 2
+    assert html.count(">[6] docs/office/wifi.txt</summary>") == 2
 
 
 def test_an_earlier_search_has_no_numbers_in_a_follow_up(telo):
@@ -60,3 +62,10 @@ def test_an_agents_rows_say_what_it_found(telo):
     scripted(telo, searches("wifi password"), "Kitchen [1].")
     telo.declare(AGENT)
     assert telo["A"].map(["Wifi?"], prompt=str).sources[0].startswith("[1] docs/office/wifi.txt; ")
+
+
+def test_a_repeated_search_adds_no_passage(telo):
+    model = scripted(telo, searches("leave"), searches("days of leave"), "25 [1].")
+    telo.declare(AGENT)
+    assert len(telo["A"].invoke(prompt="Leave?").sources) == 3
+    assert "nothing new" in model.requests[-1]["messages"][-1]["content"]

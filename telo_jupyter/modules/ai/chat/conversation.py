@@ -17,7 +17,7 @@ from telo_jupyter.modules.ai.chat.retrieval import Retriever
 from telo_jupyter.modules.ai.chat.turn import Turn
 from telo_jupyter.modules.ai.result import Result, Step, ToolRun
 from telo_jupyter.modules.ai.session import calling
-from telo_jupyter.modules.ai.sources.passages import listed
+from telo_jupyter.modules.ai.sources.passages import as_search_result, listed, new_among
 from telo_jupyter.modules.ai.spans import traced_run
 from telo_jupyter.plugin import Instance, Json
 from telo_jupyter.plugin.calls import Parts, model_name
@@ -233,9 +233,10 @@ class Conversation:
     def _number_passages(self, call: ToolRun) -> None:
         """What a search found joins the run's sources, in the order of the calls."""
         if call.passages:
-            call.first_number = len(self.result.sources) + 1
-            call.content = listed(call.passages, call.first_number)
-            self.result.sources = [*self.result.sources, *call.passages]
+            known = self.result.sources
+            call.passages, call.first_number = new_among(call.passages, known), len(known) + 1
+            call.content = as_search_result(call.passages, call.first_number)
+            self.result.sources = [*known, *call.passages]
 
     def _discard_answers(self, code: str) -> None:
         for call in self._answers:

@@ -7,11 +7,16 @@ from telo_jupyter.errors import InvokeError, counted
 from telo_jupyter.modules.ai import shapes
 from telo_jupyter.modules.ai.chat.question import Question
 from telo_jupyter.modules.ai.content.values import Content, joined
-from telo_jupyter.modules.ai.sources.passages import HOW_TO_ANSWER, SearchOutput, fitting, listed
+from telo_jupyter.modules.ai.sources.passages import SearchOutput, fitting, listed, new_among
 from telo_jupyter.plugin import Json, Resource, compact_json, map_leaves, walk, well_formed
 from telo_jupyter.plugin.calls import nested_calls
 from telo_jupyter.plugin.secrets import mask, maskable
 
+#: It follows the system text. Next to the question, it makes a small model's answers worse.
+_RULE = (
+    "Answer from the numbered passages, in full sentences and in their own words. Cite each "
+    "passage that you use by its number, as in [1]. If they do not hold the answer, say so."
+)
 _RULE_FOR_DATA = "Answer from the numbered passages."
 #: On the safe side for prose in any script. No tokenizer is asked, since a replay has none.
 _BYTES_PER_TOKEN = 3
@@ -38,7 +43,7 @@ class Retriever:
             message = f"The question has no text for which {self.index.name} could search."
             raise InvokeError("ERR_INVALID_INPUT", message)
         found = await self._search(texts[self.examples : -1], texts[-1])
-        rule = _RULE_FOR_DATA if question.answer_type else HOW_TO_ANSWER
+        rule = _RULE_FOR_DATA if question.answer_type else _RULE
         question.instructions = f"{question.instructions}\n\n{rule}".lstrip()
         passages = fitting(found, self._room(question))
         if not found:
@@ -62,10 +67,8 @@ class Retriever:
         if earlier:
             queries.insert(0, "\n".join([*earlier[-_EARLIER_QUESTIONS:], last]))
         rankings = [await self._passages_for(query) for query in queries]
-        unique: dict[object, Json] = {}
-        for each in filter(None, chain.from_iterable(zip_longest(*rankings))):
-            unique.setdefault((each["source"], each.get("page"), each["text"]), each)
-        return list(unique.values())[: self.max_passages]
+        in_turns = filter(None, chain.from_iterable(zip_longest(*rankings)))
+        return new_among(in_turns)[: self.max_passages]
 
     async def _passages_for(self, query: str) -> list[Json]:
         with nested_calls():

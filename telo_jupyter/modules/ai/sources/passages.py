@@ -1,17 +1,12 @@
 """Passages: their shape, how many fit, and how a model reads them."""
 
+from collections.abc import Iterable
 from typing import NotRequired
 
 from typing_extensions import TypedDict
 
 from telo_jupyter.modules.ai.sources.citations import with_references_spaced
 from telo_jupyter.plugin import Json
-
-#: It follows the system text. Next to the question, it makes a small model's answers worse.
-HOW_TO_ANSWER = (
-    "Answer from the numbered passages, in full sentences and in their own words. Cite each "
-    "passage that you use by its number, as in [1]. If they do not hold the answer, say so."
-)
 
 #: Less of a passage than this is of no use.
 _FEWEST_BYTES = 120
@@ -47,6 +42,27 @@ def listed(passages: list[Json], first_number: int | None = 1) -> str:
         block = f"{title(passage)}\n{passage['text'].strip()}"
         blocks.append(number + with_references_spaced(block))
     return "\n\n".join(reversed(blocks)) or "No passage was found."
+
+
+def as_search_result(passages: list[Json], first_number: int) -> str:
+    if not passages:
+        return "The search found nothing new. Answer from the passages that you have."
+    rule = f"Cite a passage by its number, as in [{first_number}]."
+    return f"{rule}\n\n{listed(passages, first_number)}"
+
+
+def new_among(passages: Iterable[Json], known: Iterable[Json] = ()) -> list[Json]:
+    """Each once. Two searches give the same passage different scores."""
+
+    def identity(passage: Json) -> object:
+        return passage["source"], passage.get("page"), passage["text"]
+
+    seen, new = set(map(identity, known)), []
+    for passage in passages:
+        if identity(passage) not in seen:
+            seen.add(identity(passage))
+            new.append(passage)
+    return new
 
 
 def fitting(passages: list[Json], room: int) -> list[Json]:
