@@ -22,7 +22,7 @@ AGENT = """
 kind: Ai.Agent
 metadata: {name: Analyst}
 model: !ref Model
-system: Answer in one short sentence.
+system: Delays are in minutes. Answer in one short sentence.
 options: {maxTokens: 150}
 maxResultCharacters: 600
 maxSteps: 3

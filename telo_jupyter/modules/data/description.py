@@ -59,8 +59,12 @@ def _example(profiles: list[Json]) -> str:
 def _table(profile: Json, redact: Redact) -> str:
     lines = [f"Table {profile['name']}, {counted(profile['rows'], 'row')}:"]
     for column in profile["columns"]:
-        line = f"- {column['name']} ({column['type'].lower()}): {_values(column, redact)}"
+        values = "" if profile["lookup"] else _values(column, redact)
+        line = f"- {column['name']} ({column['type'].lower()}): {values}"
         lines.append(line.removesuffix(": "))
+    if profile["lookup"]:
+        pairs = (", ".join(_literal(value, redact) for value in row) for row in profile["lookup"])
+        lines.append(f"Its rows: ({'), ('.join(pairs)})")
     if more := profile["moreColumns"]:
         lines.append(f"- and {counted(more, 'more column')}: see information_schema.columns")
     return "\n".join(lines)
@@ -71,15 +75,17 @@ def _values(column: Json, redact: Redact) -> str:
     if "range" in column:
         words.append(" to ".join(dict.fromkeys(column["range"])))
     if values := column.get("values"):
-        listed = ", ".join(_literal(redact(value)) for value in values)
+        listed = ", ".join(_literal(value, redact) for value in values)
         words.append(listed if column["isComplete"] else f"such as {listed}")
     if column.get("hasNulls"):
         words.append("or NULL" if words else "has NULL")
     return ", ".join(words)
 
 
-def _literal(value: str) -> str:
+def _literal(value: str | None, redact: Redact) -> str:
     """On one line, so that a cell's text cannot pass for more of the description."""
-    text = " ".join(value.splitlines())
+    if value is None:
+        return "NULL"
+    text = " ".join(redact(value).splitlines())
     text = text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}…"
     return "'{}'".format(text.replace("'", "''"))

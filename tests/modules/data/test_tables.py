@@ -34,6 +34,14 @@ def test_the_model_is_told_the_columns_their_types_and_typical_values(agent, nam
     ]
 
 
+def test_codes_and_names_are_told_in_pairs(agent, names):
+    names["t"] = pd.DataFrame(
+        {"code": ["AT", "DE", "XK"], "name": ["Österreich", "Deutschland", None]}
+    )
+    rows = "Its rows: ('AT', 'Österreich'), ('DE', 'Deutschland'), ('XK', NULL)"
+    assert rows in agent(["t"]).instructions()
+
+
 def test_a_key_in_a_table_is_not_sent_as_a_typical_value(agent, names, telo):
     key = "sk-" + "a1B2" * 12
     telo.runtime.environment.protect(key)

@@ -1,6 +1,7 @@
 """A table's columns with their types and typical values. The same data gives the same profile."""
 
 import re
+from typing import Any
 
 import duckdb
 from duckdb import DuckDBPyConnection as Connection
@@ -31,7 +32,15 @@ def profile(connection: Connection, name: str) -> Json:
         "rows": rows,
         "columns": columns,
         "moreColumns": len(described) - len(columns),
+        "lookup": _lookup(connection, table, columns, rows),
     }
+
+
+def _lookup(connection: Connection, table: str, columns: list[Json], rows: int) -> list[Any]:
+    """The rows of a short table of codes and names. Given two lists, a model guesses the pairs."""
+    if rows > _MOST_VALUES or [column["type"] for column in columns] != ["VARCHAR"] * 2:
+        return []
+    return connection.execute(f"SELECT (COLUMNS(*))[:1000] FROM {table}").fetchall()
 
 
 def _values(connection: Connection, table: str, column: str, kind: str, rows: int) -> Json:
