@@ -21,10 +21,10 @@ def near_misses(connection: Connection, sql: str) -> list[str]:
     for bare, in_quotes, text in _FILTER.findall(sql)[:_MOST_FILTERS]:
         name, value = bare or in_quotes, text.replace("''", "'")
         named = [each for each in columns if each[1].lower() == name.lower()]
-        if not named or any(_has(connection, *each, value) for each in named):
+        if not named or any(_has(connection, table, column, value) for table, column in named):
             continue
         others = [each for each in columns if each not in named]
-        found = (_closest(connection, *each, value) for each in [*named, *others])
+        found = (_closest(connection, table, column, value) for table, column in named + others)
         _, better = max(found, key=lambda each: each[0])
         hint = f" Did you mean {better}?" if better else ""
         notes.append(f"No row has {name} = {literal(value)}.{hint}")
