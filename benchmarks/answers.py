@@ -11,7 +11,7 @@ from telo_jupyter import Telo
 from telo_jupyter.modules.local.named import DEFAULT_MODEL
 
 #: Of the shuffled questions, so many at the start were used to choose the wording.
-TUNING = 32
+TUNING = 38
 ASKERS = """
 {kind: Ai.Text, metadata: {name: WithContext}, model: !ref Model, context: !ref Documents}
 ---

@@ -7,15 +7,21 @@ from telo_jupyter.errors import InvokeError, counted
 from telo_jupyter.modules.ai import shapes
 from telo_jupyter.modules.ai.chat.question import Question
 from telo_jupyter.modules.ai.content.values import Content, joined
-from telo_jupyter.modules.ai.sources.passages import SearchOutput, fitting, listed, new_among
+from telo_jupyter.modules.ai.sources.passages import (
+    HOW_TO_CITE,
+    SearchOutput,
+    fitting,
+    listed,
+    new_among,
+)
 from telo_jupyter.plugin import Json, Resource, compact_json, map_leaves, walk, well_formed
 from telo_jupyter.plugin.calls import nested_calls
 from telo_jupyter.plugin.secrets import mask, maskable
 
 #: It follows the system text. Next to the question, it makes a small model's answers worse.
 _RULE = (
-    "Answer from the numbered passages, in full sentences and in their own words. Cite each "
-    "passage that you use by its number, as in [1]. If they do not hold the answer, say so."
+    "Answer the question in full sentences, from the passages. If they do not hold the answer, say "
+    f"so. {HOW_TO_CITE}"
 )
 _RULE_FOR_DATA = "Answer from the numbered passages."
 #: On the safe side for prose in any script. No tokenizer is asked, since a replay has none.

@@ -8,6 +8,9 @@ from typing_extensions import TypedDict
 from telo_jupyter.modules.ai.sources.citations import with_references_spaced
 from telo_jupyter.plugin import Json
 
+#: It shows no "[1]", or a small model starts with one, and copies that passage's first line.
+HOW_TO_CITE = "End each sentence with its passage's number in square brackets."
+
 #: Less of a passage than this is of no use.
 _FEWEST_BYTES = 120
 
@@ -47,8 +50,7 @@ def listed(passages: list[Json], first_number: int | None = 1) -> str:
 def as_search_result(passages: list[Json], first_number: int) -> str:
     if not passages:
         return "The search found nothing new. Answer from the passages that you have."
-    rule = f"Cite a passage by its number, as in [{first_number}]."
-    return f"{rule}\n\n{listed(passages, first_number)}"
+    return f"{HOW_TO_CITE}\n\n{listed(passages, first_number)}"
 
 
 def new_among(passages: Iterable[Json], known: Iterable[Json] = ()) -> list[Json]:

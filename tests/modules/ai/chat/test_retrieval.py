@@ -29,7 +29,7 @@ def test_the_passages_go_with_the_question(telo, kind):
     model, _ = scripted(telo, "25 [1]."), retriever(telo)
     result = declare(telo, kind, more="system: Be brief.").invoke(prompt=QUESTION)
     system, asked = contents(model.requests[0])
-    assert system.startswith("Be brief.\n\nAnswer from the numbered passages")
+    assert system.startswith("Be brief.\n\nAnswer the question")
     assert asked == (
         "[2] hours.md\nPart-timers get leave by their hours.\n\n"
         "[1] handbook.pdf, page 3: Leave\nStaff get 25 days of leave.\n\n"
