@@ -5,7 +5,7 @@ imports:
   Ai: oci://ghcr.io/telorun/ai@0.16.3
   AiOpenai: oci://ghcr.io/telorun/ai-openai@0.15.3
   Assert: oci://ghcr.io/telorun/assert@0.18.0
-  Local: telo-jupyter/local@0.1.0
+  Local: telo-jupyter/local@0.2.0
   PlainText: oci://ghcr.io/telorun/plain-text-codec@0.10.3
   Run: oci://ghcr.io/telorun/run@0.24.2
 variables:
