@@ -36,6 +36,38 @@ toolProviders:
       kind: AiMcp.ToolProvider
       client: {kind: Mcp.StdioClient, command: python, args: [-c, pass]}
 """
+JOB = """
+kind: Ai.Prompt
+metadata: {name: Sentiment}
+model: {kind: Local.Model}
+system: Say whether a review is positive or negative.
+template: "Review: ${{ inputs.review }}"
+schema: {enum: [positive, negative]}
+---
+kind: Docs.Index
+metadata: {name: Handbook}
+sources: ["handbook/*"]
+embedding: {kind: Local.Embedding, model: all-MiniLM-L6-v2}
+---
+kind: Data.Tables
+metadata: {name: Labels}
+tables: [labels.csv]
+"""
+MEASURE_AND_EXPORT = """
+import pandas, telo_jupyter
+telo = telo_jupyter.Telo()
+telo.load("job.yaml")
+report = telo.evaluate(["Sentiment"], pandas.read_csv("reviews.csv"), expected="label")
+print("score", report.summary.score.iloc[0])
+print(telo["Handbook"].invoke(query="How long are my holidays?")["passages"][0]["source"])
+telo.export("exported.yaml")
+"""
+QUERY = """
+import telo_jupyter
+telo = telo_jupyter.Telo()
+telo.load("exported.yaml")
+print(telo["Labels"].call_tool("query", {"sql": "select id from labels where value = 'negative'"}))
+"""
 
 
 def test_the_base_install_asks_a_server_and_says_how_to_get_each_extra(environment, built):
@@ -82,11 +114,27 @@ def run_the_quickstart(environment):
     assert (environment.prefix / "share/jupyter/labextensions/telo-jupyter/package.json").exists()
 
 
+def run_a_whole_job(environment):
+    (environment.folder / "handbook").mkdir()
+    for name, text in {
+        "job.yaml": JOB,
+        "reviews.csv": "id,review,label\n001,Wonderful!,positive\n007,Awful.,negative\n",
+        "handbook/leave.html": "<h1>Leave</h1><p>Staff get 25 days of paid vacation a year.</p>",
+        "handbook/office.md": "# Parking\n\nThere are twelve spaces behind the building.",
+    }.items():
+        (environment.folder / name).write_text(text)
+    assert "score 1.0\nhandbook/leave.html" in environment.run("-c", MEASURE_AND_EXPORT)
+    arguments = ["exported.yaml", "Sentiment", "reviews.csv", "-o", "labels.csv"]
+    environment.run("-m", "telo_jupyter", "map", *arguments)
+    assert "007" in environment.run("-c", QUERY)
+
+
 @pytest.mark.real_model
 @pytest.mark.timeout(900)
-def test_the_wheel_runs_the_quickstart(environment, built):
+def test_the_wheel_runs_the_quickstart_and_a_whole_job(environment, built):
     environment.install(f"{built['wheel']}[all]")
     run_the_quickstart(environment)
+    run_a_whole_job(environment)
 
 
 @pytest.mark.real_model
@@ -97,6 +145,7 @@ def test_a_git_url_runs_the_quickstart_at_every_lower_bound_on_ipykernel_6(
     oldest = [requirement.replace(">=", "==") for requirement in REQUIRED]
     environment.install(f"telo-jupyter[all] @ git+{repository.as_uri()}", *oldest, "ipykernel<7")
     run_the_quickstart(environment)
+    run_a_whole_job(environment)
 
     with BusyServer() as server, kernel_of(environment, monkeypatch) as kernel:
         set_up(kernel, server.url)
