@@ -3,6 +3,7 @@
 import argparse
 import json
 import random
+import re
 import tempfile
 from contextlib import chdir
 from pathlib import Path
@@ -35,6 +36,10 @@ def declare(telo: Telo, paragraphs: list[dict], arguments: argparse.Namespace) -
     telo.declare(ASKERS)
 
 
+def words(text: str) -> str:
+    return " ".join(re.findall(r"\w+", text.lower()))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("file", type=Path)
@@ -48,7 +53,7 @@ def main() -> None:
     questions = [question for paragraph in paragraphs for question in paragraph["qas"]]
     random.Random(0).shuffle(questions)
     questions = questions[TUNING:][: arguments.limit]
-    right = searched = 0
+    right = nearly = searched = 0
     with tempfile.TemporaryDirectory() as folder, chdir(folder), Telo() as telo:
         declare(telo, paragraphs, arguments)
         asker = telo["WithTool" if arguments.agent else "WithContext"]
@@ -57,9 +62,11 @@ def main() -> None:
             spans = [answer["text"] for answer in question["answers"]]
             is_right = any(span.lower() in result.text.lower() for span in spans)
             right, searched = right + is_right, searched + bool(result.sources)
+            nearly += any(words(span) in words(result.text) for span in spans)
             print("right" if is_right else "WRONG", spans[0], repr(result.text), flush=True)
     count = len(questions)
-    print(f"{right} of {count} ({right / count:.0%}) hold the gold span; {searched} had passages")
+    print(f"{right} of {count} ({right / count:.0%}) hold the gold span")
+    print(f"{nearly} do if punctuation is left aside, and {searched} had passages")
 
 
 if __name__ == "__main__":
