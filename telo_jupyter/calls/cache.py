@@ -45,10 +45,17 @@ async def _answer(store: CacheStore, row: BatchRow, call: Call, send: Callable[[
             async for part in parts:
                 seen.append(part)
                 if call.is_last(part) and not call.is_failure(part) and await _is_known(call):
-                    store.put(digest, call.to_entry(seen))
+                    store.put(digest, call.to_entry(seen) | {"cost": _cost_of(call, part)})
                 yield part
     finally:
         store.release(digest)
+
+
+def _cost_of(call: Call, last: Json) -> float | None:
+    """Kept with the answer, whose usage does not tell which of several models were paid."""
+    if call.has_inner_calls:
+        return call.totals.cost_with_reused
+    return call.pricing.dollars(call.usage(last)) if call.pricing else None
 
 
 async def _is_known(call: Call) -> bool:
@@ -72,7 +79,8 @@ async def _stored_or_claimed(store: CacheStore, call: Call, digest: str) -> list
     while True:
         if (entry := store.get(digest)) is not None:
             with suppress(ValueError):
-                return call.from_entry(entry)
+                parts, call.stored_cost = call.from_entry(entry), entry.get("cost")
+                return parts
             store.forget(digest)
         if store.claim(digest):
             return None

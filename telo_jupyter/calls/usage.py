@@ -83,7 +83,7 @@ def _totals(call: Call, usage: Usage | None, has_failed: bool) -> Totals | None:
     if call.source == "recording":
         return Totals(replayed_calls=1, replayed_usage=usage or Usage())
     if call.source == "cache":
-        return Totals(cached_calls=1, cached_usage=usage or Usage())
+        return Totals(cached_calls=1, cached_usage=usage or Usage(), cached_cost=call.stored_cost)
     if call.pricing is None or (usage is None and not has_failed):
         return None
     if call.has_inner_calls and call.pricing == Pricing(call.model):

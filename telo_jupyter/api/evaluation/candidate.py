@@ -156,7 +156,7 @@ class Candidate:
         if self.pricings and all(pricing.is_free for pricing in self.pricings):
             return 0.0
         if len(self.pricings) != 1:
-            return None  # Which model gave a reused answer is not known.
+            return results.totals.cost_with_reused
         used = (
             each.usage for each in results.outcomes if each.code is None or each.usage.to_dict()
         )

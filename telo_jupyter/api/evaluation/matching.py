@@ -13,7 +13,7 @@ from telo_jupyter.modules.ai.choices.schemas import choices_among
 from telo_jupyter.plugin import Json, compact_json
 from telo_jupyter.plugin.schemas import Schema
 
-_TRUTH = {"true": True, "yes": True, "false": False, "no": False}
+_TRUTH = {"true": True, "yes": True, "y": True, "false": False, "no": False, "n": False}
 _NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]{1,3})?")
 _NO_MATCH = object()
 
@@ -71,7 +71,7 @@ class Target:
             return _the_choice(value, self.choices)
         value = restored(value, types_of(self._schema, self._definitions))
         if self._item_choices:
-            items = value if isinstance(value, list) else [value]
+            items = value if isinstance(value, list) else _labels_in(value, self._item_choices)
             labels = [_the_choice(item, self._item_choices) for item in items]
             return _NO_MATCH if _NO_MATCH in labels else labels
         return _NO_MATCH if checker.violations(value) else value
@@ -85,6 +85,13 @@ class Target:
             f"{candidate} can never give these expected values: {', '.join(listed)}{more}.\n"
             f"Its schema allows {allowed}. Change the column or the schema so that they agree.",
         )
+
+
+def _labels_in(cell: Any, choices: list[Any]) -> list[Any]:
+    """A spreadsheet holds several labels as `billing, refund`, but one may have a comma itself."""
+    if not isinstance(cell, str) or _the_choice(cell, choices) is not _NO_MATCH:
+        return [cell]
+    return re.split("[,;|]", cell)
 
 
 def _the_choice(value: Any, choices: list[Any]) -> Any:

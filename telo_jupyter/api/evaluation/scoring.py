@@ -17,6 +17,9 @@ from telo_jupyter.modules.ai.chat.resource import ChatResource
 from telo_jupyter.plugin import Resource
 
 _AN_ANSWER = "An answer."
+_NONE_CACHED = BatchEstimate(
+    notes=("Each answer counts as one to judge, though the cache may have its verdict.",)
+)
 _A_SCORE = "A score is true or false, or a number of 0 or more, where more is better."
 
 
@@ -112,7 +115,7 @@ class Judge:
         """For one candidate, whose answers are taken to be as long as the expected ones."""
         answers = cases.expected or [_AN_ANSWER] * len(cases)
         rows = [_to_judge(cases, case, answer) for case, answer in enumerate(answers)]
-        return self._batch_over(rows).estimate(counts_stored=False)
+        return self._batch_over(rows).estimate(counts_stored=False) + _NONE_CACHED
 
     def score(self, candidate: Candidate, *, may_call: bool) -> None:
         if not may_call:

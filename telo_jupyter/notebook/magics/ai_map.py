@@ -54,7 +54,7 @@ from telo_jupyter.notebook.magics.tables import chat_keywords, columns_read, cou
 from telo_jupyter.notebook.syntax import Line, Syntax, read_line, usage_error, variable_name
 from telo_jupyter.notebook.views.batch import saved
 from telo_jupyter.notebook.views.batch.estimate import estimate_html, estimate_plain
-from telo_jupyter.notebook.views.batch.facts import BatchFacts
+from telo_jupyter.notebook.views.batch.facts import BatchFacts, secrets_in_row
 from telo_jupyter.notebook.views.batch.running import open_view
 from telo_jupyter.plugin import Json, Resource
 from telo_jupyter.runtime.compile import kinds
@@ -186,7 +186,7 @@ def _bind(into: str, table: Any, results: BatchResults, context: MagicContext) -
 
 
 def _dry_run(batch: Batch, resource: Resource, inputs: Json, source: str) -> Output:
-    first = dry_run(resource, _first_request(resource, batch.rows, inputs, source), searches=False)
+    first = _first_request(resource, batch.rows, inputs, source)
     # A replay must save the same output as the run that recorded it.
     is_stable = resource.instance.is_recording
     estimate = batch.estimate(counts_stored=not is_stable)
@@ -194,15 +194,15 @@ def _dry_run(batch: Batch, resource: Resource, inputs: Json, source: str) -> Out
     return Output(f"{html}{first.html}", f"{plain}\n\n{first.plain}")
 
 
-def _first_request(resource: Resource, table: Rows, inputs: Json, source: str) -> Json:
+def _first_request(resource: Resource, table: Rows, inputs: Json, source: str) -> Output:
     prompts = (
         TemplateInputs(bridge.run(resource.template).inputs, inputs, table)
         if isinstance(resource, PromptResource)
         else Prompts(inputs, table)
     )
-    for request in map(prompts.inputs, table.items):
-        if not isinstance(request, Blank):
-            return request
+    for row in table.items:
+        if not isinstance(request := prompts.inputs(row), Blank):
+            return dry_run(resource, request, searches=False, secrets=secrets_in_row(row, table))
     raise usage_error(f"{source} has no row to show.")
 
 

@@ -1,6 +1,7 @@
 """One question and its answer: what `%ai_text`, `%ai_stream` and `%ai_agent` share."""
 
 import re
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -170,9 +171,11 @@ def _bind(into: str, result: Result | None, after: Any, context: MagicContext) -
     names[into] = result
 
 
-def dry_run(resource: Resource, inputs: Json, *, searches: bool = True) -> Output:
+def dry_run(
+    resource: Resource, inputs: Json, *, searches: bool = True, secrets: Sequence[str] = ()
+) -> Output:
     request = ChatRun(resource, inputs).preview(searches=searches)
-    return Output(request_html(request), request_plain(request))
+    return Output(request_html(request, secrets), request_plain(request, secrets))
 
 
 def approves_all(line: Line) -> bool:

@@ -1,24 +1,25 @@
 """What a call would send, for `--dry-run`."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from telo_jupyter.notebook.views.html import markup
 from telo_jupyter.notebook.views.html.highlight import listing
 from telo_jupyter.notebook.views.html.style import standalone
+from telo_jupyter.secrets.plain_text import without_secrets
 
 
-def request_html(request: Mapping[str, Any]) -> str:
+def request_html(request: Mapping[str, Any], secrets: Sequence[str] = ()) -> str:
     sections = "".join(
         markup.div("quiet", markup.text(label)) + listing(text, language)
-        for label, text, language in _sections(request)
+        for label, text, language in _sections(request, secrets)
     )
     return standalone(sections + markup.div("footer", markup.text(_footer(request))))
 
 
-def request_plain(request: Mapping[str, Any]) -> str:
-    sections = [f"[{label}]\n{text}" for label, text, _ in _sections(request)]
+def request_plain(request: Mapping[str, Any], secrets: Sequence[str] = ()) -> str:
+    sections = [f"[{label}]\n{text}" for label, text, _ in _sections(request, secrets)]
     return markup.clean("\n\n".join([*sections, f"[{_footer(request)}]"]))
 
 
@@ -26,13 +27,13 @@ def _footer(request: Mapping[str, Any]) -> str:
     return f"Dry run: nothing was sent to {request.get('model') or 'the model'}."
 
 
-def _sections(request: Mapping[str, Any]) -> Iterator[tuple[str, str, str]]:
+def _sections(request: Mapping[str, Any], secrets: Sequence[str]) -> Iterator[tuple[str, str, str]]:
     """Each label, with its text and that text's language."""
     for message in request["messages"]:
         content, calls = message.get("content") or "", message.get("toolCalls")
         if content or not calls:
             text = content if isinstance(content, str) else "\n".join(map(_part, content))
-            yield message["role"], text, ""
+            yield message["role"], without_secrets(text, secrets), ""
         if calls:
             yield f"{message['role']}: tool calls", _json(calls), "json"
     for name in ("options", "tools", "schema"):

@@ -95,6 +95,8 @@ class Call:
     stands_alone = False
     #: Of a stored answer that came from another resource than the one asked: that one's name.
     answered_by = ""
+    #: Of an answer from the cache: the US dollars that it cost then, if that was known.
+    stored_cost: float | None = None
 
     def __init__(self, instance: Instance, settings: Json, request: Json) -> None:
         self.instance = instance

@@ -68,6 +68,8 @@ class Totals:
     replayed_usage: Usage = NO_USAGE
     cached_calls: int = 0
     cached_usage: Usage = NO_USAGE
+    #: What those cost when they were paid for. `None` if that is not known of each.
+    cached_cost: float | None = field(default=0.0, repr=False)
 
     def add(self, other: Totals) -> None:
         self.calls += other.calls
@@ -79,11 +81,21 @@ class Totals:
         self.failed_calls += other.failed_calls
         self.cached_calls += other.cached_calls
         self.cached_usage += other.cached_usage
+        ours, theirs = self.cached_cost, other.cached_cost
+        self.cached_cost = None if ours is None or theirs is None else ours + theirs
 
     @property
     def cost(self) -> float | None:
         """Estimated US dollars, or `None` if that is not known for every call."""
         return self.charges.estimate().total
+
+    @property
+    def cost_with_reused(self) -> float | None:
+        """With what the cached answers once cost. A recording does not keep that."""
+        paid = self.charges.estimate()
+        if paid.unpriced_calls or self.replayed_calls or self.cached_cost is None:
+            return None
+        return paid.dollars + self.cached_cost
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ import pytest
 
 from telo_jupyter.errors import InvokeError
 from tests.support.chat_server import ChatServer
+from tests.support.retriever import retriever
 from tests.support.sure_server import MOOD, SureServer, declare, token
 
 PRICE = {"input": 100_000, "output": 100_000}  # The server's 9 tokens then cost $0.90.
@@ -267,3 +268,28 @@ def test_a_threshold_is_given_only_where_the_rows_prove_it(telo):
         report.threshold(0.99)
     with pytest.raises(InvokeError, match="between 0 and 1"):
         report.threshold(90)
+
+
+def test_a_fallbacks_cost_holds_the_answers_that_were_paid_for_earlier(telo, cache):
+    rows = [{"a": "good 0.95", "label": "good"}, {"a": "good 0.6", "label": "bad"}]
+    with SureServer() as both:
+        declare(telo, both, "Cheap", price={"input": 1_000, "output": 1_000})
+        declare(telo, both, "Dear", price=PRICE)
+        models = "models: [!ref Cheap, !ref Dear]\nminConfidence: 0.8"
+        telo.declare(f"kind: Ai.Fallback\nmetadata: {{name: Both}}\n{models}")
+        for _ in range(2):
+            report = telo.evaluate(
+                "A", rows, expected="label", models="Cheap,Both", confidence=True
+            )
+            assert report.summary.cost.tolist() == pytest.approx([0.018, 0.918])
+    assert len(both.requests) == 3
+
+
+def test_passages_fit_the_model_on_trial_and_not_the_candidates_own(telo, server):
+    retriever(telo, *({"text": "leave " * 250, "source": f"{n}.md"} for n in range(3)))
+    telo.declare(
+        "kind: Ai.Text\nmetadata: {name: Librarian}\ncontext: !ref Handbook\n"
+        "model: {kind: Local.Model, contextSize: 512}"
+    )
+    telo.evaluate("Librarian", [{"prompt": "leave", "label": "25"}], expected="label", models="M")
+    assert server.requests[0].body["messages"][-1]["content"].count(".md") == 3

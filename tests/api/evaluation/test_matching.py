@@ -31,6 +31,9 @@ def as_answers(schema, *expected):
         ({"type": "string"}, 1984.0, "1984"),
         (TAGS, "['B', 'a']", ["b", "a"]),
         (TAGS, "A", ["a"]),
+        (TAGS, "b, A", ["b", "a"]),
+        ({"type": "array", "items": {"enum": ["a", "b", "a, b"]}}, "A, b", ["a, b"]),
+        ({"type": "boolean"}, "Y", True),
         ({"$ref": "#/$defs/Mood", "$defs": {"Mood": MOODS}}, "POSITIVE", "positive"),
     ],
 )
@@ -52,6 +55,7 @@ def test_what_is_plain_is_matched(schema, typed, meant):
         ({"type": "integer"}, "1,500"),
         ({"type": "integer", "maximum": 5}, 7),
         (TAGS, ["a", "c"]),
+        (TAGS, "a; c"),
     ],
 )
 def test_anything_else_is_refused(schema, typed):

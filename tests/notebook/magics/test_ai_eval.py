@@ -77,6 +77,7 @@ def test_a_dry_run_estimates_each_candidate_and_the_judge_and_sends_nothing(kern
         ("B", "3"),
         ("J, as judge", "6"),
     ]
+    assert "the cache may have its verdict" in text
     assert not server.requests
 
 

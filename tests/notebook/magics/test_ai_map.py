@@ -84,6 +84,14 @@ def test_a_dry_run_shows_the_first_row(kernel, server):
     assert server.requests == []
 
 
+def test_a_dry_run_saves_no_secret_of_the_row(kernel):
+    key = "sk-proj-" + "a1B2" * 10
+    kernel.ok(f"people = [{{'note': 'My key is {key}', 'password': 'hunter2'}}]")
+    shown = kernel.ok("%%ai_map Bot people --dry-run\n${{ row['note'] }}, ${{ row['password'] }}")
+    assert "My key is [secret], [secret]" in shown.text
+    assert key not in shown.everything and "hunter2" not in shown.everything
+
+
 def test_under_recording_a_rerun_cell_is_free_and_saves_the_same_output(kernel, server):
     cells = [
         "for _ in range(2):\n    %ai_stream Bot Pick one",

@@ -100,7 +100,7 @@ class Chat:
         """The first request that `inputs` would lead to, with the model's name and options."""
         question = self.question(inputs)
         if self.retriever:
-            await self.retriever.add_passages(question, notices=[])
+            await self.retriever.add_passages(question, self.model_settings, notices=[])
         request, own = question.request(question.messages), self.model_settings.get("options")
         options = {**(own if isinstance(own, dict) else {}), **request["options"]}
         return {"model": model_name(self.model, self.model_settings), **request, "options": options}
@@ -125,7 +125,9 @@ class Conversation:
             tool.nested.append(result)
         try:
             if retriever := self.chat.retriever:
-                result.sources = await retriever.add_passages(self.question, result.notices)
+                result.sources = await retriever.add_passages(
+                    self.question, self.chat.model_settings, result.notices
+                )
             async with aclosing(self._loop(streaming)) as parts:
                 async for part in parts:
                     yield part

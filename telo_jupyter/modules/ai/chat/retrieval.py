@@ -37,11 +37,12 @@ _EARLIER_QUESTIONS = 2
 class Retriever:
     index: Resource
     max_passages: int
-    model_settings: Json
     #: So many of the conversation's first questions are a prompt's examples.
     examples: int = 0
 
-    async def add_passages(self, question: Question, notices: list[str]) -> list[Json]:
+    async def add_passages(
+        self, question: Question, model_settings: Json, notices: list[str]
+    ) -> list[Json]:
         """Puts them before the last question, in the requests of this run alone."""
         asked = [n for n, message in enumerate(question.messages) if message["role"] == "user"]
         texts = [_text_in(question.messages[n]["content"]) for n in asked]
@@ -51,7 +52,7 @@ class Retriever:
         found = await self._search(texts[self.examples : -1], texts[-1])
         rule = _RULE_FOR_DATA if question.answer_type else _RULE
         question.instructions = f"{question.instructions}\n\n{rule}".lstrip()
-        passages = fitting(found, self._room(question))
+        passages = fitting(found, _room(question, model_settings))
         if not found:
             notices.append(f"{self.index.name} found no passage for this question.")
         elif not passages:
@@ -88,18 +89,19 @@ class Retriever:
             )
         )
 
-    def _room(self, question: Question) -> int:
-        """In bytes."""
-        stated = [size for path, size in walk(self.model_settings) if path[-1:] == ("contextSize",)]
-        window = min((size for size in stated if isinstance(size, int)), default=_USUAL_WINDOW)
-        answer = min(_TOKENS_OF_ANSWER, window // 4)
-        request = question.request(question.messages)
-        texts = [_text_in(message["content"]) for message in request["messages"]]
-        taken = compact_json([texts, request.get("tools"), request.get("schema")])
-        whole = (window - answer) * _BYTES_PER_TOKEN
-        room = whole - len(well_formed(taken).encode())
-        # A conversation that has outgrown the usual window is with a model that has a larger one.
-        return room if stated or room >= _LEAST_USUAL_ROOM else whole
+
+def _room(question: Question, model_settings: Json) -> int:
+    """In bytes."""
+    stated = [size for path, size in walk(model_settings) if path[-1:] == ("contextSize",)]
+    window = min((size for size in stated if isinstance(size, int)), default=_USUAL_WINDOW)
+    answer = min(_TOKENS_OF_ANSWER, window // 4)
+    request = question.request(question.messages)
+    texts = [_text_in(message["content"]) for message in request["messages"]]
+    taken = compact_json([texts, request.get("tools"), request.get("schema")])
+    whole = (window - answer) * _BYTES_PER_TOKEN
+    room = whole - len(well_formed(taken).encode())
+    # A conversation that has outgrown the usual window is with a model that has a larger one.
+    return room if stated or room >= _LEAST_USUAL_ROOM else whole
 
 
 def _text_in(content: Content) -> str:

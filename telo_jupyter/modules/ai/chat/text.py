@@ -100,8 +100,7 @@ class Text:
     def _with_context(self, chat: Chat) -> Chat:
         if self.config.context is None:
             return chat
-        retriever = Retriever(self.config.context, self.config.max_passages, chat.model_settings)
-        return replace(chat, retriever=retriever)
+        return replace(chat, retriever=Retriever(self.config.context, self.config.max_passages))
 
     async def _schema(self) -> Any:
         """A type is looked up for each run, so that a redefined class takes effect."""

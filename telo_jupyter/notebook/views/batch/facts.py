@@ -184,12 +184,14 @@ class BatchFacts:
         return _shown(label, 30, known, getattr(index, "name", ""))
 
     def _secrets_of(self, position: int) -> list[str]:
-        """An answer or an error may repeat what a column such as `password` holds."""
-        item = self.rows.items[position]
-        row = item if isinstance(item, Row | dict) else self._inputs(position)
-        texts = ((str(name), row[name]) for name in row if isinstance(row[name], str))
-        own = [text for name, text in texts if len(text) > 3 and is_secret_value(name, text)]
-        return [*self.protected(), *own]
+        return [*self.protected(), *secrets_in_row(self.rows.items[position], self.rows)]
+
+
+def secrets_in_row(item: Any, rows: Rows) -> list[str]:
+    """A prompt, an answer or an error may repeat what a column such as `password` holds."""
+    row = item if isinstance(item, Row | dict) else {next(iter(rows.names), "row"): item}
+    texts = ((str(name), row[name]) for name in row if isinstance(row[name], str))
+    return [text for name, text in texts if len(text) > 3 and is_secret_value(name, text)]
 
 
 def _remark(cell: str | float | None) -> str:
