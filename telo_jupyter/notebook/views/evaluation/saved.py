@@ -122,7 +122,7 @@ def _misses(facts: EvaluationFacts) -> str:
     caption, headers, misses = facts.misses(240)
     rows = []
     for miss in misses:
-        cells = [f'<td class="telo-index">{text(miss.label)}</td>']
+        cells = [_figure(span("faint", text(miss.label)))]
         cells += [_cell(phrase(each)) for each in miss.cells]
         for answer, is_right in miss.answers:
             mark = {True: span("green", "✓"), False: span("red", "✗"), None: ""}[is_right]
@@ -141,7 +141,7 @@ def _footer(facts: EvaluationFacts) -> str:
 def _table(headers: list[str], rows: list[list[str]], left: set[int], style: str = "table") -> str:
     """`rows` are of whole cells. A notebook aligns those to the right unless told otherwise."""
     heads = "".join(
-        f'<th class="telo-cell">{phrase(name)}</th>' if n in left else f"<th>{phrase(name)}</th>"
+        f'<th class="telo-left">{phrase(name)}</th>' if n in left else f"<th>{phrase(name)}</th>"
         for n, name in enumerate(headers)
     )
     lines = "".join(f"<tr>{''.join(cells)}</tr>" for cells in rows)
@@ -150,7 +150,7 @@ def _table(headers: list[str], rows: list[list[str]], left: set[int], style: str
 
 
 def _cell(markup: str) -> str:
-    return f'<td class="telo-cell">{markup}</td>'
+    return f'<td class="telo-left">{markup}</td>'
 
 
 def _figure(markup: str) -> str:
