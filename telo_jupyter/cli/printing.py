@@ -8,7 +8,7 @@ from typing import Any
 
 from telo_jupyter.api.application import Telo
 from telo_jupyter.errors import InvokeError, printable
-from telo_jupyter.manifest.nodes import map_leaves, walk
+from telo_jupyter.manifest.nodes import map_texts, walk
 from telo_jupyter.plugin import Json, Stream
 from telo_jupyter.runtime.compile.application import on_result
 from telo_jupyter.runtime.execute import bridge
@@ -77,7 +77,7 @@ def _print_value(value: Any, redact: Redact) -> None:
     if isinstance(value, bytes):
         _write(value)
         return
-    value = map_leaves(value, lambda leaf: redact(leaf) if isinstance(leaf, str) else leaf)
+    value = map_texts(value, redact)
     if not isinstance(value, str):
         value = json.dumps(value, ensure_ascii=False, default=str, skipkeys=True)
     _write(redact(value).removesuffix("\n") + "\n")

@@ -116,6 +116,10 @@ def map_leaves(node: Any, change: Callable[[Any], Any]) -> Any:
     return change(node)
 
 
+def map_texts(node: Any, change: Callable[[str], str]) -> Any:
+    return map_leaves(node, lambda leaf: change(leaf) if isinstance(leaf, str) else leaf)
+
+
 def plain_copy(node: Any) -> Any:
     return map_leaves(node, lambda leaf: leaf)
 

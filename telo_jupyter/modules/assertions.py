@@ -20,7 +20,7 @@ from telo_jupyter.plugin import (
     Module,
     dotted,
     locate,
-    map_leaves,
+    map_texts,
     walk,
 )
 from telo_jupyter.plugin.schemas import Schema, schema_fault, summary
@@ -79,7 +79,7 @@ class _Assertion:
         if value is _ABSENT:
             return "nothing"
         redact = self.context.redact
-        value = map_leaves(value, lambda leaf: redact(leaf) if isinstance(leaf, str) else leaf)
+        value = map_texts(value, redact)
         if start:
             value = f"…{value[start:]}"
         text = redact(json.dumps(value, ensure_ascii=False, default=repr, skipkeys=True))

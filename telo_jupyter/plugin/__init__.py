@@ -7,7 +7,17 @@ from telo_jupyter.manifest.diagnostics import Mistakes
 from telo_jupyter.manifest.expressions import Expression, ExpressionError
 from telo_jupyter.manifest.identifiers import name_fault
 from telo_jupyter.manifest.json_text import as_text, compact_json, well_formed
-from telo_jupyter.manifest.nodes import FieldPath, Map, Ref, Seq, dotted, locate, map_leaves, walk
+from telo_jupyter.manifest.nodes import (
+    FieldPath,
+    Map,
+    Ref,
+    Seq,
+    dotted,
+    locate,
+    map_leaves,
+    map_texts,
+    walk,
+)
 from telo_jupyter.plugin.calls import PaidResource
 from telo_jupyter.plugin.context import Context, Progress
 from telo_jupyter.plugin.kinds import Config, Kind, Module, PerCall, RefersTo, TypedConfig
@@ -41,6 +51,7 @@ __all__ = [
     "dotted",
     "locate",
     "map_leaves",
+    "map_texts",
     "name_fault",
     "walk",
     "well_formed",

@@ -11,7 +11,7 @@ from typing import Any
 from urllib.parse import quote, unquote
 
 from telo_jupyter.errors import TeloError
-from telo_jupyter.manifest.nodes import map_leaves
+from telo_jupyter.manifest.nodes import map_texts
 from telo_jupyter.secrets.dotenv.files import DotenvFiles
 from telo_jupyter.secrets.masking import redact
 from telo_jupyter.secrets.recognising import is_distinctive, is_key_variable, is_placeholder
@@ -145,7 +145,7 @@ class Environment:
 
     def redact_values(self, node: Any) -> Any:
         secrets = self.protected
-        return map_leaves(node, lambda v: redact(v, secrets) if isinstance(v, str) else v)
+        return map_texts(node, lambda text: redact(text, secrets))
 
     def _protect_declared(self) -> None:
         """Also a value that another one overrides, since a tool may read the file."""

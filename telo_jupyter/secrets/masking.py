@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from telo_jupyter.manifest.nodes import map_leaves
+from telo_jupyter.manifest.nodes import map_texts
 
 REDACTED = "[secret]"
 #: A shorter value is likely to be a word that answers use too.
@@ -45,7 +45,7 @@ def mask_start(text: str, secrets: Sequence[str]) -> str:
 def mask_values(node: Any, secrets: Sequence[str]) -> Any:
     if not secrets:
         return node
-    return map_leaves(node, lambda leaf: mask(leaf, secrets) if isinstance(leaf, str) else leaf)
+    return map_texts(node, lambda text: mask(text, secrets))
 
 
 class DeltaMask:

@@ -10,6 +10,7 @@ from telo_jupyter.modules.ai.chat.model import Model
 from telo_jupyter.plugin.calls.budget import Budget
 
 DEFAULT_CONCURRENCY = 8
+OPTION_OF_LIMIT = {"maxTotalTokens": "--max-total-tokens", "maxCost": "--max-cost"}
 
 
 @dataclass

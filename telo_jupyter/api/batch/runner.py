@@ -27,7 +27,7 @@ from telo_jupyter.calls.rows import BatchRow, BatchState, current_row, stops_the
 from telo_jupyter.calls.samples import Sample, Samples
 from telo_jupyter.errors import InvokeError, TeloError
 from telo_jupyter.modules.ai.chat.resource import ChatResource
-from telo_jupyter.plugin import Json, Progress, map_leaves, well_formed
+from telo_jupyter.plugin import Json, Progress, map_texts, well_formed
 from telo_jupyter.plugin.calls.budget import budgets, spending
 from telo_jupyter.plugin.system.folders import is_cache_on
 from telo_jupyter.plugin.system.tasks import run_together
@@ -119,7 +119,7 @@ class Batch:
         """The batch's own, and the types that are known even of a column of nulls."""
         columns = self._task.columns(self.results.outcomes)
         # JSON can spell half an emoji, which no column of texts holds.
-        columns = map_leaves(columns, lambda x: well_formed(x) if isinstance(x, str) else x)
+        columns = map_texts(columns, well_formed)
         return columns, _COLUMN_TYPES | self._task.column_types()
 
     def table(self) -> Any:

@@ -5,6 +5,7 @@ from typing import Any
 
 from telo_jupyter.api.estimate.range import Range
 from telo_jupyter.api.estimate.text import tokens_in
+from telo_jupyter.modules.ai.chat.question import token_limit
 from telo_jupyter.modules.ai.content.pdf import pages_of
 from telo_jupyter.plugin import Json, compact_json
 from telo_jupyter.plugin.schemas import referred
@@ -23,7 +24,6 @@ _NUMBER_FIELD = Range(1, 2, 5)
 _LIST_ITEMS = Range(0, 3, 10)
 _FOR_A_FIELD = Range(1, 3, 5)
 _DEEPEST = 8
-_TOKEN_LIMITS = ("maxtokens", "maxcompletiontokens", "maxoutputtokens")
 
 
 def tokens_sent(request: Json, schema_text: str) -> Range:
@@ -40,8 +40,7 @@ def tokens_sent(request: Json, schema_text: str) -> Range:
 def tokens_answered(schema: Json | None, options: Json) -> Range:
     """A guess from the schema's shape. It leaves out any reasoning."""
     guess = _FREE_ANSWER if schema is None else _value(schema, schema, 0) + Range(0, 2, 6)
-    limits = (n for name, n in options.items() if name.replace("_", "").lower() in _TOKEN_LIMITS)
-    if (limit := min((n for n in limits if isinstance(n, int) and n > 0), default=None)) is None:
+    if (limit := token_limit(options)) is None:
         return guess
     high = limit if schema is None else min(guess.high, limit)
     return Range(min(guess.low, limit), min(guess.likely, limit), high)

@@ -5,26 +5,17 @@ from typing import Any
 
 from telo_jupyter.api.batch.gaps import text_of
 from telo_jupyter.api.evaluation.cases import Cases
+from telo_jupyter.api.inputs import declared_inputs, has_named_inputs
 from telo_jupyter.errors import InvokeError, did_you_mean
 from telo_jupyter.modules.ai.chat.resource import ChatResource
 from telo_jupyter.modules.ai.prompt.inputs import CALL_KEYWORDS, INPUTS
 from telo_jupyter.modules.ai.prompt.kind import PromptResource
 from telo_jupyter.plugin import Json, Resource
-from telo_jupyter.runtime.execute import bridge
-
-
-def has_named_inputs(resource: Resource) -> bool:
-    return isinstance(resource, PromptResource) or not isinstance(resource, ChatResource)
-
-
-def input_names(resource: Resource) -> list[str]:
-    schema = bridge.run(resource.instance.input_schema) if has_named_inputs(resource) else None
-    return list((schema or {}).get("properties", ()))
 
 
 def shared_out(given: Json, resources: list[Resource], cases: Cases) -> list[Json]:
     """A named input goes to those that declare it, and a chat's keyword to every chat."""
-    declared = list(map(input_names, resources))
+    declared = list(map(declared_inputs, resources))
     known = {name for names in declared for name in names}
     keywords = {n: each for n, each in given.items() if n in CALL_KEYWORDS and n != INPUTS}
     named = {n: each for n, each in given.items() if n not in keywords and n != INPUTS}

@@ -13,7 +13,7 @@ from telo_jupyter.api.evaluation.cases import Cases
 from telo_jupyter.api.evaluation.classes import Confusion, NoLabel
 from telo_jupyter.api.evaluation.significance import is_right_or_wrong, p_against
 from telo_jupyter.errors import InvokeError, counted, did_you_mean
-from telo_jupyter.plugin import map_leaves, well_formed
+from telo_jupyter.plugin import map_texts, well_formed
 
 _TYPES: dict[str, type] = {
     **dict.fromkeys(["n", "failed", "total_tokens", "position"], int),
@@ -94,10 +94,10 @@ class Evaluation:
         answers = [None if x.code else each.answer_in(x) for each, _, x in done]
         ours: Columns = {
             "expected": [cases.expected[case] for case in order] if cases.expected else None,
-            "answer": map_leaves(answers, _well_formed),
+            "answer": map_texts(answers, well_formed),
             "score": [mark and mark.score for mark in marks],
             "confidence": [m and m.confidence for m in marks] if self.has_confidence else None,
-            "error": [mark and _well_formed(mark.error) for mark in marks],
+            "error": map_texts([mark and mark.error for mark in marks], well_formed),
         }
         ours = {name: cells for name, cells in ours.items() if cells is not None}
         first: Columns = {"candidate": [each.name for each, *_ in done]}
@@ -220,7 +220,3 @@ class Evaluation:
 def _by_column(records: list[dict[Any, Any]]) -> Columns:
     names = dict.fromkeys(name for record in records for name in record)
     return {name: [record.get(name) for record in records] for name in names}
-
-
-def _well_formed(leaf: Any) -> Any:
-    return well_formed(leaf) if isinstance(leaf, str) else leaf

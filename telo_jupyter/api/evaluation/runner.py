@@ -12,10 +12,11 @@ from telo_jupyter.api.batch.runner import Batch
 from telo_jupyter.api.estimate.result import BatchEstimate
 from telo_jupyter.api.evaluation.candidate import Candidate
 from telo_jupyter.api.evaluation.cases import read_cases
-from telo_jupyter.api.evaluation.inputs import input_names, shared_out
+from telo_jupyter.api.evaluation.inputs import shared_out
 from telo_jupyter.api.evaluation.report import Evaluation
 from telo_jupyter.api.evaluation.scoring import Equality, Function, Judge, Scorer
 from telo_jupyter.api.handle import Handle, name_of
+from telo_jupyter.api.inputs import declared_inputs
 from telo_jupyter.api.prices import pricings_of
 from telo_jupyter.errors import InvokeError, TeloError
 from telo_jupyter.modules.ai.chat.model import Model
@@ -63,7 +64,7 @@ class EvaluationRun:
             setup.confidence,
             protected=lambda: runtime.environment.protected,
             is_recording=candidates[0].resource.instance.is_recording,
-            columns_read={name for each in candidates for name in input_names(each.resource)},
+            columns_read={name for each in candidates for name in declared_inputs(each.resource)},
         )
         for candidate in candidates:
             self._check(candidate)

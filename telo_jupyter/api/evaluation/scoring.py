@@ -11,7 +11,7 @@ from telo_jupyter.api.batch.runner import Batch
 from telo_jupyter.api.estimate.result import BatchEstimate
 from telo_jupyter.api.evaluation.candidate import Candidate, answer_type_of, whole_answer
 from telo_jupyter.api.evaluation.cases import Cases
-from telo_jupyter.api.evaluation.inputs import input_names
+from telo_jupyter.api.inputs import declared_inputs
 from telo_jupyter.errors import InvokeError
 from telo_jupyter.modules.ai.chat.resource import ChatResource
 from telo_jupyter.plugin import Resource
@@ -94,7 +94,7 @@ class Judge:
     def __init__(self, resource: Resource, batch_over: Callable[[Any], Batch]) -> None:
         self.resource = resource
         self._batch_over = batch_over
-        if "answer" not in input_names(resource):
+        if "answer" not in declared_inputs(resource):
             raise InvokeError(
                 "ERR_INVALID_INPUT",
                 f"A judge needs the input 'answer', and {resource.label} has none. Declare an "

@@ -7,8 +7,8 @@ from operator import itemgetter
 from typing import Any
 
 from telo_jupyter.api.batch.rows import Row
+from telo_jupyter.api.inputs import has_named_inputs
 from telo_jupyter.errors import TeloError, did_you_mean
-from telo_jupyter.modules.ai.chat.resource import ChatResource
 from telo_jupyter.modules.ai.chat.text import PROMPT_SCHEMA
 from telo_jupyter.modules.ai.prompt.inputs import INPUTS
 from telo_jupyter.modules.ai.prompt.kind import PromptResource
@@ -19,9 +19,8 @@ _CELL = re.compile(r"""\$\{\{\s*row(?:\.(\w+)|\[["'](.+?)["']\])\s*\}\}""")
 
 
 def batch_inputs(resource: Resource, pairs: list[str], columns: list[str]) -> Json:
-    is_prompt = isinstance(resource, PromptResource)
-    takes_a_prompt = isinstance(resource, ChatResource) and not is_prompt
-    schema: Any = PROMPT_SCHEMA if takes_a_prompt else bridge.run(resource.instance.input_schema)
+    is_named = has_named_inputs(resource)
+    schema: Any = bridge.run(resource.instance.input_schema) if is_named else PROMPT_SCHEMA
     schema = schema or {}
     declared = schema.get("properties", {})
     values: Json = {}
@@ -47,7 +46,7 @@ def batch_inputs(resource: Resource, pairs: list[str], columns: list[str]) -> Js
                 f"{resource.label} needs the input '{name}', and no column has that name."
                 f"{_hint(name, columns)}\n{_how_to_feed(name, 'COLUMN')}",
             )
-    return {INPUTS: values} if is_prompt else values
+    return {INPUTS: values} if isinstance(resource, PromptResource) else values
 
 
 def _typed(text: str, schema: Any) -> Any:

@@ -7,7 +7,7 @@ from typing import Any
 
 from telo_jupyter.api.batch.rows import Columns
 from telo_jupyter.cli.map.reading import InputTable
-from telo_jupyter.plugin import compact_json, map_leaves, well_formed
+from telo_jupyter.plugin import compact_json, map_texts, well_formed
 
 _ARROW_TYPES = {str: "string", int: "int64", float: "float64", bool: "bool"}
 
@@ -78,5 +78,5 @@ def _array(cells: list[Any], arrow_type: Any) -> Any:
     if arrow_type is None:
         cells = [None if cell is None else compact_json(cell) for cell in cells]
     # JSON can spell half an emoji, which no column of texts holds.
-    cells = map_leaves(cells, lambda leaf: well_formed(leaf) if isinstance(leaf, str) else leaf)
+    cells = map_texts(cells, well_formed)
     return pa.array(cells, arrow_type or pa.string())

@@ -2,13 +2,12 @@
 
 from collections import Counter
 
+from telo_jupyter.api.batch.options import OPTION_OF_LIMIT
 from telo_jupyter.api.batch.results import NOT_RUN, BatchResults
 from telo_jupyter.errors import counted
 from telo_jupyter.plugin import Progress
 from telo_jupyter.plugin.calls.cost import Estimate
 from telo_jupyter.runtime.execute.progress import TextProgressBar
-
-_LIMITS = {"maxTotalTokens": "--max-total-tokens", "maxCost": "--max-cost"}
 
 
 class Report(TextProgressBar):
@@ -70,5 +69,7 @@ class Report(TextProgressBar):
             lines.append(f"{counted(count, 'row')} failed with {code}. {self._examples[code]}")
         if self._stopped_by:
             left = counted(self._total - self.answered - self._failed, "row")
-            lines.append(f"It reached its {_LIMITS[self._stopped_by]} with {left} still to run.")
+            lines.append(
+                f"It reached its {OPTION_OF_LIMIT[self._stopped_by]} with {left} still to run."
+            )
         return lines + [f"Warning: {warning}" for warning in self._warnings]

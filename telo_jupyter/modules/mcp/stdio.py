@@ -25,7 +25,7 @@ from telo_jupyter.errors import InvokeError
 from telo_jupyter.modules.mcp.config import StdioConfig
 from telo_jupyter.modules.mcp.connection import HANDSHAKE, UNREADABLE, Connection, may_have_run
 from telo_jupyter.modules.mcp.contract import ERR_TRANSPORT
-from telo_jupyter.plugin import Context, map_leaves, well_formed
+from telo_jupyter.plugin import Context, map_texts, well_formed
 from telo_jupyter.plugin.secrets import protect_settings
 from telo_jupyter.plugin.system.processes import MAX_LINE_BYTES, ChildProcess, inherited
 
@@ -164,7 +164,7 @@ def _message_in(line: bytes) -> types.JSONRPCMessage | None:
     except (ValueError, RecursionError):
         return None
     # A server in JavaScript that shortens a text may leave half an emoji.
-    data = map_leaves(data, lambda leaf: well_formed(leaf) if isinstance(leaf, str) else leaf)
+    data = map_texts(data, well_formed)
     with suppress(ValueError):
         return types.jsonrpc_message_adapter.validate_python(data, by_name=False)
     is_reply = isinstance(data, dict) and "jsonrpc" in data and "method" not in data

@@ -28,24 +28,29 @@ from typing import Any
 
 from IPython.display import display
 
-from telo_jupyter.api.batch.options import DEFAULT_CONCURRENCY, BatchOptions
-from telo_jupyter.api.batch.templates import refuse_a_column_name
-from telo_jupyter.api.evaluation.inputs import has_named_inputs, input_names
 from telo_jupyter.api.evaluation.report import Evaluation
 from telo_jupyter.api.evaluation.runner import EvaluationRun, Setup, names_in
+from telo_jupyter.api.inputs import declared_inputs, has_named_inputs
 from telo_jupyter.errors import did_you_mean
 from telo_jupyter.modules.ai.prompt.inputs import INPUTS
 from telo_jupyter.modules.ai.session import calling_with
 from telo_jupyter.notebook import latest
-from telo_jupyter.notebook.magics.ask import SHARED_OPTIONS, approves_all, budget_of, is_chat
+from telo_jupyter.notebook.magics.ask import approves_all
 from telo_jupyter.notebook.magics.context import MagicContext, Output, warn
 from telo_jupyter.notebook.magics.named_inputs import named_inputs, typed_inputs
-from telo_jupyter.notebook.magics.tables import chat_keywords, columns_read, count_of, rows_of
+from telo_jupyter.notebook.magics.tables import (
+    BATCH_OPTIONS,
+    batch_options,
+    chat_keywords,
+    columns_read,
+    refuse_column_names,
+    rows_of,
+    runs_on_rows,
+)
 from telo_jupyter.notebook.syntax import Line, Syntax, read_line, usage_error, variable_name
 from telo_jupyter.notebook.views.evaluation import estimate
 from telo_jupyter.notebook.views.evaluation.running import open_view
 from telo_jupyter.plugin import Json, Resource
-from telo_jupyter.runtime.compile import kinds
 from telo_jupyter.runtime.execute.progress import run_with_view
 
 SYNTAX = Syntax(
@@ -55,14 +60,10 @@ SYNTAX = Syntax(
         "--field": "text",
         "--score": "code",
         "--models": "text",
-        **{option: takes for option, takes in SHARED_OPTIONS.items() if option != "--after"},
-        "--approve": "text",
-        "--fresh": "flag",
-        "--concurrency": "text",
-        "--max-cost": "text",
+        **{option: takes for option, takes in BATCH_OPTIONS.items() if option != "--after"},
     },
     positional=2,
-    accepts=lambda kind: is_chat(kind) or kinds.is_a(kind, "Telo.Invocable"),
+    accepts=runs_on_rows,
 )
 _USAGE = "Write %ai_eval A,B EXPR --expected COLUMN, with commas between the candidates."
 #: People type a space after each comma of the candidates and of --models.
@@ -79,18 +80,12 @@ def run(text: str, cell: str | None, context: MagicContext) -> Any:
             "parentheses, and a column's name that has them in quotes."
         )
     into = variable_name(line.get("--into"))
-    options = BatchOptions(
-        count_of(line, "--concurrency") or DEFAULT_CONCURRENCY,
-        fresh="--fresh" in line.options,
-        budget=budget_of(line),
-    )
+    options = batch_options(line)
     setup, rows = _setup(line, cell, context), rows_of(line.positional[1], context)
     running = EvaluationRun(context.telo.runtime, rows, setup, options)
     evaluation = running.evaluation
     table = evaluation.cases.rows
-    for name, typed in typed_inputs(line).items():
-        if "${{" not in typed:
-            refuse_a_column_name(name, typed, table.names)
+    refuse_column_names(line, table)
     if "--dry-run" in line.options:
         return Output(*estimate.html_and_plain(evaluation, running.estimate()))
     evaluation.columns_read.update(columns_read(f"{text}\n{cell or ''}", table, set()))
@@ -131,7 +126,7 @@ def _setup(line: Line, cell: str | None, context: MagicContext) -> Setup:
 def _named_inputs(resources: list[Resource], line: Line, context: MagicContext) -> Json:
     """Each `-i` is read as the first candidate that has such an input would read it."""
     values: Json = {}
-    owners = {name: each for each in reversed(resources) for name in input_names(each)}
+    owners = {name: each for each in reversed(resources) for name in declared_inputs(each)}
     for name, typed in typed_inputs(line).items():
         alone = replace(line, options={**line.options, "-i": [f"{name}={typed}"]})
         given = named_inputs(owners.get(name, resources[0]), alone, context, for_rows=True)

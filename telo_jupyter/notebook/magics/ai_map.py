@@ -25,56 +25,49 @@ row), token counts, a column for each field of the schema, and request_key.
 """
 
 import re
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from IPython.display import display
 
-from telo_jupyter.api.batch.options import DEFAULT_CONCURRENCY, BatchOptions
 from telo_jupyter.api.batch.prompts import Blank, Prompts
 from telo_jupyter.api.batch.results import BatchResults
 from telo_jupyter.api.batch.rows import Rows
 from telo_jupyter.api.batch.runner import Batch
-from telo_jupyter.api.batch.templates import TemplateInputs, refuse_a_column_name
+from telo_jupyter.api.batch.templates import TemplateInputs
+from telo_jupyter.api.inputs import declared_inputs, has_named_inputs
 from telo_jupyter.modules.ai.chat.resource import ChatResource
 from telo_jupyter.modules.ai.prompt.kind import PromptResource
 from telo_jupyter.modules.ai.session import calling_with
 from telo_jupyter.notebook import latest
-from telo_jupyter.notebook.magics.ask import (
-    SHARED_OPTIONS,
-    approves_all,
-    budget_of,
-    dry_run,
-    is_chat,
-)
+from telo_jupyter.notebook.magics.ask import approves_all, dry_run
 from telo_jupyter.notebook.magics.context import MagicContext, Output, warn
-from telo_jupyter.notebook.magics.named_inputs import declared_inputs, named_inputs, typed_inputs
+from telo_jupyter.notebook.magics.named_inputs import named_inputs, typed_inputs
 from telo_jupyter.notebook.magics.prompts import INPUT_OF_OPTION, prompt_text
-from telo_jupyter.notebook.magics.tables import chat_keywords, columns_read, count_of, rows_of
+from telo_jupyter.notebook.magics.tables import (
+    BATCH_OPTIONS,
+    batch_options,
+    chat_keywords,
+    columns_read,
+    refuse_column_names,
+    rows_of,
+    runs_on_rows,
+)
 from telo_jupyter.notebook.syntax import Line, Syntax, read_line, usage_error, variable_name
 from telo_jupyter.notebook.views.batch import saved
 from telo_jupyter.notebook.views.batch.estimate import estimate_html, estimate_plain
 from telo_jupyter.notebook.views.batch.facts import BatchFacts, secrets_in_row
 from telo_jupyter.notebook.views.batch.running import open_view
 from telo_jupyter.plugin import Json, Resource
-from telo_jupyter.runtime.compile import kinds
 from telo_jupyter.runtime.execute import bridge
 from telo_jupyter.runtime.execute.progress import run_with_view
 
 SYNTAX = Syntax(
     "ai_map",
-    {
-        **SHARED_OPTIONS,
-        "--approve": "text",
-        "--resume": "code",
-        "--join": "flag",
-        "--fresh": "flag",
-        "--concurrency": "text",
-        "--max-total-tokens": "text",
-        "--max-cost": "text",
-    },
+    {**BATCH_OPTIONS, "--resume": "code", "--join": "flag", "--max-total-tokens": "text"},
     positional=2,
-    accepts=lambda kind: is_chat(kind) or kinds.is_a(kind, "Telo.Invocable"),
+    accepts=runs_on_rows,
 )
 _USAGE = "%%ai_map NAME EXPR [options], with the prompt below it"
 
@@ -89,27 +82,16 @@ def run(text: str, cell: str | None, context: MagicContext) -> Any:
     runtime, into = context.telo.runtime, variable_name(line.get("--into"))
     resource = runtime.named(name).resource
     _check_form(resource, line, cell)
-    concurrency = count_of(line, "--concurrency") or DEFAULT_CONCURRENCY
-    limit = count_of(line, "--max-total-tokens")
+    options = batch_options(line)
     rows, inputs = rows_of(source, context), chat_keywords(line, cell, context)
     inputs |= named_inputs(resource, line, context, for_rows=True)
-    options = BatchOptions(
-        concurrency,
-        limit,
-        _earlier(line, into, context),
-        fresh="--fresh" in line.options,
-        join="--join" in line.options,
-        budget=budget_of(line),
-    )
+    options = replace(options, resume=_earlier(line, into, context))
     batch = Batch(runtime, name, rows, inputs, options)
-    for input_name, typed in typed_inputs(line).items():
-        if "${{" not in typed:
-            refuse_a_column_name(input_name, typed, batch.rows.names)
+    refuse_column_names(line, batch.rows)
     if "--dry-run" in line.options:
         return _dry_run(batch, resource, inputs, source)
     results = batch.results
-    declared = declared_inputs(resource) if _has_named_inputs(resource) else {}
-    fed = declared.keys() - typed_inputs(line).keys()
+    fed = declared_inputs(resource).keys() - typed_inputs(line).keys()
     facts = BatchFacts(
         name,
         batch.rows,
@@ -142,12 +124,8 @@ def run(text: str, cell: str | None, context: MagicContext) -> Any:
     return table
 
 
-def _has_named_inputs(resource: Resource) -> bool:
-    return isinstance(resource, PromptResource) or not isinstance(resource, ChatResource)
-
-
 def _check_form(resource: Resource, line: Line, cell: str | None) -> None:
-    if not _has_named_inputs(resource):
+    if not has_named_inputs(resource):
         if not prompt_text(line, cell):
             raise usage_error(f"Write {_USAGE}.")
     elif isinstance(resource, PromptResource):

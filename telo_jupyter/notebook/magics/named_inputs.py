@@ -4,8 +4,8 @@ import re
 from functools import partial
 from typing import Any
 
+from telo_jupyter.api.inputs import declared_inputs, has_named_inputs
 from telo_jupyter.errors import did_you_mean
-from telo_jupyter.modules.ai.chat.resource import ChatResource
 from telo_jupyter.modules.ai.prompt.inputs import INPUTS
 from telo_jupyter.modules.ai.prompt.kind import PromptResource
 from telo_jupyter.modules.ai.prompt.template import as_input
@@ -13,7 +13,6 @@ from telo_jupyter.notebook.magics.context import MagicContext
 from telo_jupyter.notebook.magics.prompts import Template
 from telo_jupyter.notebook.syntax import Line, option_value, usage_error
 from telo_jupyter.plugin import Json, Resource
-from telo_jupyter.runtime.execute import bridge
 
 
 def named_inputs(
@@ -21,7 +20,7 @@ def named_inputs(
 ) -> Json:
     """The keywords that the line's `-i` give. `for_rows`, a value may be a function of `row`."""
     is_prompt = isinstance(resource, PromptResource)
-    if "-i" in line.options and isinstance(resource, ChatResource) and not is_prompt:
+    if "-i" in line.options and not has_named_inputs(resource):
         raise usage_error(f"{resource.label} has no named inputs. -i is for an Ai.Prompt.")
     values: Json = {}
     declared = declared_inputs(resource) if "-i" in line.options else {}
@@ -52,13 +51,6 @@ def typed_inputs(line: Line) -> dict[str, str]:
             raise usage_error(f"-i {name} is given twice.")
         typed[name] = text
     return typed
-
-
-def declared_inputs(resource: Resource) -> Json:
-    """The JSON Schema of each."""
-    schema = bridge.run(resource.instance.input_schema) or {}
-    properties = schema.get("properties", {})
-    return {name: each if isinstance(each, dict) else {} for name, each in properties.items()}
 
 
 def _value(template: Template, **more: Any) -> Any:

@@ -6,16 +6,49 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
+from telo_jupyter.api.batch.options import DEFAULT_CONCURRENCY, BatchOptions
 from telo_jupyter.api.batch.rows import MAX_ROWS, Rows
+from telo_jupyter.api.batch.templates import refuse_a_column_name
+from telo_jupyter.notebook.magics.ask import SHARED_OPTIONS, budget_of, is_chat
 from telo_jupyter.notebook.magics.context import MagicContext
+from telo_jupyter.notebook.magics.named_inputs import typed_inputs
 from telo_jupyter.notebook.magics.prompts import (
     INPUT_OF_OPTION,
     Template,
     option_input,
     prompt_text,
 )
-from telo_jupyter.notebook.syntax import Line, usage_error
-from telo_jupyter.plugin import Json
+from telo_jupyter.notebook.syntax import Line, OptionType, usage_error
+from telo_jupyter.plugin import Json, Kind
+from telo_jupyter.runtime.compile import kinds
+
+BATCH_OPTIONS: dict[str, OptionType] = {
+    **SHARED_OPTIONS,
+    "--approve": "text",
+    "--fresh": "flag",
+    "--concurrency": "text",
+    "--max-cost": "text",
+}
+
+
+def runs_on_rows(kind: Kind) -> bool:
+    return is_chat(kind) or kinds.is_a(kind, "Telo.Invocable")
+
+
+def batch_options(line: Line) -> BatchOptions:
+    return BatchOptions(
+        _count_of(line, "--concurrency") or DEFAULT_CONCURRENCY,
+        _count_of(line, "--max-total-tokens"),
+        fresh="--fresh" in line.options,
+        join="--join" in line.options,
+        budget=budget_of(line),
+    )
+
+
+def refuse_column_names(line: Line, rows: Rows) -> None:
+    for name, typed in typed_inputs(line).items():
+        if "${{" not in typed:
+            refuse_a_column_name(name, typed, rows.names)
 
 
 def rows_of(source: str, context: MagicContext) -> Any:
@@ -26,7 +59,7 @@ def rows_of(source: str, context: MagicContext) -> Any:
     return rows
 
 
-def count_of(line: Line, option: str) -> int | None:
+def _count_of(line: Line, option: str) -> int | None:
     if (text := line.get(option)) is None:
         return None
     if not re.fullmatch("[1-9][0-9]{0,17}", text.replace("_", "")):

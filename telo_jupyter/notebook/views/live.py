@@ -37,14 +37,14 @@ _kept: deque[WidgetColumn] = deque()
 
 
 def open_view(result: Result) -> View:
-    return _AnswerView(result) if _has_kernel() else _TerminalView(result)
+    return _AnswerView(result) if has_kernel() else _TerminalView(result)
 
 
 def progress_view() -> View:
-    return _ProgressView() if _has_kernel() else TextProgressBar()
+    return _ProgressView() if has_kernel() else TextProgressBar()
 
 
-def _has_kernel() -> bool:
+def has_kernel() -> bool:
     return getattr(get_ipython(), "kernel", None) is not None
 
 

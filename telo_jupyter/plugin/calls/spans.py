@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from telo_jupyter.errors import TeloError
 from telo_jupyter.manifest.json_text import compact_json, well_formed
-from telo_jupyter.manifest.nodes import map_leaves
+from telo_jupyter.manifest.nodes import map_texts
 from telo_jupyter.plugin.values import Json
 from telo_jupyter.secrets.masking import redact
 
@@ -111,6 +111,4 @@ class Span:
 
     def _without_secrets(self, value: Any) -> Any:
         secrets = self._protected()
-        return map_leaves(
-            value, lambda x: redact(well_formed(x), secrets) if isinstance(x, str) else x
-        )
+        return map_texts(value, lambda text: redact(well_formed(text), secrets))

@@ -11,6 +11,8 @@ from telo_jupyter.modules.ai.content.values import Content, joined
 from telo_jupyter.modules.ai.result import Result, Step
 from telo_jupyter.plugin import Json, map_leaves
 
+_TOKEN_LIMITS = ("maxtokens", "maxcompletiontokens", "maxoutputtokens")
+
 
 @dataclass
 class Question:
@@ -67,6 +69,12 @@ class Question:
         if self.answer_type:
             request["schema"] = self.answer_type.schema
         return dict(copy_of(request))
+
+
+def token_limit(options: Json) -> int | None:
+    """The most tokens of an answer, in any vendor's spelling."""
+    limits = (n for name, n in options.items() if name.replace("_", "").lower() in _TOKEN_LIMITS)
+    return min((n for n in limits if isinstance(n, int) and n > 0), default=None)
 
 
 def _with_instructions(messages: list[Json], instructions: str) -> list[Json]:

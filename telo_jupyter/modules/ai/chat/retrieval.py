@@ -14,7 +14,14 @@ from telo_jupyter.modules.ai.sources.passages import (
     listed,
     new_among,
 )
-from telo_jupyter.plugin import Json, Resource, compact_json, map_leaves, walk, well_formed
+from telo_jupyter.plugin import (
+    Json,
+    Resource,
+    compact_json,
+    map_texts,
+    walk,
+    well_formed,
+)
 from telo_jupyter.plugin.calls import nested_calls
 from telo_jupyter.plugin.secrets import mask, maskable
 
@@ -82,12 +89,7 @@ class Retriever:
             output = await self.index.invoke({"query": query, "topK": self.max_passages})
         shapes.check_output(SearchOutput, output, self.index.label, "its result as a context")
         secrets = maskable(self.index.instance.protected())
-        return list(
-            map_leaves(
-                output["passages"],
-                lambda leaf: mask(well_formed(leaf), secrets) if isinstance(leaf, str) else leaf,
-            )
-        )
+        return list(map_texts(output["passages"], lambda text: mask(well_formed(text), secrets)))
 
 
 def _room(question: Question, model_settings: Json) -> int:

@@ -4,6 +4,7 @@ from time import monotonic
 
 from telo_jupyter.errors import ERR_AUTHENTICATION, ERR_NO_CONFIDENCE, TeloError
 from telo_jupyter.modules.ai.chat.answer_type import AnswerType
+from telo_jupyter.modules.ai.chat.question import token_limit
 from telo_jupyter.plugin import Json
 from telo_jupyter.plugin.calls import LONGEST_WAIT_WITH_A_FALLBACK
 from telo_jupyter.plugin.calls.budget import ERR_MAX_COST
@@ -34,7 +35,6 @@ _ENDINGS = {
     "ERR_USAGE_UNKNOWN",
 }
 _OF_THE_REQUEST = ("ERR_CONTEXT_LENGTH", "ERR_INVALID_INPUT")
-_TOKEN_LIMITS = {"maxtokens", "maxcompletiontokens", "maxoutputtokens"}
 _REFUSALS = (400, 403, 413, 422)
 
 FAILURES_BEFORE_REST = 3
@@ -58,8 +58,7 @@ def fault_in(reply: Json, request: Json) -> str | None:
         return "ended its answer with an error"
     if reason == "length":
         # A limit that the call itself sets would cut the next model's answer too.
-        names = {name.replace("_", "").lower() for name in request.get("options") or {}}
-        return None if names & _TOKEN_LIMITS else "was cut by its token limit"
+        return None if token_limit(request.get("options") or {}) else "was cut by its token limit"
     if reply.get("toolCalls"):
         return None
     if not (reply["text"].strip() or reply.get("images")):

@@ -4,8 +4,6 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-from IPython.core.getipython import get_ipython
-
 from telo_jupyter.notebook.views import captions, live
 from telo_jupyter.notebook.views.batch import blocks, saved
 from telo_jupyter.notebook.views.batch.facts import BatchFacts
@@ -31,8 +29,7 @@ def open_live(
     is_stopping: Callable[[], bool],
 ) -> View:
     """`paint` gives the blocks to show, and `ending` what a reloaded page is left with."""
-    has_kernel = getattr(get_ipython(), "kernel", None) is not None
-    return _LiveView(paint, ending, is_stopping) if has_kernel else TextProgressBar()
+    return _LiveView(paint, ending, is_stopping) if live.has_kernel() else TextProgressBar()
 
 
 def blocks_of(facts: BatchFacts, progress: Progress | None) -> list[str]:

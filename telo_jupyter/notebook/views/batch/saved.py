@@ -1,5 +1,6 @@
 """The saved form of a batch: static HTML, and plain text."""
 
+from telo_jupyter.api.batch.options import OPTION_OF_LIMIT
 from telo_jupyter.errors import counted
 from telo_jupyter.notebook.views.batch import blocks
 from telo_jupyter.notebook.views.batch.facts import BatchFacts
@@ -8,7 +9,6 @@ from telo_jupyter.notebook.views.html.style import standalone
 from telo_jupyter.notebook.views.html.tables import table_plain
 
 _ROWS = 10
-_LIMITS = {"maxTotalTokens": "--max-total-tokens", "maxCost": "--max-cost"}
 
 
 def bundle(facts: BatchFacts, into: str | None) -> dict[str, str]:
@@ -58,7 +58,7 @@ def _not_run(facts: BatchFacts) -> str:
     results = facts.results
     if not (left := len(results.outcomes) - results.done):
         return ""
-    why = f"reached its {_LIMITS[results.stopped_by]}" if results.stopped_by else "stopped"
+    why = f"reached its {OPTION_OF_LIMIT[results.stopped_by]}" if results.stopped_by else "stopped"
     return f"The batch {why} with {counted(left, 'row')} still to run."
 
 

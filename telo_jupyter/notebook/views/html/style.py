@@ -43,7 +43,6 @@ STYLES = {
     "wide": "overflow-x:auto",
     "table": "margin:4px 0 8px;table-layout:auto",
     "left": "text-align:left",
-    "center": "text-align:center",
     "right": "text-align:right",
     "track": "display:flex;width:240px;height:6px;background:rgba(128,128,128,.25)",
     "row": "display:flex;align-items:center;gap:10px",
