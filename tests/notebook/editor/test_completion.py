@@ -105,7 +105,10 @@ def offered(kernel, text):
         (NEW_KIND + "kind: Self.‸", ["Self.Judge", "Self.Echo"]),
         (NEW_KIND + "kind: Self.Echo\nloud: ‸", ["true", "false"]),
         ("kind: Telo.Import\nmetadata: {name: R}\nsource: std/run\n---\nkind: R.V‸", ["R.Value"]),
-        ("kind: Ai.Text\nmodel: x\n‸\nschema: {}", ["metadata: ", "system: ", "options: "]),
+        (
+            "kind: Ai.Text\nmodel: x\n‸\nschema: {}",
+            ["metadata: ", "system: ", "options: ", "context: ", "maxPassages: "],
+        ),
         ("sy‸\nkind: Ai.Text", ["system: "]),
         ("kind: Ai.Text\nsy‸: Be brief.", ["system"]),
         ("kind: Ai.Text\nsystem: a\n---\nkind: Ai.Text\nsy‸", ["system: "]),
