@@ -92,7 +92,7 @@ class ImageTask(InvokeTask):
         try:
             result = await self._resource.invoke(inputs)
         finally:
-            outcome.usage = row.totals.usage + row.totals.replayed_usage + row.totals.cached_usage
+            outcome.usage = row.totals.usage_with_reused
         outcome.value = {"images": result.require_images()}
 
     def columns(self, outcomes: list[Outcome]) -> Columns:

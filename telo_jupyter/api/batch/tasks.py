@@ -128,7 +128,7 @@ class InvokeTask:
             with nested_calls():
                 outcome.value = await self._resource.invoke(inputs)
         finally:
-            outcome.usage = row.totals.usage + row.totals.replayed_usage + row.totals.cached_usage
+            outcome.usage = row.totals.usage_with_reused
         if isinstance(self._resource, PaidResource):
             # The token columns say the same.
             outcome.value = {name: each for name, each in outcome.value.items() if name != "usage"}

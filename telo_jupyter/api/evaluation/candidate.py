@@ -150,13 +150,14 @@ class Candidate:
     @cached_property
     def cost(self) -> float | None:
         """What its answers cost, whenever they were paid for."""
-        results = self.batch.results
-        if not (results.totals.cached_calls or results.totals.replayed_calls):
+        results, totals = self.batch.results, self.batch.results.totals
+        if not (totals.cached_calls or totals.replayed_calls):
             return results.estimate.total
         if self.pricings and all(pricing.is_free for pricing in self.pricings):
             return 0.0
-        if len(self.pricings) != 1:
-            return results.totals.cost_with_reused
+        # Today's price serves where one model gave all. A row's usage lacks its tools' calls.
+        if len(self.pricings) != 1 or totals.usage_with_reused.total_tokens != self.total_tokens:
+            return totals.cost_with_reused
         used = (
             each.usage for each in results.outcomes if each.code is None or each.usage.to_dict()
         )

@@ -90,6 +90,10 @@ class Totals:
         return self.charges.estimate().total
 
     @property
+    def usage_with_reused(self) -> Usage:
+        return self.usage + self.replayed_usage + self.cached_usage
+
+    @property
     def cost_with_reused(self) -> float | None:
         """With what the cached answers once cost. A recording does not keep that."""
         paid = self.charges.estimate()

@@ -293,3 +293,16 @@ def test_passages_fit_the_model_on_trial_and_not_the_candidates_own(telo, server
     )
     telo.evaluate("Librarian", [{"prompt": "leave", "label": "25"}], expected="label", models="M")
     assert server.requests[0].body["messages"][-1]["content"].count(".md") == 3
+
+
+def test_an_agents_cost_holds_its_tools_calls_on_a_second_run_too(telo, server, cache):
+    telo.declare(
+        "kind: Ai.Tools\nmetadata: {name: Tools}\ntools: [{tool: !ref A}]\n---\n"
+        "kind: Ai.Agent\nmetadata: {name: Boss}\nmodel: !ref M\n"
+        "toolProviders: [{provider: !ref Tools}]"
+    )
+    server.reply(tool_calls=[("A", {"a": '"good"'})])
+    for _ in range(2):
+        report = telo.evaluate("Boss", [{"prompt": "good", "label": "good"}], expected="label")
+        assert report.summary.cost["Boss"] == pytest.approx(2.7)
+    assert len(server.requests) == 3
