@@ -3,16 +3,21 @@
 llama.cpp itself shows the tools in the model's template and holds their arguments to a grammar.
 """
 
+import re
 from collections.abc import Callable
 from contextlib import aclosing
 
 from telo_jupyter.errors import InvokeError
+from telo_jupyter.modules.hosted.request import text_in
 from telo_jupyter.plugin import Json
 from telo_jupyter.plugin.calls import Parts
 
 #: Added to the logit of the token that starts a call. A small model that only just prefers a call
 #: to words has mostly been given no tool that fits. Set on BFCL's even-numbered questions.
 _ONLY_IF_SURE = -2.0
+#: Where the system text names a tool, that tool fits. A needless call then does less harm than an
+#: answer that is made up for want of one.
+_UNLESS_SURE_OF_WORDS = 2.0
 #: Told that a call is required, llama.cpp lets the model talk first, for as long as it likes.
 _AT_ONCE = 15.0
 
@@ -26,9 +31,16 @@ def with_tools(send: Callable[[Json], Parts], request: Json, call_token: str | N
     if options.get("tool_choice") == "required":
         options = {"logit_bias": [[call_token, _AT_ONCE]], **options}
     elif request["messages"][-1]["role"] == "user":
-        options = {"logit_bias": [[call_token, _ONLY_IF_SURE]], **options}
+        bias = _UNLESS_SURE_OF_WORDS if _system_names_a_tool(request) else _ONLY_IF_SURE
+        options = {"logit_bias": [[call_token, bias]], **options}
     parts = send({**request, "options": options})
     return parts if options.get("parallel_tool_calls") else _without_early_calls(parts)
+
+
+def _system_names_a_tool(request: Json) -> bool:
+    first = request["messages"][0]
+    words = re.findall(r"[\w-]+", text_in(first["content"])) if first["role"] == "system" else []
+    return any(tool["name"] in words for tool in request["tools"])
 
 
 def _with_chosen_tool(request: Json) -> Json:

@@ -84,6 +84,15 @@ def test_only_the_first_call_for_a_request_must_be_a_clear_favourite():
 
 
 @pytest.mark.parametrize(
+    ("system", "leans_to_a_call"), [("Call population.", True), ("Count populations.", False)]
+)
+def test_a_tool_that_the_system_text_names_is_favoured(system, leans_to_a_call):
+    request = sent([{"role": "system", "content": system}, user("Hi")])
+    ((_, bias),) = request["options"]["logit_bias"]
+    assert (bias > 0) is leans_to_a_call
+
+
+@pytest.mark.parametrize(
     "choice", [{"name": "today"}, {"type": "function", "function": {"name": "today"}}]
 )
 def test_a_chosen_tool_is_the_only_one_and_is_required(choice):
