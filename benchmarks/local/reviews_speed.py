@@ -17,7 +17,7 @@ import reviews
 from loky import cpu_count
 
 from telo_jupyter import Telo
-from telo_jupyter.modules.local.slots import SLOTS
+from telo_jupyter.modules.local.serving.slots import SLOTS
 from telo_jupyter.modules.local.sources import DEFAULT_CONTEXT_SIZE, HubModel, locate
 from telo_jupyter.plugin import compact_json
 

@@ -5,13 +5,19 @@ from dataclasses import replace
 from typing import Any
 
 from telo_jupyter.api.batch.confidence import Remarks
-from telo_jupyter.api.batch.earlier import COLUMNS, EXTRAS_COLUMN
-from telo_jupyter.api.batch.prompts import Blank, Prompts
+from telo_jupyter.api.batch.inputs.prompts import Blank, Prompts
+from telo_jupyter.api.batch.inputs.templates import TemplateInputs
 from telo_jupyter.api.batch.results import SOURCES, BatchResults, Outcome
-from telo_jupyter.api.batch.resume import Originals, Resumption, cells_of, fields_of, hashes_of
+from telo_jupyter.api.batch.resuming.earlier import COLUMNS, EXTRAS_COLUMN
+from telo_jupyter.api.batch.resuming.resume import (
+    Originals,
+    Resumption,
+    cells_of,
+    fields_of,
+    hashes_of,
+)
 from telo_jupyter.api.batch.rows import Columns, Rows
 from telo_jupyter.api.batch.tasks import count_columns, field_columns, missing_value
-from telo_jupyter.api.batch.templates import TemplateInputs
 from telo_jupyter.calls.keys import key_of
 from telo_jupyter.calls.recording.layer import Recording
 from telo_jupyter.calls.rows import BatchRow

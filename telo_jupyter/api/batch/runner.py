@@ -11,14 +11,14 @@ from typing import Any
 from telo_jupyter.api.batch.allowance import Allowance, OutOfMoney
 from telo_jupyter.api.batch.binary import EmbeddingTask, invoking_task
 from telo_jupyter.api.batch.chat import ChatTask
-from telo_jupyter.api.batch.earlier import EXTRAS_COLUMN
-from telo_jupyter.api.batch.estimate import estimate_calls, estimate_invocations
+from telo_jupyter.api.batch.estimate.calls import estimate_calls, estimate_invocations
+from telo_jupyter.api.batch.estimate.result import BatchEstimate
 from telo_jupyter.api.batch.options import BatchOptions, RowsBefore
 from telo_jupyter.api.batch.results import NOT_RUN, BatchResults, Outcome, Pace
-from telo_jupyter.api.batch.resume import Originals
+from telo_jupyter.api.batch.resuming.earlier import EXTRAS_COLUMN
+from telo_jupyter.api.batch.resuming.resume import Originals
 from telo_jupyter.api.batch.rows import Columns, joined_names, read_rows
 from telo_jupyter.api.batch.tasks import COUNTS, Task
-from telo_jupyter.api.estimate.result import BatchEstimate
 from telo_jupyter.api.prices import require_prices
 from telo_jupyter.calls.cache_store import CacheStore
 from telo_jupyter.calls.keys import key_of

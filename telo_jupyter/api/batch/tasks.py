@@ -3,7 +3,7 @@
 from datetime import date
 from typing import Any, Protocol
 
-from telo_jupyter.api.batch.gaps import fill, is_missing
+from telo_jupyter.api.batch.inputs.gaps import fill, is_missing
 from telo_jupyter.api.batch.results import BatchResults, Outcome
 from telo_jupyter.api.batch.rows import Columns, Row
 from telo_jupyter.calls.keys import key_of

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from telo_jupyter.api.batch.cells import plain
+from telo_jupyter.api.batch.resuming.cells import plain
 from telo_jupyter.api.batch.rows import Row, Rows, read_rows
 from telo_jupyter.errors import InvokeError, did_you_mean
 

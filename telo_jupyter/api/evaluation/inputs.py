@@ -3,7 +3,7 @@
 from operator import itemgetter
 from typing import Any
 
-from telo_jupyter.api.batch.gaps import text_of
+from telo_jupyter.api.batch.inputs.gaps import text_of
 from telo_jupyter.api.evaluation.cases import Cases
 from telo_jupyter.api.inputs import declared_inputs, has_named_inputs
 from telo_jupyter.errors import InvokeError, did_you_mean

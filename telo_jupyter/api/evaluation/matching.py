@@ -7,7 +7,7 @@ from collections import Counter
 from decimal import Decimal
 from typing import Any
 
-from telo_jupyter.api.batch.cells import restored, types_of
+from telo_jupyter.api.batch.resuming.cells import restored, types_of
 from telo_jupyter.errors import InvokeError, counted
 from telo_jupyter.modules.ai.choices.schemas import choices_among
 from telo_jupyter.plugin import Json, compact_json

@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from telo_jupyter.api.batch.gaps import is_missing
+from telo_jupyter.api.batch.inputs.gaps import is_missing
 from telo_jupyter.api.batch.rows import Columns, joined_names
 from telo_jupyter.cli.map.on_disk import Spool
 from telo_jupyter.cli.map.parquet import write_parquet

@@ -2,7 +2,7 @@
 
 from telo_jupyter.modules.hosted import grammar
 from telo_jupyter.modules.local.scoring import can_score, scored_answer
-from telo_jupyter.modules.local.server import Server
+from telo_jupyter.modules.local.serving.server import Server
 from telo_jupyter.modules.local.tool_use import with_tools
 from telo_jupyter.plugin import Json, compact_json
 from telo_jupyter.plugin.calls import Parts

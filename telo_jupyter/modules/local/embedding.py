@@ -8,9 +8,9 @@ from telo_jupyter.errors import InvokeError
 from telo_jupyter.modules.embedding.config import EmbeddingConfig
 from telo_jupyter.modules.embedding.model import MODEL, EmbeddingModel
 from telo_jupyter.modules.local.config import ModelName, Threads
-from telo_jupyter.modules.local.launcher import Launcher
 from telo_jupyter.modules.local.named import DEFAULT_EMBEDDING, EMBEDDING_NAMES, named_model
-from telo_jupyter.modules.local.server import Server
+from telo_jupyter.modules.local.serving.launcher import Launcher
+from telo_jupyter.modules.local.serving.server import Server
 from telo_jupyter.modules.local.sources import file_version
 from telo_jupyter.plugin import Context, Json, Kind
 from telo_jupyter.plugin.calls import Limits

@@ -9,8 +9,8 @@ from typing import Any
 
 from telo_jupyter.modules.ai.choices.schemas import choices_in, notes_on
 from telo_jupyter.modules.hosted import grammar
-from telo_jupyter.modules.local.server import Server
-from telo_jupyter.modules.local.slots import Tokens, shared_length
+from telo_jupyter.modules.local.serving.server import Server
+from telo_jupyter.modules.local.serving.slots import Tokens, shared_length
 from telo_jupyter.plugin import Json
 
 #: Given the start of an answer and some tokens, the probability of each to come next.

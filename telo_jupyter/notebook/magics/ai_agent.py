@@ -12,8 +12,8 @@ The result also has .steps, one for each turn that called tools.
 
 from typing import Any
 
-from telo_jupyter.notebook.magics.ask import ANSWER_OPTIONS, ask, is_agent_or_prompt
 from telo_jupyter.notebook.magics.context import MagicContext
+from telo_jupyter.notebook.magics.shared.ask import ANSWER_OPTIONS, ask, is_agent_or_prompt
 from telo_jupyter.notebook.syntax import Syntax
 
 SYNTAX = Syntax(

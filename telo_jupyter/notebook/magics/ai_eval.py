@@ -35,10 +35,10 @@ from telo_jupyter.errors import did_you_mean
 from telo_jupyter.modules.ai.prompt.inputs import INPUTS
 from telo_jupyter.modules.ai.session import calling_with
 from telo_jupyter.notebook import latest
-from telo_jupyter.notebook.magics.ask import approves_all
 from telo_jupyter.notebook.magics.context import MagicContext, Output, warn
-from telo_jupyter.notebook.magics.named_inputs import named_inputs, typed_inputs
-from telo_jupyter.notebook.magics.tables import (
+from telo_jupyter.notebook.magics.shared.ask import approves_all
+from telo_jupyter.notebook.magics.shared.named_inputs import named_inputs, typed_inputs
+from telo_jupyter.notebook.magics.shared.tables import (
     BATCH_OPTIONS,
     batch_options,
     chat_keywords,

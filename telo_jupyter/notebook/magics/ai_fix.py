@@ -18,10 +18,10 @@ from telo_jupyter.modules.ai.content.values import Content, joined
 from telo_jupyter.modules.ai.reading.code import Block
 from telo_jupyter.modules.ai.result import Result
 from telo_jupyter.notebook.fixing import failures, request
-from telo_jupyter.notebook.magics import ask, new_cell
 from telo_jupyter.notebook.magics.context import MagicContext, warn
-from telo_jupyter.notebook.magics.named_inputs import named_inputs
-from telo_jupyter.notebook.magics.prompts import Template, prompt_text
+from telo_jupyter.notebook.magics.shared import ask, new_cell
+from telo_jupyter.notebook.magics.shared.named_inputs import named_inputs
+from telo_jupyter.notebook.magics.shared.prompts import Template, prompt_text
 from telo_jupyter.notebook.syntax import Syntax, read_line, usage_error
 from telo_jupyter.secrets.masking import REDACTED
 

@@ -24,7 +24,7 @@ from telo_jupyter.modules.ai.content.values import text_part
 from telo_jupyter.modules.ai.image.kinds import ImageModel, ImageResource
 from telo_jupyter.notebook import latest
 from telo_jupyter.notebook.magics.context import MagicContext
-from telo_jupyter.notebook.magics.prompts import Template, option_input, prompt_text
+from telo_jupyter.notebook.magics.shared.prompts import Template, option_input, prompt_text
 from telo_jupyter.notebook.syntax import Line, Syntax, read_line, usage_error, variable_name
 from telo_jupyter.notebook.views.waiting import WaitingView
 from telo_jupyter.plugin import Json

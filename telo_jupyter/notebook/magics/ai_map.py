@@ -31,21 +31,21 @@ from typing import Any
 
 from IPython.display import display
 
-from telo_jupyter.api.batch.prompts import Blank, Prompts
+from telo_jupyter.api.batch.inputs.prompts import Blank, Prompts
+from telo_jupyter.api.batch.inputs.templates import TemplateInputs
 from telo_jupyter.api.batch.results import BatchResults
 from telo_jupyter.api.batch.rows import Rows
 from telo_jupyter.api.batch.runner import Batch
-from telo_jupyter.api.batch.templates import TemplateInputs
 from telo_jupyter.api.inputs import declared_inputs, has_named_inputs
 from telo_jupyter.modules.ai.chat.resource import ChatResource
 from telo_jupyter.modules.ai.prompt.kind import PromptResource
 from telo_jupyter.modules.ai.session import calling_with
 from telo_jupyter.notebook import latest
-from telo_jupyter.notebook.magics.ask import approves_all, dry_run
 from telo_jupyter.notebook.magics.context import MagicContext, Output, warn
-from telo_jupyter.notebook.magics.named_inputs import named_inputs, typed_inputs
-from telo_jupyter.notebook.magics.prompts import INPUT_OF_OPTION, prompt_text
-from telo_jupyter.notebook.magics.tables import (
+from telo_jupyter.notebook.magics.shared.ask import approves_all, dry_run
+from telo_jupyter.notebook.magics.shared.named_inputs import named_inputs, typed_inputs
+from telo_jupyter.notebook.magics.shared.prompts import INPUT_OF_OPTION, prompt_text
+from telo_jupyter.notebook.magics.shared.tables import (
     BATCH_OPTIONS,
     batch_options,
     chat_keywords,

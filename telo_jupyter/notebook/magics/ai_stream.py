@@ -10,8 +10,8 @@ options of %ai_text, and:
 
 from typing import Any
 
-from telo_jupyter.notebook.magics.ask import ANSWER_OPTIONS, ask, is_model_or_text
 from telo_jupyter.notebook.magics.context import MagicContext
+from telo_jupyter.notebook.magics.shared.ask import ANSWER_OPTIONS, ask, is_model_or_text
 from telo_jupyter.notebook.syntax import Syntax
 
 SYNTAX = Syntax("ai_stream", {**ANSWER_OPTIONS, "--encode": "text"}, accepts=is_model_or_text)

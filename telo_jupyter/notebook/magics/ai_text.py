@@ -22,8 +22,8 @@ The result has .text, .usage, .finish_reason, .messages, .value, .code and .to_d
 
 from typing import Any
 
-from telo_jupyter.notebook.magics.ask import ANSWER_OPTIONS, ask, is_model_or_text
 from telo_jupyter.notebook.magics.context import MagicContext
+from telo_jupyter.notebook.magics.shared.ask import ANSWER_OPTIONS, ask, is_model_or_text
 from telo_jupyter.notebook.syntax import Syntax
 
 SYNTAX = Syntax("ai_text", ANSWER_OPTIONS, accepts=is_model_or_text)

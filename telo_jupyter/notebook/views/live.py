@@ -12,10 +12,11 @@ from IPython.core.getipython import get_ipython
 from IPython.display import display
 
 from telo_jupyter.modules.ai.result import Result
-from telo_jupyter.notebook.views import answer, captions, transcript
+from telo_jupyter.notebook.views import answer, captions
 from telo_jupyter.notebook.views.html import markup
-from telo_jupyter.notebook.views.reply import BUSY, LiveAnswer
-from telo_jupyter.notebook.views.trace import LiveTrace, version
+from telo_jupyter.notebook.views.result import transcript
+from telo_jupyter.notebook.views.result.reply import BUSY, LiveAnswer
+from telo_jupyter.notebook.views.result.trace import LiveTrace, version
 from telo_jupyter.plugin import Progress
 from telo_jupyter.runtime.execute.progress import TextProgressBar, View
 

@@ -4,9 +4,9 @@ import base64
 
 from telo_jupyter.errors import counted
 from telo_jupyter.modules.ai.content.pictures import Picture, Pictures
-from telo_jupyter.notebook.views import tool_calls
 from telo_jupyter.notebook.views.html import markup
 from telo_jupyter.notebook.views.html.style import standalone
+from telo_jupyter.notebook.views.result import tool_calls
 
 _NOT_WHOLE = {
     "content-filter": "The provider's content filter refused this.",

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from telo_jupyter.modules.hosted.tools.schemas import plain, typed, usual
-from telo_jupyter.notebook.views import reply, transcript
+from telo_jupyter.notebook.views.result import reply, transcript
 
 TEXT = {"type": "string"}
 WORD = {"type": "string", "pattern": r"^(?!x)\p{L}+$"}

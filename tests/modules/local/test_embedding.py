@@ -10,7 +10,7 @@ import pytest
 from telo_jupyter import InvokeError
 from telo_jupyter.api.handle import resource_of
 from telo_jupyter.calls.cache_store import CacheStore
-from telo_jupyter.modules.local.launcher import Launcher
+from telo_jupyter.modules.local.serving.launcher import Launcher
 from telo_jupyter.runtime.execute import bridge
 from tests.support.llama_server import embedding_server
 

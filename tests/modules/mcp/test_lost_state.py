@@ -5,8 +5,8 @@ import signal
 
 import pytest
 
-from telo_jupyter.notebook.views import tool_calls, transcript
-from telo_jupyter.notebook.views.trace import Trace
+from telo_jupyter.notebook.views.result import tool_calls, transcript
+from telo_jupyter.notebook.views.result.trace import Trace
 from tests.modules.mcp.servers.support import (
     PLAIN,
     ScriptedHttp,

@@ -12,7 +12,7 @@ from telo_jupyter import TeloError
 from telo_jupyter.notebook.extension import MAGICS
 from telo_jupyter.notebook.input_transformers import kept_as_typed
 from telo_jupyter.notebook.magics import ai_agent, ai_text
-from telo_jupyter.notebook.magics.prompts import prompt_text
+from telo_jupyter.notebook.magics.shared.prompts import prompt_text
 from telo_jupyter.notebook.syntax import option_value, read_line
 
 WORDS = [

@@ -9,7 +9,7 @@ import xllamacpp
 from loky import cpu_count
 
 from telo_jupyter.errors import InvokeError
-from telo_jupyter.modules.local.slots import SLOTS
+from telo_jupyter.modules.local.serving.slots import SLOTS
 from telo_jupyter.modules.local.sources import DEFAULT_CONTEXT_SIZE
 from telo_jupyter.modules.local.workers.job import Json, Send, run_job
 

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from telo_jupyter.api.estimate.result import BatchEstimate
+from telo_jupyter.api.batch.estimate.result import BatchEstimate
 from telo_jupyter.notebook.views.html.markup import clean, div, text
 from telo_jupyter.notebook.views.html.style import standalone
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-from telo_jupyter.api.batch.gaps import MISSING, is_missing
+from telo_jupyter.api.batch.inputs.gaps import MISSING, is_missing
 from telo_jupyter.api.batch.results import BANDS, NOT_RUN, BatchResults
 from telo_jupyter.api.batch.rows import Row, Rows
 from telo_jupyter.errors import counted

@@ -8,7 +8,7 @@ from telo_jupyter.notebook.views import captions, live
 from telo_jupyter.notebook.views.batch import blocks, saved
 from telo_jupyter.notebook.views.batch.facts import BatchFacts
 from telo_jupyter.notebook.views.html import markup
-from telo_jupyter.notebook.views.reply import BUSY
+from telo_jupyter.notebook.views.result.reply import BUSY
 from telo_jupyter.plugin import Progress
 from telo_jupyter.runtime.execute.progress import TextProgressBar, View
 

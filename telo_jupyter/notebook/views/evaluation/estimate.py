@@ -1,6 +1,6 @@
 """What an evaluation would use and cost, for `--dry-run`."""
 
-from telo_jupyter.api.estimate.result import BatchEstimate
+from telo_jupyter.api.batch.estimate.result import BatchEstimate
 from telo_jupyter.api.evaluation.report import Evaluation
 from telo_jupyter.notebook.views.batch.estimate import estimate_html, estimate_plain
 from telo_jupyter.notebook.views.html.markup import clean, div, text

@@ -3,7 +3,7 @@
 import re
 from typing import Any, NoReturn
 
-from telo_jupyter.api.batch.gaps import MISSING, fill, is_missing, text_of
+from telo_jupyter.api.batch.inputs.gaps import MISSING, fill, is_missing, text_of
 from telo_jupyter.api.batch.rows import Rows
 from telo_jupyter.errors import InvokeError
 from telo_jupyter.modules.ai.content.files import is_file

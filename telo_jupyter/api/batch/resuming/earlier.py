@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from telo_jupyter.api.batch.cells import plain
 from telo_jupyter.api.batch.results import Outcome
+from telo_jupyter.api.batch.resuming.cells import plain
 from telo_jupyter.api.batch.rows import Rows, joined_names
 from telo_jupyter.api.batch.tasks import COUNTS
 from telo_jupyter.errors import InvokeError

@@ -10,7 +10,7 @@ from telo_jupyter.modules.ai.prompt.inputs import INPUTS
 from telo_jupyter.modules.ai.prompt.kind import PromptResource
 from telo_jupyter.modules.ai.prompt.template import as_input
 from telo_jupyter.notebook.magics.context import MagicContext
-from telo_jupyter.notebook.magics.prompts import Template
+from telo_jupyter.notebook.magics.shared.prompts import Template
 from telo_jupyter.notebook.syntax import Line, option_value, usage_error
 from telo_jupyter.plugin import Json, Resource
 

@@ -7,7 +7,7 @@ vocabularies need far fewer tokens and smaller ones more, so the range is wider 
 import re
 from functools import lru_cache
 
-from telo_jupyter.api.estimate.range import Range
+from telo_jupyter.api.batch.estimate.range import Range
 
 _LATIN_WORD = re.compile("[A-ZÀ-Þ]*[a-zß-ɏḀ-ỿ]+|[A-ZÀ-Þ]+")
 _ACCENTED = re.compile("[À-ɏḀ-ỿ]")

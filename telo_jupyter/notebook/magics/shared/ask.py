@@ -13,11 +13,11 @@ from telo_jupyter.modules.ai.prompt.kind import PromptResource
 from telo_jupyter.modules.ai.result import Result, Step
 from telo_jupyter.modules.ai.session import calling, calling_with
 from telo_jupyter.notebook import latest
-from telo_jupyter.notebook.magics import new_cell
 from telo_jupyter.notebook.magics.context import MagicContext, Output, warn
-from telo_jupyter.notebook.magics.encoded import show_encoded
-from telo_jupyter.notebook.magics.named_inputs import named_inputs
-from telo_jupyter.notebook.magics.prompts import (
+from telo_jupyter.notebook.magics.shared import new_cell
+from telo_jupyter.notebook.magics.shared.encoded import show_encoded
+from telo_jupyter.notebook.magics.shared.named_inputs import named_inputs
+from telo_jupyter.notebook.magics.shared.prompts import (
     INPUT_OF_OPTION,
     Template,
     option_input,

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from telo_jupyter import InvokeError
-from telo_jupyter.modules.local.slots import SLOTS, Slots
+from telo_jupyter.modules.local.serving.slots import SLOTS, Slots
 
 WRITING = {"ignoreEos": True, "grammar": 'root ::= "a"+'}
 

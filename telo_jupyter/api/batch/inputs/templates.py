@@ -4,8 +4,8 @@ import re
 from collections.abc import Collection
 from typing import Any
 
-from telo_jupyter.api.batch.gaps import MISSING, fill, is_missing
-from telo_jupyter.api.batch.prompts import Blank, Prompts
+from telo_jupyter.api.batch.inputs.gaps import MISSING, fill, is_missing
+from telo_jupyter.api.batch.inputs.prompts import Blank, Prompts
 from telo_jupyter.api.batch.rows import Row, Rows
 from telo_jupyter.errors import InvokeError, did_you_mean
 from telo_jupyter.modules.ai.prompt.inputs import CALL_KEYWORDS, INPUTS, Inputs

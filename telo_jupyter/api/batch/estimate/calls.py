@@ -7,10 +7,10 @@ from statistics import fmean
 from typing import cast
 
 from telo_jupyter.api.batch.chat import ChatTask
-from telo_jupyter.api.batch.prompts import Blank
-from telo_jupyter.api.estimate.range import Range
-from telo_jupyter.api.estimate.request import tokens_answered, tokens_sent
-from telo_jupyter.api.estimate.result import BatchEstimate
+from telo_jupyter.api.batch.estimate.range import Range
+from telo_jupyter.api.batch.estimate.request import tokens_answered, tokens_sent
+from telo_jupyter.api.batch.estimate.result import BatchEstimate
+from telo_jupyter.api.batch.inputs.prompts import Blank
 from telo_jupyter.api.prices import pricings_of, unasked_for_keys
 from telo_jupyter.calls.cache import stored_answer
 from telo_jupyter.calls.recording.layer import Recording

@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from telo_jupyter.modules.hosted.client import Client
-from telo_jupyter.modules.local.slots import Tokens
+from telo_jupyter.modules.local.serving.slots import Tokens
 from telo_jupyter.plugin import Json
 
 #: How many of the likeliest tokens llama.cpp lists. Any other takes a second request.

@@ -6,10 +6,11 @@ from collections.abc import Iterator
 
 from telo_jupyter.modules.ai.content.frames import MAX_CELL_CHARACTERS, MAX_COLUMNS
 from telo_jupyter.modules.ai.result import Table, ToolRun
-from telo_jupyter.notebook.views import captions, passages
+from telo_jupyter.notebook.views import captions
 from telo_jupyter.notebook.views.html import foreign, markup, tables
 from telo_jupyter.notebook.views.html.highlight import listing
 from telo_jupyter.notebook.views.html.markdown import opening_words, rendered
+from telo_jupyter.notebook.views.result import passages
 from telo_jupyter.plugin import Json
 
 #: The sign, colour and wording of each state.

@@ -3,8 +3,8 @@
 import base64
 from typing import Any
 
-from telo_jupyter.api.estimate.range import Range
-from telo_jupyter.api.estimate.text import tokens_in
+from telo_jupyter.api.batch.estimate.range import Range
+from telo_jupyter.api.batch.estimate.text import tokens_in
 from telo_jupyter.modules.ai.chat.question import token_limit
 from telo_jupyter.modules.ai.content.pdf import pages_of
 from telo_jupyter.plugin import Json, compact_json

@@ -2,8 +2,8 @@ import pandas as pd
 import pytest
 
 from telo_jupyter import Telo
-from telo_jupyter.api.estimate.range import Range
-from telo_jupyter.api.estimate.request import tokens_answered
+from telo_jupyter.api.batch.estimate.range import Range
+from telo_jupyter.api.batch.estimate.request import tokens_answered
 from tests.support.retriever import retriever
 
 REVIEWS = pd.DataFrame({"review": [f"The film number {n} was a joy to watch." for n in range(20)]})

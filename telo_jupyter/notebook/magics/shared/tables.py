@@ -6,13 +6,13 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
+from telo_jupyter.api.batch.inputs.templates import refuse_a_column_name
 from telo_jupyter.api.batch.options import DEFAULT_CONCURRENCY, BatchOptions
 from telo_jupyter.api.batch.rows import MAX_ROWS, Rows
-from telo_jupyter.api.batch.templates import refuse_a_column_name
-from telo_jupyter.notebook.magics.ask import SHARED_OPTIONS, budget_of, is_chat
 from telo_jupyter.notebook.magics.context import MagicContext
-from telo_jupyter.notebook.magics.named_inputs import typed_inputs
-from telo_jupyter.notebook.magics.prompts import (
+from telo_jupyter.notebook.magics.shared.ask import SHARED_OPTIONS, budget_of, is_chat
+from telo_jupyter.notebook.magics.shared.named_inputs import typed_inputs
+from telo_jupyter.notebook.magics.shared.prompts import (
     INPUT_OF_OPTION,
     Template,
     option_input,

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from textwrap import indent
 
 from telo_jupyter.modules.ai.result import Result, ToolRun
-from telo_jupyter.notebook.views import captions, passages, reply, tool_calls
+from telo_jupyter.notebook.views import captions
 from telo_jupyter.notebook.views.html.markup import clean, counted
+from telo_jupyter.notebook.views.result import passages, reply, tool_calls
 
 _MOST_LINES = 12
 _MOST_CHARACTERS = 1_200

@@ -5,10 +5,10 @@ from array import array
 from collections import deque
 from typing import Any
 
-from telo_jupyter.api.batch.cells import is_unchanged, restored, type_of, types_of
 from telo_jupyter.api.batch.confidence import Remarks
-from telo_jupyter.api.batch.earlier import COLUMNS, EXTRAS_COLUMN, REMARK, Earlier
 from telo_jupyter.api.batch.results import ANSWERED_BY, NOT_RUN, SOURCES, BatchResults, Outcome
+from telo_jupyter.api.batch.resuming.cells import is_unchanged, restored, type_of, types_of
+from telo_jupyter.api.batch.resuming.earlier import COLUMNS, EXTRAS_COLUMN, REMARK, Earlier
 from telo_jupyter.api.batch.rows import Rows
 from telo_jupyter.api.batch.tasks import COUNTS
 from telo_jupyter.errors import InvokeError, counted

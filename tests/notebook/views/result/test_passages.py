@@ -4,7 +4,7 @@ import pytest
 
 from telo_jupyter.modules.ai.result import Result
 from telo_jupyter.notebook.views import answer
-from telo_jupyter.notebook.views.reply import LiveAnswer
+from telo_jupyter.notebook.views.result.reply import LiveAnswer
 from tests.support.retriever import LEAVE, PART_TIME
 
 

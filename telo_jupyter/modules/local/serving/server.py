@@ -16,8 +16,8 @@ from telo_jupyter.modules.hosted.client import Client
 from telo_jupyter.modules.hosted.request import parts_in
 from telo_jupyter.modules.hosted.transport import failures
 from telo_jupyter.modules.hosted.transport.endpoint import Endpoint
-from telo_jupyter.modules.local.reading import Reading
-from telo_jupyter.modules.local.slots import SLOTS, Slots, Tokens
+from telo_jupyter.modules.local.serving.reading import Reading
+from telo_jupyter.modules.local.serving.slots import SLOTS, Slots, Tokens
 from telo_jupyter.modules.local.sources import how_to_replace
 from telo_jupyter.modules.local.worker import receive, start_worker
 from telo_jupyter.modules.openai.chat_request import ChatRequest

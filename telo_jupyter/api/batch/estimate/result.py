@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from telo_jupyter.api.estimate.range import Range
+from telo_jupyter.api.batch.estimate.range import Range
 from telo_jupyter.errors import counted
 
 _NOTHING = Range()

@@ -1,9 +1,10 @@
 """An agent's run: a header, a card for each step, and the answer."""
 
 from telo_jupyter.modules.ai.result import Result, Step, ToolRun
-from telo_jupyter.notebook.views import captions, passages, reply, tool_calls
+from telo_jupyter.notebook.views import captions
 from telo_jupyter.notebook.views.html import markup
 from telo_jupyter.notebook.views.html.markdown import rendered
+from telo_jupyter.notebook.views.result import passages, reply, tool_calls
 
 _MOST_NESTED = 20
 _CALLS_IN_SUMMARY = 3

@@ -6,7 +6,7 @@ import pytest
 
 from telo_jupyter.modules.ai.result import Result, Step, Table, ToolRun
 from telo_jupyter.notebook.views import answer, live
-from telo_jupyter.notebook.views.trace import LiveTrace
+from telo_jupyter.notebook.views.result.trace import LiveTrace
 from telo_jupyter.plugin.calls.cost import Charges, Pricing
 from telo_jupyter.plugin.calls.usage import Usage
 

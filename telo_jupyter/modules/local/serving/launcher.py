@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from telo_jupyter.errors import InvokeError
 from telo_jupyter.modules.local.prepare import prepare, require_extra
-from telo_jupyter.modules.local.server import Server
+from telo_jupyter.modules.local.serving.server import Server
 from telo_jupyter.plugin import Context, Json, Progress
 
 

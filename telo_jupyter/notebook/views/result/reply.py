@@ -3,10 +3,11 @@
 import json
 
 from telo_jupyter.modules.ai.result import Result
-from telo_jupyter.notebook.views import captions, passages, tool_calls
+from telo_jupyter.notebook.views import captions
 from telo_jupyter.notebook.views.html import markup
 from telo_jupyter.notebook.views.html.highlight import listing
 from telo_jupyter.notebook.views.html.markdown import GrowingMarkdown, link, rendered
+from telo_jupyter.notebook.views.result import passages, tool_calls
 
 BUSY = markup.span("pulse", markup.span("blue", "●"))
 

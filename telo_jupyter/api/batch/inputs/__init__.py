@@ -1,0 +1,1 @@
+"""From a row to the inputs of its call."""

@@ -1,0 +1,1 @@
+"""`resume`: taking rows over from the table of an earlier batch."""
