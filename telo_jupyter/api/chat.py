@@ -1,12 +1,12 @@
 """One question to a model, a text kind or an agent."""
 
 from contextlib import aclosing
-from dataclasses import replace
 from functools import partial
 
 from telo_jupyter.api.prices import require_prices
 from telo_jupyter.api.streams import StreamIterator
 from telo_jupyter.errors import InvokeError, TeloError
+from telo_jupyter.modules.ai.chat.conversation import Chat
 from telo_jupyter.modules.ai.chat.inputs import chat_inputs, prompt_reader
 from telo_jupyter.modules.ai.chat.resource import ChatResource, with_error_part
 from telo_jupyter.modules.ai.prompt.kind import PromptResource
@@ -40,13 +40,9 @@ class ChatRun:
     def wait(self, *, streaming: bool) -> Result:
         return bridge.run(partial(self.answer, streaming))
 
-    def preview(self, *, searches: bool = True) -> Json:
-        """A search of the `context` may download a model, build an index and cost money."""
+    def preview(self) -> Json:
         inputs = bridge.run(partial(self._resource.filled, self._inputs))
-        chat = bridge.run(self._resource.chat)
-        chat = chat if searches else replace(chat, retriever=None)
-        request = bridge.run(partial(chat.preview, inputs))
-        return dict(mask_values(request, maskable(self._resource.instance.protected())))
+        return masked_request(bridge.run(self._resource.chat), inputs)
 
     async def answer(self, streaming: bool = False) -> Result:
         with spending(self._budget):
@@ -86,6 +82,11 @@ class ChatStream(StreamIterator):
     @property
     def result(self) -> Result | None:
         return self._run.result
+
+
+def masked_request(chat: Chat, inputs: Json) -> Json:
+    request = bridge.run(partial(chat.preview, inputs))
+    return dict(mask_values(request, maskable(chat.model.protected())))
 
 
 def as_chat_resource(resource: Resource) -> ChatResource:

@@ -5,6 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -13,12 +14,14 @@ from telo_jupyter.api.batch.binary import EmbeddingTask, invoking_task
 from telo_jupyter.api.batch.chat import ChatTask
 from telo_jupyter.api.batch.estimate.calls import estimate_calls, estimate_invocations
 from telo_jupyter.api.batch.estimate.result import BatchEstimate
+from telo_jupyter.api.batch.inputs.prompts import Blank
 from telo_jupyter.api.batch.options import BatchOptions, RowsBefore
 from telo_jupyter.api.batch.results import NOT_RUN, BatchResults, Outcome, Pace
 from telo_jupyter.api.batch.resuming.earlier import EXTRAS_COLUMN
 from telo_jupyter.api.batch.resuming.resume import Originals
 from telo_jupyter.api.batch.rows import Columns, joined_names, read_rows
 from telo_jupyter.api.batch.tasks import COUNTS, Task
+from telo_jupyter.api.chat import masked_request
 from telo_jupyter.api.prices import require_prices
 from telo_jupyter.calls.cache_store import CacheStore
 from telo_jupyter.calls.keys import key_of
@@ -114,6 +117,15 @@ class Batch:
                 if self._options.before is None:
                     self._give_back()
         return asked + BatchEstimate(self.results.done, self.results.reused, self.results.failed)
+
+    def first_request(self) -> tuple[Any, Json] | None:
+        """The first row that a model would be asked about, and what it would be sent."""
+        asked = (each for each in self.plan().items() if not isinstance(each[1], Blank))
+        if not (isinstance(self._task, ChatTask) and (first := next(asked, None))):
+            return None
+        # A search of the `context` may download a model, build an index and cost money.
+        chat = replace(self._task.chat, retriever=None)
+        return self.rows.items[first[0]], masked_request(chat, first[1])
 
     def columns(self) -> tuple[Columns, dict[str, type]]:
         """The batch's own, and the types that are known even of a column of nulls."""

@@ -31,10 +31,7 @@ from typing import Any
 
 from IPython.display import display
 
-from telo_jupyter.api.batch.inputs.prompts import Blank, Prompts
-from telo_jupyter.api.batch.inputs.templates import TemplateInputs
 from telo_jupyter.api.batch.results import BatchResults
-from telo_jupyter.api.batch.rows import Rows
 from telo_jupyter.api.batch.runner import Batch
 from telo_jupyter.api.inputs import declared_inputs, has_named_inputs
 from telo_jupyter.modules.ai.chat.resource import ChatResource
@@ -42,7 +39,7 @@ from telo_jupyter.modules.ai.prompt.kind import PromptResource
 from telo_jupyter.modules.ai.session import calling_with
 from telo_jupyter.notebook import latest
 from telo_jupyter.notebook.magics.context import MagicContext, Output, warn
-from telo_jupyter.notebook.magics.shared.ask import approves_all, dry_run
+from telo_jupyter.notebook.magics.shared.ask import approves_all
 from telo_jupyter.notebook.magics.shared.named_inputs import named_inputs, typed_inputs
 from telo_jupyter.notebook.magics.shared.prompts import INPUT_OF_OPTION, prompt_text
 from telo_jupyter.notebook.magics.shared.tables import (
@@ -59,8 +56,8 @@ from telo_jupyter.notebook.views.batch import saved
 from telo_jupyter.notebook.views.batch.estimate import estimate_html, estimate_plain
 from telo_jupyter.notebook.views.batch.facts import BatchFacts, secrets_in_row
 from telo_jupyter.notebook.views.batch.running import open_view
-from telo_jupyter.plugin import Json, Resource
-from telo_jupyter.runtime.execute import bridge
+from telo_jupyter.notebook.views.request import request_html, request_plain
+from telo_jupyter.plugin import Resource
 from telo_jupyter.runtime.execute.progress import run_with_view
 
 SYNTAX = Syntax(
@@ -89,7 +86,7 @@ def run(text: str, cell: str | None, context: MagicContext) -> Any:
     batch = Batch(runtime, name, rows, inputs, options)
     refuse_column_names(line, batch.rows)
     if "--dry-run" in line.options:
-        return _dry_run(batch, resource, inputs, source)
+        return _dry_run(batch, resource)
     results = batch.results
     fed = declared_inputs(resource).keys() - typed_inputs(line).keys()
     facts = BatchFacts(
@@ -163,25 +160,17 @@ def _bind(into: str, table: Any, results: BatchResults, context: MagicContext) -
     names[into] = table
 
 
-def _dry_run(batch: Batch, resource: Resource, inputs: Json, source: str) -> Output:
-    first = _first_request(resource, batch.rows, inputs, source)
+def _dry_run(batch: Batch, resource: Resource) -> Output:
     # A replay must save the same output as the run that recorded it.
     is_stable = resource.instance.is_recording
     estimate = batch.estimate(counts_stored=not is_stable)
     html, plain = estimate_html(estimate, is_stable), estimate_plain(estimate, is_stable)
-    return Output(f"{html}{first.html}", f"{plain}\n\n{first.plain}")
-
-
-def _first_request(resource: Resource, table: Rows, inputs: Json, source: str) -> Output:
-    prompts = (
-        TemplateInputs(bridge.run(resource.template).inputs, inputs, table)
-        if isinstance(resource, PromptResource)
-        else Prompts(inputs, table)
-    )
-    for row in table.items:
-        if not isinstance(request := prompts.inputs(row), Blank):
-            return dry_run(resource, request, searches=False, secrets=secrets_in_row(row, table))
-    raise usage_error(f"{source} has no row to show.")
+    if first := batch.first_request():
+        row, request = first
+        secrets = secrets_in_row(row, batch.rows)
+        html += request_html(request, secrets)
+        plain += f"\n\n{request_plain(request, secrets)}"
+    return Output(html, plain)
 
 
 def _earlier(line: Line, into: str | None, context: MagicContext) -> Any:

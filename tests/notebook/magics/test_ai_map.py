@@ -84,6 +84,14 @@ def test_a_dry_run_shows_the_first_row(kernel, server):
     assert server.requests == []
 
 
+def test_a_dry_run_takes_what_the_batch_would(kernel):
+    text = kernel.ok("%%ai_map Bot [0, 2] --dry-run\nRow ${{ 8 // row }}").text
+    assert "1 cannot be sent" in text and "Row 4" in text
+    kernel.ok("def double(n: int):\n    return 2 * n")
+    kernel.ok("%%telo\nkind: Python.Function\nmetadata: {name: Double}\nfunction: double")
+    assert kernel.ok("%ai_map Double [1, 2] --dry-run").text.startswith("Rows to ask: 2")
+
+
 def test_a_dry_run_saves_no_secret_of_the_row(kernel):
     key = "sk-proj-" + "a1B2" * 10
     kernel.ok(f"people = [{{'note': 'My key is {key}', 'password': 'hunter2'}}]")

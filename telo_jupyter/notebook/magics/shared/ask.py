@@ -1,7 +1,6 @@
 """One question and its answer: what `%ai_text`, `%ai_stream` and `%ai_agent` share."""
 
 import re
-from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -171,11 +170,9 @@ def _bind(into: str, result: Result | None, after: Any, context: MagicContext) -
     names[into] = result
 
 
-def dry_run(
-    resource: Resource, inputs: Json, *, searches: bool = True, secrets: Sequence[str] = ()
-) -> Output:
-    request = ChatRun(resource, inputs).preview(searches=searches)
-    return Output(request_html(request, secrets), request_plain(request, secrets))
+def dry_run(resource: Resource, inputs: Json) -> Output:
+    request = ChatRun(resource, inputs).preview()
+    return Output(request_html(request), request_plain(request))
 
 
 def approves_all(line: Line) -> bool:
