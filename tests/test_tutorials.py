@@ -53,7 +53,7 @@ def test_a_changed_answer_fails_nbval(folder):
     entries = [json.loads(line) for line in recording.read_text("utf-8").splitlines()]
     entries[0]["reply"]["text"] += " Probably."
     recording.write_text("".join(json.dumps(entry) + "\n" for entry in entries))
-    outcome = replay(folder, "6-testing-and-exporting.ipynb")
+    outcome = replay(folder, "7-testing-and-exporting.ipynb")
     assert outcome.returncode == 1
     assert "Cell outputs differ" in outcome.stdout
     assert "1 failed" in outcome.stdout
