@@ -10,6 +10,7 @@ from pydantic.alias_generators import to_snake
 from telo_jupyter.errors import InvokeError
 from telo_jupyter.modules.ai.chat.model import Model
 from telo_jupyter.modules.ai.content.pdf import with_files_as_text
+from telo_jupyter.modules.ai.sources.passages import without_how_to_cite
 from telo_jupyter.modules.hosted.grammar import may_call
 from telo_jupyter.modules.hosted.options import check_spelling
 from telo_jupyter.modules.hosted.request import media_in
@@ -94,6 +95,8 @@ class LocalModel:
 
     async def _answer(self, request: Json, parts: asyncio.Queue[Json | None]) -> None:
         request = {**request, "options": self._options(request)}
+        if self._named and not self._named.can_cite:
+            request["messages"] = without_how_to_cite(request["messages"])
         call_token = self._named.call_token if self._named else None
         while True:
             server = await self._launcher.running_server()

@@ -21,6 +21,8 @@ class NamedModel:
     )
     #: The token that starts a tool call, for a model whose calls `tool_use` should steer.
     call_token: str | None = None
+    #: Whether it can be asked to cite its passages. One that cannot writes a number for an answer.
+    can_cite: bool = True
     #: For an embedding model, the most tokens of one text unless the user sets that.
     context_size: int | None = None
 
@@ -51,6 +53,7 @@ _MODELS = (
         "dbrx",
         files=("chat_template.jinja", "model.safetensors"),
         call_token="<tool_call>",
+        can_cite=False,
     ),
     NamedModel(
         "HuggingFaceTB/SmolLM3-3B",

@@ -53,6 +53,16 @@ def as_search_result(passages: list[Json], first_number: int) -> str:
     return f"{HOW_TO_CITE}\n\n{listed(passages, first_number)}"
 
 
+def without_how_to_cite(messages: list[Json]) -> list[Json]:
+    def without(message: Json) -> Json:
+        content = message["content"]
+        if message["role"] in ("system", "tool") and HOW_TO_CITE in content:
+            return {**message, "content": content.replace(HOW_TO_CITE, "").strip()}
+        return message
+
+    return [without(message) for message in messages]
+
+
 def new_among(passages: Iterable[Json], known: Iterable[Json] = ()) -> list[Json]:
     """Each once. Two searches give the same passage different scores."""
 
