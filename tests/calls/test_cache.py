@@ -258,11 +258,12 @@ def test_an_outage_stops_the_batch_with_its_rows_kept(declared, server, monkeypa
     assert texts(declared()) == ["kept", *ROWS[1:]]
 
 
-def test_a_cache_of_format_1_is_read(telo, cache, monkeypatch):
-    """The sample is never made again: every later release must find its answers."""
+@pytest.mark.parametrize("sample", ["cache-format-1.sql", "cache-by-0.2.0.sql"])
+def test_a_cache_of_format_1_is_read(telo, cache, monkeypatch, sample):
+    """A sample is never made again: every later release must find its answers."""
     cache.parent.mkdir(parents=True)
     with closing(sqlite3.connect(cache)) as database:
-        database.executescript(Path(__file__).with_name("cache-format-1.sql").read_text())
+        database.executescript(Path(__file__).with_name(sample).read_text())
     monkeypatch.setattr(cache_store, "MAX_DAYS", 10**6)
     monkeypatch.setattr("telo_jupyter.modules.hosted.model.HostedModel.invoke", None)  # No request.
     monkeypatch.setattr("telo_jupyter.modules.hosted.model.HostedModel.stream", None)
