@@ -56,5 +56,7 @@ def test_what_the_source_imports_is_required_with_a_lower_bound():
                 imported.add(node.module.partition(".")[0])
     homes = packages_distributions()
     others = imported - sys.stdlib_module_names - {"telo_jupyter"}
-    assert {normal(homes[name][0]) for name in others} - set(map(normal, REQUIRED)) == set()
+    required = set(map(normal, REQUIRED))
+    # Several distributions may share a name, as OpenTelemetry's do.
+    assert {name for name in others if required.isdisjoint(map(normal, homes[name]))} == set()
     assert [each for each in REQUIRED if ">=" not in each] == []

@@ -154,7 +154,7 @@ def test_a_token_serves_as_the_key_at_the_default_address(telo, monkeypatch, url
     telo.declare(declaration("messages", "M", url))
     telo["M"].invoke(prompt="Hi")
     (request,) = network.requests
-    assert request.path == "https://api.anthropic.com/v1/messages"
+    assert request.url == "https://api.anthropic.com/v1/messages"
     assert request.headers["Authorization"] == "Bearer ambient-token"
     assert "anthropic-version" in request.headers
 

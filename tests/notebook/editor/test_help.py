@@ -38,8 +38,10 @@ def test_the_kinds_page_is_current():
 
 @pytest.mark.parametrize("name", sorted(KINDS.keys() - {"Telo.Library"}))
 def test_each_example_declares_and_each_field_is_described(telo, name):
-    for needed in ["Local.Model", "Python.Tools", "Python.Function"]:
+    for needed in ["Local.Model", "Local.Embedding", "Python.Tools", "Python.Function"]:
         telo.declare(describe(needed, KINDS).example)
+    telo.declare("kind: VectorStoreMemory.Store\nmetadata: {name: MyStore}")
+    telo.declare("kind: AiOpenai.OpenaiImageModel\nmetadata: {name: MyImageModel}\nmodel: m")
     telo.declare("kind: Mcp.StdioClient\nmetadata: {name: MyClient}\ncommand: server")
     about = describe(name, KINDS)
     assert len(telo.declare(about.example)) == 1
