@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import random
 import weakref
 from collections import deque
 from dataclasses import dataclass, field
@@ -70,6 +71,7 @@ class Service:
 
 def run(service, rows, concurrency=32):
     """The errors by row, and the seconds that the batch took."""
+    random.seed(0)  # The waits between attempts are random.
     retries, rate_limits, errors = Retries(), RateLimits(), {}
 
     class SimulatedCall(Call):
