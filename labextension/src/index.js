@@ -22,7 +22,7 @@ function modeOf(text) {
   if (/^\s*%%telo(\s|$)/.test(text)) {
     return MANIFEST;
   }
-  return /^\s*%%ai_(text|stream|agent|map|fix)(\s|$)/.test(text) ? PROMPT : PYTHON;
+  return /^\s*%%ai_(text|stream|agent|map|eval|fix|image)(\s|$)/.test(text) ? PROMPT : PYTHON;
 }
 
 function followFirstLine(text) {

@@ -1,11 +1,11 @@
 // What to mark in each sort of cell, as `[from, to, style]`. No two spans overlap.
 
 const LINE_MAGIC =
-  /^([ \t]*(?:(?:[\w., ]|\[[^\]\n]*\])+=[ \t]*)?)(%(?:ai_(?:text|stream|agent|map|fix)|telo)\b.*)/gm;
+  /^([ \t]*(?:(?:[\w., ]|\[[^\]\n]*\])+=[ \t]*)?)(%(?:ai_(?:text|stream|agent|map|eval|fix|image)|telo)\b.*)/gm;
 const STRING_OR_BRACE = /"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|\\.|[{}]/g;
 const WORD = /(?:\$\{\{.*?\}\}|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|\([^)]*\)|\[[^\]]*\]|\S)+/g;
-const OPTION = /^(--[A-Za-z][\w-]*|-o)(=|$)/;
-const FLAGS = ['--raw', '--dry-run', '--code', '--fresh', '--confidence'];
+const OPTION = /^(--[A-Za-z][\w-]*|-[io])(=|$)/;
+const FLAGS = ['--code', '--confidence', '--dry-run', '--fresh', '--join', '--raw'];
 const CONSTANT = /^(true|false|null|~|[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?)$/i;
 const SCALARS = ['Literal', 'QuotedLiteral', 'BlockLiteralContent'];
 
@@ -68,7 +68,7 @@ export function* pythonSpans(text, tree) {
 function* magicLine(text, from, to) {
   const [magic, ...words] = text.slice(from, to).matchAll(WORD);
   const span = (word, style) => [from + word.index, from + word.index + word[0].length, style];
-  const wanted = magic[0].endsWith('ai_map') ? ['name', 'prose'] : ['name'];
+  const wanted = /ai_(map|eval)$/.test(magic[0]) ? ['name', 'prose'] : ['name'];
   let [done, raw, isValue] = [span(magic)[1], false, false];
   yield span(magic, 'magic');
   for (const word of words) {
