@@ -8,7 +8,6 @@ import calendar
 import re
 from argparse import Namespace
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import distribution
 
 import pandas as pd
@@ -17,7 +16,6 @@ from flight_questions import questions, tuning_questions
 from telo_jupyter import Telo, TeloError
 
 SETS = {"flights": questions, "flights-tuning": tuning_questions}
-_AT_ONCE = 4
 AGENT = """
 kind: Ai.Agent
 metadata: {name: Analyst}
@@ -37,9 +35,8 @@ def run(telo: Telo, name: str, arguments: Namespace) -> Iterator[tuple[bool, str
     flights, airlines = (pd.read_csv(folder / file) for file in ("flights.csv.zip", "airlines.csv"))
     telo.runtime.namespace.update(flights=flights, airlines=airlines)
     telo.declare(AGENT)
-    with ThreadPoolExecutor(_AT_ONCE) as pool:
-        chosen = SETS[name](flights, airlines)[: arguments.limit]
-        yield from pool.map(lambda pair: _ask(telo, *pair), chosen)
+    for question, expected in SETS[name](flights, airlines)[: arguments.limit]:
+        yield _ask(telo, question, expected)
 
 
 def _ask(telo: Telo, question: str, expected: str | float) -> tuple[bool, str]:
