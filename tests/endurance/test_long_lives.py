@@ -21,9 +21,17 @@ from tests.support.kernel import Kernel
 
 ADD = '%ai_agent Agent call add {"a": 40, "b": 2}'
 MEMORY = """
+async def drop_cancelled_timers():
+    # asyncio keeps cancelled timers, each with its call's context, until it has over a hundred.
+    for _ in range(200):
+        asyncio.get_running_loop().call_later(3600, print).cancel()
+    await asyncio.sleep(0)
+
 def memory():
     from telo_jupyter.calls.limits.pace import Pace
+    from telo_jupyter.runtime.execute import bridge
 
+    bridge.run(drop_cancelled_timers)
     # A pace keeps the last minute's requests on purpose.
     for pace in [each for each in gc.get_objects() if type(each) is Pace]:
         pace._sent.clear()
