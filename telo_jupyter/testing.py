@@ -19,8 +19,8 @@ from telo_jupyter.calls.prices import Prices
 from telo_jupyter.errors import TeloError
 from telo_jupyter.modules.ai import shapes
 from telo_jupyter.modules.ai.chat.call import ChatCall
-from telo_jupyter.modules.ai.chat.parts import reply_of
 from telo_jupyter.modules.ai.chat.question import copy_of
+from telo_jupyter.modules.ai.parts import reply_of
 from telo_jupyter.modules.ai.tools.provider import ToolController
 from telo_jupyter.plugin import Controller, Instance, Json
 from telo_jupyter.plugin.calls import Parts

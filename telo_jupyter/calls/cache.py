@@ -5,8 +5,8 @@ from contextlib import aclosing, suppress
 
 from telo_jupyter.calls.cache_store import CacheStore
 from telo_jupyter.calls.keys import key_of
+from telo_jupyter.calls.limits.waiting import wait
 from telo_jupyter.calls.rows import BatchRow, current_row
-from telo_jupyter.calls.waiting import wait
 from telo_jupyter.plugin import Json
 from telo_jupyter.plugin.calls import Call, Parts
 

@@ -8,8 +8,8 @@ from contextlib import aclosing
 from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
+from telo_jupyter.calls.limits.waiting import MAX_WAIT_SECONDS, now, retry_after, wait
 from telo_jupyter.calls.rows import BatchState, current_row
-from telo_jupyter.calls.waiting import MAX_WAIT_SECONDS, now, retry_after, wait
 from telo_jupyter.errors import ERR_RATE_LIMITED, TeloError, TransientError
 from telo_jupyter.plugin import Instance, Json
 from telo_jupyter.plugin.calls import LONGEST_WAIT_WITH_A_FALLBACK, Call, Parts

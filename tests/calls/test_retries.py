@@ -7,7 +7,7 @@ from email.utils import formatdate
 import aiohttp
 import pytest
 
-from telo_jupyter.calls import waiting
+from telo_jupyter.calls.limits import waiting
 from telo_jupyter.errors import InvokeError
 from telo_jupyter.modules.hosted.transport.rate_limits import retry_after
 from telo_jupyter.plugin import Progress

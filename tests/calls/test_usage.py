@@ -4,7 +4,7 @@ import threading
 import pytest
 
 from telo_jupyter import InvokeError
-from telo_jupyter.calls import waiting
+from telo_jupyter.calls.limits import waiting
 from telo_jupyter.notebook.views import answer
 from telo_jupyter.notebook.views.usage import usage_table
 from telo_jupyter.plugin.calls.cost import Charges, Pricing

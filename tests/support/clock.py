@@ -3,8 +3,8 @@
 import asyncio
 import selectors
 
-from telo_jupyter.calls import retries, waiting
-from telo_jupyter.calls.limits import layer
+from telo_jupyter.calls import retries
+from telo_jupyter.calls.limits import layer, waiting
 
 
 def skip_waits(monkeypatch):

@@ -25,8 +25,8 @@ from telo_jupyter.errors import InvokeError, TeloError
 from telo_jupyter.modules.ai import shapes
 from telo_jupyter.modules.ai.chat.inputs import chat_inputs, prompt_reader
 from telo_jupyter.modules.ai.chat.model import Model
-from telo_jupyter.modules.ai.chat.parts import EXTRAS, parts_of
 from telo_jupyter.modules.ai.chat.resource import ChatResource, drain
+from telo_jupyter.modules.ai.parts import EXTRAS, parts_of
 from telo_jupyter.modules.ai.prompt.kind import PromptResource
 from telo_jupyter.modules.ai.result import Result
 from telo_jupyter.plugin import Json, compact_json

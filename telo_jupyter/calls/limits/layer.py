@@ -6,8 +6,8 @@ from contextlib import aclosing
 from weakref import WeakKeyDictionary
 
 from telo_jupyter.calls.limits.pace import MARGIN, Pace, Sent
+from telo_jupyter.calls.limits.waiting import MAX_WAIT_SECONDS, now, retry_after, wait
 from telo_jupyter.calls.rows import current_row
-from telo_jupyter.calls.waiting import MAX_WAIT_SECONDS, now, retry_after, wait
 from telo_jupyter.errors import ERR_RATE_LIMITED, TeloError
 from telo_jupyter.plugin import Instance, compact_json
 from telo_jupyter.plugin.calls import Call, Limits, Parts, Quota

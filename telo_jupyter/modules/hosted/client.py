@@ -10,8 +10,8 @@ from dataclasses import replace
 from functools import partial
 
 from telo_jupyter.errors import REQUEST_WAS_SENT
-from telo_jupyter.modules.ai.chat.as_meant import as_meant, keep_after_a_stop
-from telo_jupyter.modules.ai.chat.parts import reply_of
+from telo_jupyter.modules.ai.parts import reply_of
+from telo_jupyter.modules.ai.reading.normalising import keep_after_a_stop, normalised
 from telo_jupyter.modules.hosted.grammar import calls_or_typed_answer
 from telo_jupyter.modules.hosted.rates import has_ordinary_rates
 from telo_jupyter.modules.hosted.request import Request, answer_digest
@@ -72,7 +72,7 @@ class Client(Service):
             reader = request.reader()
             parts = read_parts(body, reader, self.endpoint.timeout)
             # Already here, since unwrapping and the tag of state depend on what is left as text.
-            parts = as_meant(parts, {"tools": request.tools, "options": request.options()})
+            parts = normalised(parts, {"tools": request.tools, "options": request.options()})
             try:
                 async with aclosing(_unwrapping(parts) if request.is_wrapped else parts) as parts:
                     async for part in parts:

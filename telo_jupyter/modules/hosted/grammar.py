@@ -6,7 +6,7 @@ from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 
 from telo_jupyter.modules.ai.chat.answer_type import AnswerType
-from telo_jupyter.modules.ai.chat.as_meant import keep_after_a_stop
+from telo_jupyter.modules.ai.reading.normalising import keep_after_a_stop
 from telo_jupyter.modules.hosted.request import schema_rule, text_in
 from telo_jupyter.plugin import Json, compact_json
 from telo_jupyter.plugin.calls import Parts, current_call

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from telo_jupyter.modules.ai.chat.parts import reply_of
+from telo_jupyter.modules.ai.parts import reply_of
 from telo_jupyter.modules.hosted.response.reader import Reader, finish_part, usage_of
 from telo_jupyter.modules.hosted.tolerant import as_count, as_map, as_maps, as_text, fix_surrogates
 from telo_jupyter.modules.hosted.tools.calls import ToolNames

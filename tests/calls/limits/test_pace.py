@@ -11,9 +11,9 @@ import pytest
 
 from telo_jupyter.calls.limits.layer import RateLimits
 from telo_jupyter.calls.limits.pace import Pace
+from telo_jupyter.calls.limits.waiting import now
 from telo_jupyter.calls.retries import OUTAGE_SECONDS, Retries
 from telo_jupyter.calls.rows import BatchRow, BatchState, current_row
-from telo_jupyter.calls.waiting import now
 from telo_jupyter.errors import InvokeError, TeloError, TransientError
 from telo_jupyter.plugin.calls import Call, Limits, Quota
 from tests.support.clock import SimulatedLoop

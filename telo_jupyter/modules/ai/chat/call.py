@@ -8,8 +8,8 @@ from itertools import accumulate, pairwise
 
 from telo_jupyter.errors import InvokeError
 from telo_jupyter.modules.ai import shapes
-from telo_jupyter.modules.ai.chat.parts import DELTA_MEMBERS, parts_of, reply_of
 from telo_jupyter.modules.ai.chat.provider import provider_parts
+from telo_jupyter.modules.ai.parts import DELTA_MEMBERS, parts_of, reply_of
 from telo_jupyter.modules.ai.reading.thinking import split_unopened
 from telo_jupyter.modules.ai.spans import describe_chat
 from telo_jupyter.plugin import Instance, Json

@@ -11,10 +11,10 @@ from telo_jupyter.modules.ai import shapes
 from telo_jupyter.modules.ai.chat.answer_type import MAX_CORRECTIONS, AnswerType
 from telo_jupyter.modules.ai.chat.call import ChatCall
 from telo_jupyter.modules.ai.chat.confidence import require_a_choice, take_confidence
-from telo_jupyter.modules.ai.chat.parts import error_of
 from telo_jupyter.modules.ai.chat.question import Question
 from telo_jupyter.modules.ai.chat.retrieval import Retriever
 from telo_jupyter.modules.ai.chat.turn import Turn
+from telo_jupyter.modules.ai.parts import error_of
 from telo_jupyter.modules.ai.result import Result, Step, ToolRun
 from telo_jupyter.modules.ai.session import calling
 from telo_jupyter.modules.ai.sources.passages import as_search_result, listed, new_among

@@ -6,8 +6,8 @@ from functools import partial
 from telo_jupyter.modules.ai import shapes
 from telo_jupyter.modules.ai.chat.call import ChatCall
 from telo_jupyter.modules.ai.chat.conversation import Chat
-from telo_jupyter.modules.ai.chat.parts import reply_of
 from telo_jupyter.modules.ai.chat.resource import ChatResource
+from telo_jupyter.modules.ai.parts import reply_of
 from telo_jupyter.modules.ai.result import Result
 from telo_jupyter.plugin import Controller, Json, Kind, compact_json
 from telo_jupyter.plugin.calls import Parts, model_name

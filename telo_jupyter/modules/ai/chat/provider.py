@@ -7,10 +7,10 @@ from contextlib import aclosing
 
 from telo_jupyter.errors import InvokeError, TeloError
 from telo_jupyter.modules.ai import shapes
-from telo_jupyter.modules.ai.chat.as_meant import as_meant
 from telo_jupyter.modules.ai.chat.confidence import with_scores
-from telo_jupyter.modules.ai.chat.parts import DELTA_MEMBERS, parts_of
 from telo_jupyter.modules.ai.content.pdf import has_files
+from telo_jupyter.modules.ai.parts import DELTA_MEMBERS, parts_of
+from telo_jupyter.modules.ai.reading.normalising import normalised
 from telo_jupyter.plugin import Controller, Instance, Json
 from telo_jupyter.plugin.calls import current_call
 from telo_jupyter.plugin.secrets import DeltaMask, is_distinctive, mask_values, maskable, tokens_in
@@ -41,7 +41,7 @@ async def provider_parts(
         kind = part["type"]
         return [{"type": kind, "delta": each} for each in masks[kind].feed(part["delta"], secrets)]
 
-    parts = as_meant(source(provider, request), request)
+    parts = normalised(source(provider, request), request)
     if request.get("confidence") and "schema" in request:
         layers = (request.get("options"), (await provider.settings()).get("options"))
         are_wanted = any(isinstance(each, dict) and each.get("logprobs") for each in layers)

@@ -4,7 +4,7 @@ import asyncio
 import time
 
 from telo_jupyter.modules.ai.chat.call import ChatCall
-from telo_jupyter.modules.ai.chat.parts import DELTA_MEMBERS
+from telo_jupyter.modules.ai.parts import DELTA_MEMBERS
 from telo_jupyter.modules.ai.reading.thinking import split_unopened
 from telo_jupyter.modules.ai.result import Result, Step, ToolRun
 from telo_jupyter.modules.ai.sources.citations import without_citations

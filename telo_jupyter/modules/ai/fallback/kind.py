@@ -7,8 +7,8 @@ from pydantic import Field
 
 from telo_jupyter.modules.ai.chat.call import ChatCall
 from telo_jupyter.modules.ai.chat.model import MODEL, Model
-from telo_jupyter.modules.ai.chat.parts import reply_of
 from telo_jupyter.modules.ai.fallback.relay import Member, Relay
+from telo_jupyter.modules.ai.parts import reply_of
 from telo_jupyter.plugin import Config, Context, Json, Kind, RefersTo, compact_json
 from telo_jupyter.plugin.calls import Parts, identifying
 

@@ -5,14 +5,14 @@ from contextlib import aclosing
 from dataclasses import dataclass, field
 
 from telo_jupyter.errors import TeloError
-from telo_jupyter.modules.ai.chat.as_meant import keep_after_a_stop
 from telo_jupyter.modules.ai.chat.call import ChatCall
 from telo_jupyter.modules.ai.chat.confidence import confidences, no_confidence
 from telo_jupyter.modules.ai.chat.model import Model
-from telo_jupyter.modules.ai.chat.parts import error_of, reply_of
 from telo_jupyter.modules.ai.chat.question import copy_of
 from telo_jupyter.modules.ai.choices.schemas import choices_among
 from telo_jupyter.modules.ai.fallback.failures import Health, another_could_mend, fault_in
+from telo_jupyter.modules.ai.parts import error_of, reply_of
+from telo_jupyter.modules.ai.reading.normalising import keep_after_a_stop
 from telo_jupyter.modules.ai.reading.thinking import split_unopened
 from telo_jupyter.plugin import Json
 from telo_jupyter.plugin.calls import Parts, current_call

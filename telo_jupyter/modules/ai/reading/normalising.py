@@ -4,14 +4,16 @@ import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 
-from telo_jupyter.modules.ai.chat.parts import DELTA_MEMBERS, parts_of, reply_of
+from telo_jupyter.modules.ai.parts import DELTA_MEMBERS, parts_of, reply_of
 from telo_jupyter.modules.ai.reading.thinking import ThinkTags
 from telo_jupyter.modules.ai.reading.written_calls import WrittenCalls
 from telo_jupyter.plugin import Json
 from telo_jupyter.plugin.calls import current_call
 
 
-async def as_meant(parts: AsyncGenerator[Json, None], request: Json) -> AsyncGenerator[Json, None]:
+async def normalised(
+    parts: AsyncGenerator[Json, None], request: Json
+) -> AsyncGenerator[Json, None]:
     """Parts that have been through this once pass unchanged."""
     reader = _Reader(request)
     try:

@@ -7,9 +7,9 @@ import pytest
 
 from telo_jupyter.api.chat import ChatRun
 from telo_jupyter.api.handle import resource_of
-from telo_jupyter.modules.ai.chat.as_meant import as_meant
-from telo_jupyter.modules.ai.chat.parts import reply_of
 from telo_jupyter.modules.ai.chat.provider import _masked
+from telo_jupyter.modules.ai.parts import reply_of
+from telo_jupyter.modules.ai.reading.normalising import normalised
 from telo_jupyter.notebook.views import answer
 from telo_jupyter.runtime.execute import bridge
 from tests.support.chat_server import chunk
@@ -32,7 +32,7 @@ def read(text, finish="stop", **request):
         yield {"type": "finish", "finishReason": finish}
 
     async def reply(size):
-        whole = reply_of([part async for part in as_meant(parts(size), request)])
+        whole = reply_of([part async for part in normalised(parts(size), request)])
         return whole | {"text": whole["text"].rstrip()}
 
     first, *others = (asyncio.run(reply(size)) for size in (len(text), 1, 3, 7))
