@@ -30,8 +30,11 @@ class _Health:
     """How one resource's service has been doing in one batch."""
 
     answers: int = 0
-    #: Since the last answer: the calls that failed, how often, and when the first did.
-    failed_calls: set[Call] = field(default_factory=set)
+    #: The calls that have not ended yet.
+    open_calls: set[Call] = field(default_factory=set)
+    #: When each call first failed, until a request that was sent after that is answered.
+    failed_calls: dict[Call, float] = field(default_factory=dict)
+    #: Since the last answer: how often calls have failed, and for how long.
     failures: int = 0
     failing_since: float = 0.0
     probes: int = 0
@@ -43,15 +46,18 @@ class _Health:
     def is_paused(self) -> bool:
         return self.failures >= _FAILURES_BEFORE_PAUSE
 
-    def answered(self) -> None:
+    def answered(self, sent_at: float) -> None:
+        """Answers to earlier requests go on arriving after an outage has begun."""
         self.answers += 1
-        self.failed_calls.clear()
+        if self.failed_calls:
+            self.failed_calls = {call: at for call, at in self.failed_calls.items() if at > sent_at}
+            self.failing_since = now()
         self.failures = self.probes = 0
 
     def failed(self, call: Call, error: TeloError) -> None:
         if not self.failed_calls:
             self.failing_since = now()
-        self.failed_calls.add(call)
+        self.failed_calls.setdefault(call, now())
         if error.code != ERR_RATE_LIMITED:
             self.failures += 1
             self.reason = _reason(error)
@@ -66,6 +72,13 @@ class _Health:
         is_gone = error.code == "ERR_NETWORK_UNREACHABLE"
         return is_gone or len(self.failed_calls) >= _FAILURES_BEFORE_PAUSE
 
+    async def hear_the_others(self, call: Call, error: TeloError) -> None:
+        """Wait while the other rows may yet show whose fault this failure is."""
+        while self.answers and call in self.failed_calls and not self.is_to_blame(error):
+            if self.open_calls <= self.failed_calls.keys():
+                return
+            await wait(call, FIRST_BACKOFF_SECONDS, self.reason)
+
 
 class Retries:
     def __init__(self) -> None:
@@ -76,19 +89,24 @@ class Retries:
         if (row := current_row.get()) and not call.has_fallback:
             health = self._health.setdefault(row.batch, defaultdict(_Health))[call.instance]
         attempts = _Attempts(call, health)
-        while True:
-            async with aclosing(send()) as parts:
-                try:
-                    first = await attempts.first_part(parts)
-                except TeloError as caught:
-                    error = caught
-                else:
-                    # An answer that has begun is never started again.
-                    yield first
-                    async for part in parts:
-                        yield part
-                    return
-            await attempts.wait_or_give_up(error)
+        open_calls = health.open_calls if health else set()
+        open_calls.add(call)
+        try:
+            while True:
+                async with aclosing(send()) as parts:
+                    try:
+                        first = await attempts.first_part(parts)
+                    except TeloError as caught:
+                        error = caught
+                    else:
+                        # An answer that has begun is never started again.
+                        yield first
+                        async for part in parts:
+                            yield part
+                        return
+                await attempts.wait_or_give_up(error)
+        finally:
+            open_calls.discard(call)
 
 
 class _Attempts:
@@ -100,7 +118,6 @@ class _Attempts:
         self._count = 0
         #: Failures that the service's state does not explain.
         self._own_failures = 0
-        self._answers_at_last_failure: int | None = None
 
     async def first_part(self, parts: Parts) -> Json:
         health = self._health
@@ -126,11 +143,12 @@ class _Attempts:
         if health is None:
             self._own_failures += 1
         else:
-            others_got_through = self._answers_at_last_failure not in (None, health.answers)
-            self._answers_at_last_failure = health.answers
+            others_got_through = self._count > 1 and self._call not in health.failed_calls
             health.failed(self._call, error)
             if now() - health.failing_since > OUTAGE_SECONDS:
                 raise self._given_up(error, is_outage=True)
+            if self._own_failures >= most and not others_got_through:
+                await health.hear_the_others(self._call, error)
             is_the_services = health.is_to_blame(error)
             if others_got_through or not is_the_services:
                 self._own_failures += 1
@@ -143,8 +161,9 @@ class _Attempts:
             await wait(self._call, _delay(error, self._count), _reason(error))
 
     async def _watched(self, parts: Parts, health: _Health) -> Json:
+        sent_at = now()
         first = await anext(parts)
-        health.answered()
+        health.answered(sent_at)
         return first
 
     def _may_pass(self, error: TeloError) -> bool:

@@ -32,6 +32,8 @@ class Service:
     fails: object = lambda row, seconds: None
     refused: int = 0
     distance: float = 0.002
+    #: Gives the seconds that an answer takes.
+    takes: object = lambda: 0.05
 
     def __post_init__(self):
         self.times, self.level, self.filled_at = deque(), self.allowed, 1000
@@ -65,13 +67,13 @@ class Service:
         if self.says == "headers":
             reset = self.period - (now() - 0.3) % self.period
             call.quotas = [Quota("requests", self.allowed - len(self.times), reset)]
-        await asyncio.sleep(0.05)
+        await asyncio.sleep(self.takes())
         yield {"usage": {"totalTokens": 100}}
 
 
-def run(service, rows, concurrency=32):
+def run(service, rows, concurrency=32, seed=0):
     """The errors by row, and the seconds that the batch took."""
-    random.seed(0)  # The waits between attempts are random.
+    random.seed(seed)  # The waits between attempts are random.
     retries, rate_limits, errors = Retries(), RateLimits(), {}
 
     class SimulatedCall(Call):
@@ -160,9 +162,17 @@ def test_a_bad_minute_is_waited_out_with_few_requests(concurrency, retries):
     assert (errors, service.refused < 30, seconds < 80) == ({}, True, True)
 
 
-def test_a_run_of_500s_in_mid_batch_is_an_outage_too():
-    service = Service(fails=lambda row, seconds: 0.3 < seconds < 60 and 500)
-    assert run(service, 200, 8)[0] == {}
+@pytest.mark.parametrize("status", [500, 503])
+@pytest.mark.parametrize("latency", [0.05, 10])
+@pytest.mark.parametrize(("concurrency", "retries"), [(3, 2), (8, 0), (8, 2)])
+def test_no_row_is_lost_as_an_outage_begins_in_mid_batch(concurrency, retries, latency, status):
+    for seed in range(25):
+        service = Service(
+            limits=Limits(retries),
+            takes=lambda: latency * random.uniform(0.2, 1),
+            fails=lambda row, seconds: 0 < seconds - 0.2 - latency < 60 and status,
+        )
+        assert (run(service, 60, concurrency, seed)[0], service.refused > 3) == ({}, True), seed
 
 
 def test_an_outage_that_lasts_ends_the_wait():
@@ -171,10 +181,13 @@ def test_an_outage_that_lasts_ends_the_wait():
     assert OUTAGE_SECONDS < seconds < OUTAGE_SECONDS + 20
 
 
+@pytest.mark.parametrize("latency", [0.05, 10])
 @pytest.mark.parametrize(("status", "concurrency"), [(500, 1), (500, 8), (503, 8)])
-def test_a_row_that_the_service_always_fails_on_fails_alone(status, concurrency):
-    errors, _ = run(Service(fails=lambda row, seconds: row == 20 and status), 2000, concurrency)
+def test_a_row_that_the_service_always_fails_on_fails_alone(status, concurrency, latency):
+    service = Service(takes=lambda: latency, fails=lambda row, seconds: row == 20 and status)
+    errors, _ = run(service, 2000, concurrency)
     assert [(row, error.is_outage) for row, error in errors.items()] == [(20, False)]
+    assert status == 503 or service.refused == 3
 
 
 @pytest.mark.parametrize("says", ["exactly", "nothing"])
