@@ -25,8 +25,8 @@ from telo_jupyter.modules.ai.session import Session, calling_with
 from telo_jupyter.plugin import Controller
 from telo_jupyter.plugin.calls.budget import Budget
 from telo_jupyter.runtime.execute import bridge
-from telo_jupyter.runtime.execute.interrupts import Interruptible
 from telo_jupyter.runtime.execute.runtime import Declared, Report, Runtime
+from telo_jupyter.runtime.execute.threads.interrupts import Interruptible
 
 if TYPE_CHECKING:
     from telo_jupyter.api.evaluation.report import Evaluation

@@ -22,7 +22,7 @@ from telo_jupyter.modules.ai.tools.provider import ToolController, ToolProvider
 from telo_jupyter.plugin import Controller, Json, Resource, Stream
 from telo_jupyter.plugin.calls.budget import Budget
 from telo_jupyter.runtime.execute import bridge
-from telo_jupyter.runtime.execute.interrupts import Interruptible
+from telo_jupyter.runtime.execute.threads.interrupts import Interruptible
 
 if TYPE_CHECKING:
     from telo_jupyter.api.pickling import Application

@@ -13,8 +13,8 @@ from telo_jupyter.notebook.ast_transformers import CaptureEnclosingVariables, Sh
 from telo_jupyter.notebook.editor.completion.matcher import matcher_for
 from telo_jupyter.notebook.fixing import failures
 from telo_jupyter.notebook.input_transformers import kept_as_typed
-from telo_jupyter.runtime.execute import progress
-from telo_jupyter.runtime.execute.interrupts import Interruptible, watch_an_async_cell
+from telo_jupyter.runtime.execute.threads import progress
+from telo_jupyter.runtime.execute.threads.interrupts import Interruptible, watch_an_async_cell
 
 #: Each is a file in magics/, which is imported when the magic is first used.
 MAGICS = ("telo", "ai_text", "ai_stream", "ai_agent", "ai_map", "ai_eval", "ai_fix", "ai_image")

@@ -85,7 +85,8 @@ def nested(prompt: str) -> str:
 def holdings():
     from ipywidgets import Widget
     from telo_jupyter.notebook.views import live
-    from telo_jupyter.runtime.execute import bridge, user_threads
+    from telo_jupyter.runtime.execute import bridge
+    from telo_jupyter.runtime.execute.threads import loop, user_threads
 
     # The loop of async tools starts with the first of them, and stays.
     bridge.run(lambda: user_threads.run_async(lambda: asyncio.sleep(0)))
@@ -99,7 +100,7 @@ def holdings():
         "descriptors": process.num_fds(),
         "children": len(process.children(recursive=True)),
         "widgets": len(Widget.widgets if widgets is None else widgets),
-        "tasks": len(asyncio.all_tasks(bridge._the_loop())),
+        "tasks": len(asyncio.all_tasks(loop.background_loop())),
         "tools": len(busy),
         "stdout is restored": sys.stdout is real_stdout,
     }

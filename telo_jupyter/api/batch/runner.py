@@ -36,8 +36,8 @@ from telo_jupyter.plugin.system.folders import is_cache_on
 from telo_jupyter.plugin.system.tasks import run_together
 from telo_jupyter.runtime.execute import bridge
 from telo_jupyter.runtime.execute.controllers import as_telo_error
-from telo_jupyter.runtime.execute.interrupts import Interruptible
 from telo_jupyter.runtime.execute.runtime import Runtime
+from telo_jupyter.runtime.execute.threads.interrupts import Interruptible
 
 _ROWS_OWN = {"ERR_CONTEXT_LENGTH", "ERR_SCHEMA_MISMATCH", "ERR_AGENT_MAX_STEPS"}
 _ROWS_OWN |= {"ERR_TRUNCATED", "ERR_CONTENT_FILTER", "ERR_NO_ANSWER", "ERR_MISSING_VALUE"}

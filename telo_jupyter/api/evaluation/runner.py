@@ -23,8 +23,8 @@ from telo_jupyter.modules.ai.chat.model import Model
 from telo_jupyter.modules.ai.chat.resource import ChatResource
 from telo_jupyter.plugin import Json, Resource
 from telo_jupyter.runtime.execute import bridge
-from telo_jupyter.runtime.execute.interrupts import Interruptible
 from telo_jupyter.runtime.execute.runtime import Runtime
+from telo_jupyter.runtime.execute.threads.interrupts import Interruptible
 
 #: One text with commas between the names, or a list of names or handles.
 Names = str | Handle | Sequence[str | Handle]

@@ -22,8 +22,8 @@ from telo_jupyter.errors import TeloError
 from telo_jupyter.modules.ai.session import calling_with
 from telo_jupyter.plugin.calls.budget import Budget
 from telo_jupyter.plugin.system.folders import is_cache_on
-from telo_jupyter.runtime.execute.progress import run_with_view
 from telo_jupyter.runtime.execute.runtime import Runtime
+from telo_jupyter.runtime.execute.threads.progress import run_with_view
 
 _NO_PYTHON = (
     "Here the notebook's Python cells do not run. Put the code in a file, and name it as in "

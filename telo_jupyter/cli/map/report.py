@@ -7,7 +7,7 @@ from telo_jupyter.api.batch.results import NOT_RUN, BatchResults
 from telo_jupyter.errors import counted
 from telo_jupyter.plugin import Progress
 from telo_jupyter.plugin.calls.cost import Estimate
-from telo_jupyter.runtime.execute.progress import TextProgressBar
+from telo_jupyter.runtime.execute.threads.progress import TextProgressBar
 
 
 class Report(TextProgressBar):

@@ -51,7 +51,7 @@ from telo_jupyter.notebook.syntax import Line, Syntax, read_line, usage_error, v
 from telo_jupyter.notebook.views.evaluation import estimate
 from telo_jupyter.notebook.views.evaluation.running import open_view
 from telo_jupyter.plugin import Json, Resource
-from telo_jupyter.runtime.execute.progress import run_with_view
+from telo_jupyter.runtime.execute.threads.progress import run_with_view
 
 SYNTAX = Syntax(
     "ai_eval",

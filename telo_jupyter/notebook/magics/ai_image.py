@@ -29,7 +29,7 @@ from telo_jupyter.notebook.syntax import Line, Syntax, read_line, usage_error, v
 from telo_jupyter.notebook.views.waiting import WaitingView
 from telo_jupyter.plugin import Json
 from telo_jupyter.runtime.compile import kinds
-from telo_jupyter.runtime.execute.progress import run_with_view
+from telo_jupyter.runtime.execute.threads.progress import run_with_view
 
 SYNTAX = Syntax(
     "ai_image",

@@ -58,7 +58,7 @@ from telo_jupyter.notebook.views.batch.facts import BatchFacts, secrets_in_row
 from telo_jupyter.notebook.views.batch.running import open_view
 from telo_jupyter.notebook.views.request import request_html, request_plain
 from telo_jupyter.plugin import Resource
-from telo_jupyter.runtime.execute.progress import run_with_view
+from telo_jupyter.runtime.execute.threads.progress import run_with_view
 
 SYNTAX = Syntax(
     "ai_map",

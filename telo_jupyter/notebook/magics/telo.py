@@ -37,7 +37,7 @@ from telo_jupyter.plugin.system import indexes
 from telo_jupyter.plugin.system.folders import is_cache_on
 from telo_jupyter.runtime.compile import kinds
 from telo_jupyter.runtime.compile.application import TARGETS_KEY
-from telo_jupyter.runtime.execute.progress import run_with_view
+from telo_jupyter.runtime.execute.threads.progress import run_with_view
 from telo_jupyter.secrets.excerpts import document_text
 
 _FILE_NAME = re.compile(r"""(?![-—–])[^\s"'$={}]+\.\w+""")

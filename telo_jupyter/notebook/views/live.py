@@ -18,7 +18,7 @@ from telo_jupyter.notebook.views.result import transcript
 from telo_jupyter.notebook.views.result.reply import BUSY, LiveAnswer
 from telo_jupyter.notebook.views.result.trace import LiveTrace, version
 from telo_jupyter.plugin import Progress
-from telo_jupyter.runtime.execute.progress import TextProgressBar, View
+from telo_jupyter.runtime.execute.threads.progress import TextProgressBar, View
 
 if TYPE_CHECKING:
     from telo_jupyter.notebook.views.widgets import WidgetColumn

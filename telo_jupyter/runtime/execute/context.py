@@ -9,10 +9,11 @@ from telo_jupyter.calls.rows import current_row
 from telo_jupyter.plugin import Instance, Progress, Stream
 from telo_jupyter.plugin.calls import current_call
 from telo_jupyter.runtime.compile.declaration import Declaration
-from telo_jupyter.runtime.execute import bridge, user_threads
+from telo_jupyter.runtime.execute import bridge
 from telo_jupyter.runtime.execute.evaluation import Evaluation
 from telo_jupyter.runtime.execute.host import Host
 from telo_jupyter.runtime.execute.input import ask
+from telo_jupyter.runtime.execute.threads import user_threads
 from telo_jupyter.secrets.recognising import is_key_variable
 
 T = TypeVar("T")

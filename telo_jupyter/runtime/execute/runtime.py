@@ -26,6 +26,7 @@ from telo_jupyter.runtime.execute import bridge, controllers
 from telo_jupyter.runtime.execute.evaluation import Evaluation
 from telo_jupyter.runtime.execute.input import HiddenPrompt
 from telo_jupyter.runtime.execute.instance import RuntimeInstance
+from telo_jupyter.runtime.execute.threads.loop import refuse_on_loop, run_unattended
 from telo_jupyter.secrets.environment import DeclaredSecrets, Environment
 from telo_jupyter.secrets.typed_keys import typed_keys
 
@@ -70,7 +71,7 @@ class Runtime:
         self, source: Source, mistakes: Mistakes | None = None, header_kind: str = APPLICATION
     ) -> Report:
         """Apply a cell or file, whole or not at all. Nothing starts."""
-        bridge.refuse_on_loop()
+        refuse_on_loop()
         with self._declaring:
             mistakes = Mistakes() if mistakes is None else mistakes
             mistakes.declared = source
@@ -89,7 +90,7 @@ class Runtime:
         raise failure
 
     def remove(self, name: str) -> None:
-        bridge.refuse_on_loop()
+        refuse_on_loop()
         with self._declaring:
             unit = self.program.unit
             self.document(name)
@@ -183,7 +184,7 @@ class Runtime:
 
     def close_soon(self) -> None:
         if running := [each for each in self.instances() if each.is_running]:
-            bridge.run_unattended(lambda: _stop_all(running))
+            run_unattended(lambda: _stop_all(running))
 
     def _stop(self, instances: Iterable[RuntimeInstance]) -> None:
         if running := [each for each in instances if each.is_running]:

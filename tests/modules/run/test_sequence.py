@@ -183,8 +183,8 @@ steps:
     kernel.ok("def begin(): print('begun', flush=True)")
     cell = kernel.run("%telo run Endless", interrupt_when=lambda m: m["msg_type"] == "stream")
     assert cell.error == "Interrupted."
-    kernel.ok("from telo_jupyter.runtime.execute import bridge")
-    assert kernel.value("len(bridge._tasks)") == 0
+    kernel.ok("from telo_jupyter.runtime.execute.threads import loop")
+    assert kernel.value("len(loop._tasks)") == 0
 
 
 def test_with_resources_live_for_one_execution_and_shadow(telo, sequence, names):

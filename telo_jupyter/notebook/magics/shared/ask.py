@@ -38,7 +38,7 @@ from telo_jupyter.notebook.views.waiting import WaitingView
 from telo_jupyter.plugin import Json, Kind, Resource
 from telo_jupyter.plugin.calls.budget import Budget
 from telo_jupyter.runtime.compile import kinds
-from telo_jupyter.runtime.execute.progress import run_with_view
+from telo_jupyter.runtime.execute.threads.progress import run_with_view
 
 SHARED_OPTIONS: dict[str, OptionType] = {
     "--into": "text",

@@ -10,7 +10,7 @@ from telo_jupyter.notebook.views.batch.facts import BatchFacts
 from telo_jupyter.notebook.views.html import markup
 from telo_jupyter.notebook.views.result.reply import BUSY
 from telo_jupyter.plugin import Progress
-from telo_jupyter.runtime.execute.progress import TextProgressBar, View
+from telo_jupyter.runtime.execute.threads.progress import TextProgressBar, View
 
 # The longer a batch has run, the less often it is drawn, however many rows finish meanwhile.
 _SHORTEST_PAUSE, _LONGEST_PAUSE, _PAUSE_PER_SECOND = 0.3, 2.0, 0.1

@@ -9,7 +9,7 @@ from telo_jupyter.notebook.views.evaluation.facts import EvaluationFacts
 from telo_jupyter.notebook.views.html.markup import div, text
 from telo_jupyter.notebook.views.result.reply import BUSY
 from telo_jupyter.plugin import Progress
-from telo_jupyter.runtime.execute.progress import View
+from telo_jupyter.runtime.execute.threads.progress import View
 
 
 def open_view(run: EvaluationRun) -> View:

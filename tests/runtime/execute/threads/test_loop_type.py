@@ -3,7 +3,7 @@
 import asyncio
 import sys
 
-from telo_jupyter.runtime.execute import user_threads
+from telo_jupyter.runtime.execute.threads import user_threads
 from tests.endurance.support import BusyServer, set_up
 from tests.support.kernel import Kernel
 

@@ -10,6 +10,7 @@ import pytest
 
 from telo_jupyter import TeloError
 from telo_jupyter.runtime.execute import bridge
+from telo_jupyter.runtime.execute.threads import mailbox
 from tests.runtime.execute.test_bridge import function
 from tests.support.scripted import calls, scripted
 
@@ -202,7 +203,7 @@ def test_a_controller_that_cannot_be_stopped_is_named_as_the_cause(release, monk
         stop()
         release.wait(PATIENCE)
 
-    monkeypatch.setattr(bridge, "GRACE_SECONDS", 0.2)
+    monkeypatch.setattr(mailbox, "GRACE_SECONDS", 0.2)
     with pytest.raises(KeyboardInterrupt):
         bridge.run(work)
     assert "plain `def`" in capsys.readouterr().err

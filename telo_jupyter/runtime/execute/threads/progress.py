@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from telo_jupyter.errors import printable
-from telo_jupyter.runtime.execute.interrupts import InterruptsHeld
+from telo_jupyter.runtime.execute.threads.interrupts import InterruptsHeld
 
 if TYPE_CHECKING:
     from telo_jupyter.plugin import Progress

@@ -8,7 +8,8 @@ import pytest
 from telo_jupyter.plugin import Progress
 from telo_jupyter.plugin.system.tasks import run_together
 from telo_jupyter.runtime.execute import bridge
-from telo_jupyter.runtime.execute.progress import run_with_view
+from telo_jupyter.runtime.execute.threads import mailbox
+from telo_jupyter.runtime.execute.threads.progress import run_with_view
 
 
 def stop():
@@ -59,7 +60,7 @@ def test_work_that_winds_down_ends_by_itself_and_is_served_meanwhile():
 
 @pytest.mark.parametrize(("times", "seconds"), [(2, 3600), (1, 0.2)])
 def test_a_second_stop_or_the_end_of_the_wait_cancels(monkeypatch, times, seconds):
-    monkeypatch.setattr(bridge, "WIND_DOWN_SECONDS", seconds)
+    monkeypatch.setattr(mailbox, "WIND_DOWN_SECONDS", seconds)
     events = []
 
     async def work():
@@ -73,7 +74,7 @@ def test_a_second_stop_or_the_end_of_the_wait_cancels(monkeypatch, times, second
 
 
 def test_a_stop_inside_sync_code_ends_sync_code_and_spares_the_rest(monkeypatch):
-    monkeypatch.setattr(bridge, "WIND_DOWN_SECONDS", 3600)
+    monkeypatch.setattr(mailbox, "WIND_DOWN_SECONDS", 3600)
     told, done = asyncio.Event(), []
 
     async def hosted_row():

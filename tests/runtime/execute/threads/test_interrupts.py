@@ -3,7 +3,7 @@ import signal
 import pytest
 
 from telo_jupyter.runtime.execute import bridge
-from telo_jupyter.runtime.execute.interrupts import Interruptible, InterruptsHeld
+from telo_jupyter.runtime.execute.threads.interrupts import Interruptible, InterruptsHeld
 from tests.support.scripted import scripted
 
 
