@@ -116,6 +116,11 @@ def test_json_lines_keep_their_digits_and_may_lack_a_member(run):
     assert "1 row failed with ERR_MISSING_VALUE. Row 3: " in told
 
 
+def test_json_lines_may_stand_in_a_code_fence(run):
+    assert run(write("in.jsonl", '```jsonl\n{"review": "a"}\n```\n'), "out.jsonl")[0] == 0
+    assert [each["text"] for each in records("out.jsonl")] == ["a"]
+
+
 def test_parquet_keeps_its_types_and_gains_typed_columns(run, server):
     schema = "{type: object, properties: {score: {type: number}, tags: {type: array}, more: {}}}"
     Path("telo.yaml").write_text(manifest(server, f"schema: {schema}"))

@@ -10,7 +10,7 @@ from typing import Any, Literal, TypeVar
 from telo_jupyter.api.batch.rows import Row, Rows
 from telo_jupyter.cli.map.on_disk import Spool
 from telo_jupyter.errors import TeloError, missing_extra
-from telo_jupyter.modules.data.csv_file import CsvFile, opened_as_text
+from telo_jupyter.modules.data.csv_file import CODE_FENCE, CsvFile, opened_as_text
 from telo_jupyter.plugin import Json
 
 T = TypeVar("T")
@@ -69,7 +69,7 @@ class InputTable:
 
         def checked(lines: Iterable[str]) -> Iterator[str]:
             for number, line in enumerate(map(str.strip, lines), 1):
-                if line:
+                if line and not CODE_FENCE.fullmatch(line):
                     names.update(dict.fromkeys(self._object_in(line, number)))
                     yield line
 

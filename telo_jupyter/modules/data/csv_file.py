@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import dropwhile, islice
 from pathlib import Path
+from statistics import multimode
 from typing import TextIO
 
 import webencodings
@@ -20,8 +21,11 @@ _SAMPLE_CHARACTERS = 200_000
 _SAMPLE_ROWS = 200
 #: In characters. Python's own limit is less than a long document.
 _LONGEST_CELL = 10_000_000
+_LONGEST_FOOTER = 10
 _NUMBER = re.compile(r"[-+]?[\d.,]*\d")
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
+#: Around a table that was copied from a chat or a README.
+CODE_FENCE = re.compile(r"```\w*")
 _NOT_TEXT = 'is not UTF-8 text. Save it as UTF-8, in Excel as "CSV UTF-8"'
 
 Row = list[str]
@@ -40,11 +44,13 @@ class CsvFile:
             sample = file.read(_SAMPLE_CHARACTERS)
         if "\0" in sample:
             raise self._refusal(_NOT_TEXT)
-        self.separator = max(_SEPARATORS, key=lambda each: _fit(sample, each))
+        separator = _separator(sample)
+        self.separator = separator or ","
         rows = _sample_rows(sample, self.separator)
-        if not any(map(_filled, rows)):
+        first = next((index for index, row in enumerate(rows) if _trimmed(row)), None)
+        if first is None:
             raise self._refusal("is empty")
-        self._header_index = _header_index(rows)
+        self._header_index = _header_index(rows, first) if separator else first
         self.header = _trimmed(rows[self._header_index])
         if all(map(_NUMBER.fullmatch, self.header)):
             raise self._refusal("has only numbers where its header should be. Name its columns")
@@ -55,30 +61,30 @@ class CsvFile:
 
     def rows(self) -> Iterator[Row]:
         """Each has a cell for each column."""
-        self.notes = []
         # A total or a footnote is known as such only once no row of data follows it.
         held: list[tuple[int, Row]] = []
-        follows_a_gap = False
+        follows_a_gap, is_after_a_block = False, False
         for line, row in self._records():
             if not row:
                 follows_a_gap = True
             elif row == self.header and len(row) > 1:
                 continue  # Files that were joined repeat it.
-            elif self._may_be_a_footer(row, follows_a_gap):
+            elif len(held) < _LONGEST_FOOTER and self._may_be_a_footer(
+                row, is_set_off=follows_a_gap and is_after_a_block
+            ):
                 held.append((line, row))
             else:
                 yield from (self._padded(*each) for each in [*held, (line, row)])
-                held, follows_a_gap = [], False
+                # Where each row follows a gap, a gap sets nothing off.
+                held, follows_a_gap, is_after_a_block = [], False, not follows_a_gap
         self.notes = [
             f"Line {line} of {self.path.name} was left out as a total or a footnote."
             for line, _ in held
         ]
 
-    def _may_be_a_footer(self, row: Row, follows_a_gap: bool) -> bool:
-        if len(self.columns) == 1:
-            return False
+    def _may_be_a_footer(self, row: Row, *, is_set_off: bool) -> bool:
         if len(row) == 1:
-            return follows_a_gap
+            return is_set_off and len(self.columns) > 1
         label = row[0].strip()
         return bool(_TOTAL.fullmatch(label)) and not any(map(str.isalpha, "".join(row[1:])))
 
@@ -104,8 +110,9 @@ class CsvFile:
         if missing < 0:
             raise self._refusal(
                 f"has {counted(len(row), 'value')} in line {line}, but its header has "
-                f"{counted(len(self.columns), 'name')}. Name every column, and put quotation "
-                f"marks around a value that holds {self.separator!r}"
+                f"{counted(len(self.columns), 'name')}: {', '.join(self.columns)[:200]}. Name "
+                "every column, remove any title, and put quotation marks around a value that "
+                f"holds {self.separator!r}"
             )
         return row + [""] * missing
 
@@ -156,39 +163,46 @@ def _sample_rows(sample: str, separator: str, *, skips_spaces: bool = True) -> l
     return rows
 
 
-def _fit(sample: str, separator: str) -> tuple[int, bool]:
-    """How many rows agree on having several columns. A file with one column counts as commas."""
-    widths = [len(row) for row in _sample_rows(sample, separator) if _filled(row)]
-    split = Counter(width for width in widths if width > 1)
-    below_title = list(dropwhile(lambda width: width == 1, widths))
-    if split and (widths[0] > 1 or split.total() > len(below_title) * 0.8):
-        return max(split.values()), False
-    return 0, separator == ","
+def _separator(sample: str) -> str | None:
+    """`None` for one column. The library's sniffers fail on a title, and on a cell of code."""
+    fits = {each: fit for each in _SEPARATORS if (fit := _fit(sample, each))}
+    return max(fits, key=fits.__getitem__, default=None)
 
 
-def _header_index(rows: list[Row]) -> int:
-    """The first row that names most columns, unless it is part of a title that a gap sets off."""
-    widths = Counter(len(_trimmed(row)) for row in rows if _filled(row))
-    width = max(widths, key=lambda each: (widths[each], each))
-    # pandas leaves the name of its index empty.
-    names = [_filled(row) + (_filled(row) > 0 and not row[0].strip()) for row in rows]
-    for index, row in enumerate(rows):
-        is_remark = bool(row) and row[0].startswith("#") and names[index] != width
-        if names[index] * 2 <= width or is_remark or "".join(row).rstrip(_SEPARATORS) == "sep=":
-            continue
-        next_full_or_empty = next((n for n in names[index:] if n == 0 or n >= width), width)
-        if next_full_or_empty:
+def _fit(sample: str, separator: str) -> tuple[float, int] | None:
+    """The share of rows that it splits, and how many of those have the same length."""
+    rows = list(filter(_trimmed, _sample_rows(sample, separator, skips_spaces=False)))
+    table = list(dropwhile(lambda row: len(row) == 1, rows))
+    widths = Counter(len(row) for row in table if len(row) > 1)
+    if not table:
+        return None
+    # A first line that it does not split is a title, or the name of one column of sentences.
+    if table != rows and (table[0][1].startswith(" ") or widths.total() <= len(table) * 0.8):
+        return None
+    return widths.total() / len(rows), max(widths.values())
+
+
+def _header_index(rows: list[Row], first: int) -> int:
+    """Of the first row that is no title, no remark, and no row of names for groups of columns."""
+    names = list(map(_trimmed, rows))
+    width = max(multimode(map(len, filter(None, names))))
+    lengths = multimode(len(row) for row in rows if _trimmed(row))
+    for index, row in enumerate(names):
+        # pandas leaves the name of its index empty.
+        count = 1 + sum(bool(cell.strip()) for cell in row[1:])
+        is_sparse = count * 2 <= width and (count == 1 or count < len(row))
+        # An empty row comes before the next full one.
+        is_set_off = not next((each for each in names[index:] if not 0 < len(each) < width), row)
+        is_remark = "".join(row).startswith("#") and len(rows[index]) not in lengths
+        if not (is_sparse or is_set_off or is_remark):
             return index
-    return next(index for index, count in enumerate(names) if count)
-
-
-def _filled(row: Row) -> int:
-    return sum(bool(cell.strip()) for cell in row)
+    return first
 
 
 def _trimmed(row: Row, keeps_spaces: int = 0) -> Row:
     """Spreadsheets pad rows with empty cells. In the first `keeps_spaces`, a space is a value."""
-    end = len(row) if any(map(str.strip, row)) else 0
+    is_a_fence = len(row) == 1 and CODE_FENCE.fullmatch(row[0].strip())
+    end = len(row) if any(map(str.strip, row)) and not is_a_fence else 0
     while end and not (row[end - 1] if end <= keeps_spaces else row[end - 1].strip()):
         end -= 1
     return row[:end]
