@@ -14,9 +14,9 @@ from telo_jupyter.manifest.expressions import Expression
 from telo_jupyter.manifest.nodes import Document, Map, Seq, copy_of
 from telo_jupyter.manifest.scalars import CORE_TAG, DECIMAL_COMMA, TAGS, read_scalar, unknown_tag
 from telo_jupyter.manifest.source import Position, Source
+from telo_jupyter.manifest.syntax import MAX_DEPTH
 
 MAX_CHARACTERS = 1_000_000
-MAX_DEPTH = 64
 MAX_ALIASED_VALUES = 100_000
 MAX_ALIASED_CHARACTERS = 10_000_000
 

@@ -1,13 +1,13 @@
 """YAML text to events, and syntax errors in words that name the usual cause."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError
-from ruamel.yaml.reader import Reader, ReaderError
-from ruamel.yaml.scanner import Scanner
+from ruamel.yaml.events import CollectionEndEvent, CollectionStartEvent, ScalarEvent
+from ruamel.yaml.reader import ReaderError
 
 from telo_jupyter.manifest.diagnostics import Diagnostic, ManifestError
 from telo_jupyter.manifest.source import Position, Source
@@ -18,65 +18,18 @@ WIDE_SPACE = (
     "Retype it as an ordinary space."
 )
 WIDE_SPACES = "\u00a0\u2002\u2003\u2009\u200b\u202f\u3000"
+MAX_DEPTH = 64
 
-
-class _Reader(Reader):
-    """Hides three characters from the scanner, which takes them for YAML 1.1's line breaks."""
-
-    def peek(self, index: int = 0) -> str:
-        character = super().peek(index)
-        return "\ufffd" if character in "\x85\u2028\u2029" else character
-
-
-class _TabScanner(Scanner):
-    """YAML 1.2 allows a tab wherever it is not indentation; ruamel.yaml allows it in few places."""
-
-    def scan_to_next_token(self) -> Any:
-        super().scan_to_next_token()
-        while self.reader.peek() == "\t":
-            width = self._blank_width()
-            if self.allow_simple_key and self.reader.peek(width) not in "#\n\0":
-                if not self._follows_a_dash():
-                    return
-                # A tab may separate an item from its dash, but not indent a mapping there.
-                self.allow_simple_key = False
-            self.reader.forward(width)
-            super().scan_to_next_token()
-
-    def scan_plain_spaces(self, indent: Any, start_mark: Any) -> Any:
-        blank = self.reader.prefix(self._blank_width())
-        if "\t" in blank:
-            self.reader.forward(len(blank))
-            if self.reader.peek() != "\n":
-                return [blank]
-        return super().scan_plain_spaces(indent, start_mark)
-
-    def scan_tag(self) -> Any:
-        return self._with_tabs_as_spaces(super().scan_tag)
-
-    def scan_block_scalar_indicators(self, start_mark: Any) -> Any:
-        return self._with_tabs_as_spaces(super().scan_block_scalar_indicators, start_mark)
-
-    def scan_block_scalar_ignored_line(self, start_mark: Any) -> Any:
-        return self._with_tabs_as_spaces(super().scan_block_scalar_ignored_line, start_mark)
-
-    def _with_tabs_as_spaces(self, scan: Callable[..., Any], *arguments: Any) -> Any:
-        peek = self.reader.peek
-        self.reader.peek = lambda offset=0: peek(offset).replace("\t", " ")
-        try:
-            return scan(*arguments)
-        finally:
-            del self.reader.peek
-
-    def _follows_a_dash(self) -> bool:
-        before = self.reader.buffer[self.reader.pointer - self.reader.column : self.reader.pointer]
-        return bool(before.rstrip().endswith("-"))
-
-    def _blank_width(self) -> int:
-        width = 0
-        while self.reader.peek(width) in " \t":
-            width += 1
-        return width
+# ruamel.yaml takes three characters for YAML 1.1's line breaks, and ends an unquoted text at a tab.
+# It is given Unicode's noncharacters in their place.
+_HIDDEN_TAB = "\ufdd3"
+_HIDE = str.maketrans("\x85\u2028\u2029", "\ufdd0\ufdd1\ufdd2")
+_RESTORE = str.maketrans("\ufdd0\ufdd1\ufdd2" + _HIDDEN_TAB, "\x85\u2028\u2029\t")
+# A tab after a dash indents too, if a mapping starts there.
+_INDENTATION_OR_TAB = re.compile(r"(?m)(^[ \t]*(?:- +)*(?:-\t[ \t]*(?=\w+:\s))?)|\t")
+_TAB_ON_AN_EMPTY_LINE = re.compile(r"(?m)^( *)\t(?=[ \t]*(#|$))")
+_TAG_ANCHOR_AND_HEADER = re.compile(r"([!&]\S*\s*)*([|>].*)?")
+_BLANKS = re.compile(r"(?<=[^ \t\n])[ \t]+(?=[^ \t\n])")
 
 
 def refusal(message: str, position: Position) -> ManifestError:
@@ -84,10 +37,12 @@ def refusal(message: str, position: Position) -> ManifestError:
 
 
 def events(source: Source) -> Iterator[Any]:
-    yaml = YAML(typ="safe", pure=True)
-    yaml.Reader, yaml.Scanner = _Reader, _TabScanner
+    text = source.text.translate(_HIDE)
     try:
-        yield from yaml.parse(source.text)
+        for event in _parse(_with_tabs_only_in_scalars(text) if "\t" in text else text):
+            if isinstance(event, ScalarEvent):
+                event.value = event.value.translate(_RESTORE)
+            yield event
     except ReaderError as error:
         message = f"The control character U+{error.character:04X} is not allowed in YAML."
         raise refusal(message, Position(source, error.position)) from None
@@ -97,6 +52,43 @@ def events(source: Source) -> Iterator[Any]:
         # ruamel.yaml raises these on an unknown `%YAML` version and on escapes beyond Unicode.
         message = "This is not valid YAML 1.2: check its % directives and \\U escapes."
         raise refusal(message, Position(source, 0)) from None
+
+
+def _parse(text: str) -> Any:
+    return YAML(typ="safe", pure=True).parse(text)
+
+
+def _with_tabs_only_in_scalars(text: str) -> str:
+    """YAML 1.2 allows a tab wherever it is not indentation; ruamel.yaml allows it in few places.
+
+    A first reading, with no such tab, finds the scalars. Every character keeps its position.
+    """
+    spaced = _spaced(_TAB_ON_AN_EMPTY_LINE.sub(r"\1#", text))
+    characters, depth = list(spaced), 0
+    for event in _parse(spaced):
+        if isinstance(event, CollectionStartEvent):
+            depth += 1
+        elif isinstance(event, CollectionEndEvent):
+            depth -= 1
+        elif isinstance(event, ScalarEvent):
+            start, end = event.start_mark.index, event.end_mark.index
+            if before := _TAG_ANCHOR_AND_HEADER.match(spaced, start, end):
+                start = before.end()
+            scalar = text[start:end]
+            characters[start:end] = scalar if event.style else _unquoted_without_tabs(scalar)
+        if depth > MAX_DEPTH:
+            break  # The second reading is refused there.
+    return "".join(characters)
+
+
+def _unquoted_without_tabs(scalar: str) -> str:
+    """A tab between words is part of the text. One at the end of a line is not."""
+    hidden = _BLANKS.sub(lambda blanks: blanks[0].replace("\t", _HIDDEN_TAB), scalar)
+    return _spaced(hidden)
+
+
+def _spaced(text: str) -> str:
+    return _INDENTATION_OR_TAB.sub(lambda found: " " if found[1] is None else found[1], text)
 
 
 def _explain(error: MarkedYAMLError, source: Source) -> tuple[str, Position]:
