@@ -1,6 +1,6 @@
 """Running an expression's tree.
 
-cel-python's own evaluator is not used: its errors quote the whole scope, secrets included, and it
+The library cel-python does not serve: its errors quote the whole scope, secrets included, and it
 neither reads a scope lazily nor mixes the types of numbers.
 """
 

@@ -1,12 +1,10 @@
-"""An expression's text to a small tree, by cel-python's grammar."""
+"""An expression's text to a small tree."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, lru_cache
-from importlib.resources import files
 from typing import Any, Literal
 
 from lark import Lark, Token, Transformer, UnexpectedInput, UnexpectedToken, v_args
@@ -18,16 +16,43 @@ from telo_jupyter.manifest.cel.values import Int, Uint
 
 MAX_CHARACTERS = 50_000
 
-# The grammar lacks optional access and trailing commas. Its literals are replaced because its
-# pattern for strings takes exponential time on an unclosed one.
-_GRAMMAR_CHANGES = r"""
-%extend member: member "." "?" IDENT -> optional_dot
+# CEL without its message literals, from the loosest operator to the tightest. `_Builder` has a
+# method for each name after `->`.
+_GRAMMAR = r"""
+?expr: either | either "?" either ":" expr -> choice
+?either: both | either OR both -> logic
+?both: relation | both AND relation -> logic
+?relation: sum | relation COMPARISON sum -> binary
+?sum: product | sum (PLUS | MINUS) product -> binary
+?product: signed | product FACTOR signed -> binary
+?signed: member | (NOT | MINUS) signed -> unary
+?member: primary
+    | member "." NAME -> member_dot
+    | member "." "?" NAME -> optional_dot
+    | member "." NAME "(" items? ")" -> method_call
+    | member "[" expr "]" -> member_index
     | member "[" "?" expr "]" -> optional_index
-%override exprlist: expr ("," expr)* ","?
-%override mapinits: expr ":" expr ("," expr ":" expr)* ","?
-%override relation_in: relation _IN
-%override literal: NUMBER -> number | QUOTED -> quoted
-_IN: /in\b/
+?primary: "(" expr ")"
+    | NAME -> name
+    | NAME "(" items? ")" -> function_call
+    | "[" items? "]" -> list_literal
+    | "{" pairs? "}" -> map_literal
+    | NUMBER -> number
+    | QUOTED -> quoted
+items: expr ("," expr)* ","?
+pairs: expr ":" expr ("," expr ":" expr)* ","?
+
+%ignore /[\t\n\f\r ]+/
+%ignore COMMENT
+COMMENT.2: /\/\/.*/
+OR: "||"
+AND: "&&"
+COMPARISON: /[<>]=?|[=!]=|in\b/
+PLUS: "+"
+MINUS: "-"
+FACTOR: "*" | "/" | "%"
+NOT: "!"
+NAME: /[_a-zA-Z][_a-zA-Z0-9]*/
 NUMBER.2: /0[xX][0-9a-fA-F]+[uU]?|[0-9]+[uU]|([0-9]*\.)?[0-9]+([eE][-+]?[0-9]+)?/
 QUOTED.2: /[bB]?[rR](?:"{3}.*?"{3}|'{3}.*?'{3}|"[^"\n]*"|'[^'\n]*')/s
     | /[bB]?(?:"{3}(?:\\.|[^\\])*?"{3}|'{3}(?:\\.|[^\\])*?'{3})/s
@@ -44,6 +69,8 @@ _HINTS = {
     "and": "Write && for 'and'.",
     "or": "Write || for 'or'.",
     "if": "Write a choice as: condition ? this : that",
+    "{": "An operator is missing before '{'.",
+    ".": "A name is missing before '.'.",
     "=": "Write == to compare.",
     **dict.fromkeys("'\"", "This quote is never closed."),
     **dict.fromkeys("‘’“”", "Use straight quotes."),
@@ -92,10 +119,7 @@ def parse(code: str) -> Node:
 
 @cache
 def _parser() -> Lark:
-    grammar = (files("celpy") / "cel.lark").read_text(encoding="utf-8") + _GRAMMAR_CHANGES
-    return Lark(
-        grammar, parser="lalr", start="expr", maybe_placeholders=False, transformer=_Builder()
-    )
+    return Lark(_GRAMMAR, parser="lalr", start="expr", transformer=_Builder())
 
 
 def _invalid(message: str) -> ExpressionError:
@@ -144,57 +168,37 @@ def _unescape(body: str, binary: bool) -> str:
     return _ESCAPE.sub(character, body)
 
 
-def _operator(symbol: str) -> Callable[..., tuple[Any, ...]]:
-    return lambda _, *left: (symbol, *left)
-
-
 @v_args(inline=True)
 class _Builder(Transformer[Token, Any]):
     """One method for each rule of the grammar."""
 
-    relation_lt, relation_le, relation_gt = _operator("<"), _operator("<="), _operator(">")
-    relation_ge, relation_eq, relation_ne = _operator(">="), _operator("=="), _operator("!=")
-    relation_in, addition_add, addition_sub = _operator("in"), _operator("+"), _operator("-")
-    multiplication_mul, multiplication_div = _operator("*"), _operator("/")
-    multiplication_mod, unary_not, unary_neg = _operator("%"), _operator("!"), _operator("-")
+    def choice(self, *parts: Node) -> Node:
+        return _node("choice", None, *parts)
 
-    def expr(self, *parts: Node) -> Node:
-        return _node("choice", None, *parts) if len(parts) > 1 else parts[0]
+    def logic(self, left: Node, symbol: str, right: Node) -> Node:
+        return _node("logic", str(symbol), left, right)
 
-    def conditionalor(self, *parts: Node) -> Node:
-        return _node("logic", "||", *parts) if len(parts) > 1 else parts[0]
+    def binary(self, left: Node, symbol: str, right: Node) -> Node:
+        return _node("operator", str(symbol), left, right)
 
-    def conditionaland(self, *parts: Node) -> Node:
-        return _node("logic", "&&", *parts) if len(parts) > 1 else parts[0]
+    def unary(self, symbol: str, operand: Node) -> Node:
+        return _node("operator", str(symbol), operand)
 
-    def relation(self, first: Any, last: Node | None = None) -> Any:
-        return first if last is None else _node("operator", first[0], *first[1:], last)
-
-    addition = multiplication = unary = member = primary = paren_expr = relation
-
-    def exprlist(self, *parts: Node) -> tuple[Node, ...]:
+    def items(self, *parts: Node) -> tuple[Node, ...]:
         return parts
 
-    mapinits = exprlist
+    pairs = items
 
-    def list_lit(self, items: tuple[Node, ...] = ()) -> Node:
+    def list_literal(self, items: tuple[Node, ...] = ()) -> Node:
         return _node("list", None, *items)
 
-    def map_lit(self, keys_and_values: tuple[Node, ...] = ()) -> Node:
+    def map_literal(self, keys_and_values: tuple[Node, ...] = ()) -> Node:
         return _node("map", None, *keys_and_values)
 
-    def member_object(self, *_: Any) -> Node:
-        raise _invalid("An operator is missing before '{'.")
-
-    def ident(self, name: str) -> Node:
+    def name(self, name: str) -> Node:
         if name in _CONSTANTS:
             return _node("literal", _CONSTANTS[name])
         return _node("name", str(name))
-
-    def dot_ident(self, *_: Any) -> Node:
-        raise _invalid("A name is missing before '.'.")
-
-    dot_ident_arg = dot_ident
 
     def member_index(self, target: Node, key: Node) -> Node:
         return _node("member", None, target, key)
@@ -208,7 +212,7 @@ class _Builder(Transformer[Token, Any]):
     def optional_dot(self, target: Node, name: str) -> Node:
         return self.optional_index(target, _node("literal", str(name)))
 
-    def ident_arg(self, name: str, arguments: tuple[Node, ...] = ()) -> Node:
+    def function_call(self, name: str, arguments: tuple[Node, ...] = ()) -> Node:
         if name in _LOOPS:
             raise _invalid(f"{name} is written as in: items.{name}(x, x > 0)")
         if name != "has":
@@ -217,7 +221,7 @@ class _Builder(Transformer[Token, Any]):
             raise _invalid("has() takes one member, as in: has(inputs.name)")
         return _node("has", None, *arguments[0].parts)
 
-    def member_dot_arg(self, target: Node, name: str, arguments: tuple[Node, ...] = ()) -> Node:
+    def method_call(self, target: Node, name: str, arguments: tuple[Node, ...] = ()) -> Node:
         qualified = f"{target.label}.{name}" if target.form == "name" else ""
         starts_with_name = bool(arguments) and arguments[0].form == "name"
         if qualified == "cel.bind":

@@ -124,6 +124,8 @@ def test_the_clock():
         ("timestamp(secret)", "A timestamp is written"),
         ("duration(secret)", "A duration is written"),
         ("today(secret)", "A time zone is written"),
+        ("today('Europe')", "A time zone is written"),
+        ("today('+25:00')", "A time zone is written"),
         ("timestamp('9999-12-31') + duration('48h')", "out of range"),
         ("optional.none().value()", "no value"),
     ],

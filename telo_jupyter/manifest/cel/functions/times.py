@@ -2,11 +2,11 @@
 
 import re
 import time
-from datetime import UTC, datetime, timedelta
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from functools import partial
 from typing import Any
-
-from celpy.celtypes import TimestampType
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from telo_jupyter.manifest.cel import budget
 from telo_jupyter.manifest.cel.functions.signature import Table
@@ -15,8 +15,23 @@ from telo_jupyter.manifest.cel.values import Duration, Failure, Int, Timestamp
 _SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
 _AMOUNT = re.compile(rf"([0-9]+(?:\.[0-9]*)?|\.[0-9]+)({'|'.join(_SECONDS)})")
 _DURATION = re.compile(rf"[-+]?(?:0|(?:{_AMOUNT.pattern})+)")
-_CALENDAR = ("getFullYear", "getMonth", "getDate", "getDayOfMonth", "getDayOfWeek", "getDayOfYear")
+_OFFSET = re.compile(r"([-+]?)([0-9]{1,2}):([0-9]{2})")
+# CEL counts months and days from 0, except in `getDate`. Its week starts on Sunday.
+_GETTERS: dict[str, Callable[[datetime], int]] = {
+    "getFullYear": lambda moment: moment.year,
+    "getMonth": lambda moment: moment.month - 1,
+    "getDate": lambda moment: moment.day,
+    "getDayOfMonth": lambda moment: moment.day - 1,
+    "getDayOfWeek": lambda moment: moment.isoweekday() % 7,
+    "getDayOfYear": lambda moment: moment.timetuple().tm_yday - 1,
+    "getHours": lambda moment: moment.hour,
+    "getMinutes": lambda moment: moment.minute,
+    "getSeconds": lambda moment: moment.second,
+    "getMilliseconds": lambda moment: moment.microsecond // 1000,
+}
+#: The getters that a duration has too, with their units.
 _CLOCK = {"getHours": "h", "getMinutes": "m", "getSeconds": "s", "getMilliseconds": "ms"}
+_CALENDAR = [name for name in _GETTERS if name not in _CLOCK]
 
 
 def _timestamp(value: Any) -> Timestamp:
@@ -42,10 +57,17 @@ def _duration(value: Any) -> Duration:
     return Duration(-span if value.startswith("-") else span)
 
 
+def _zone(name: str) -> tzinfo:
+    if offset := _OFFSET.fullmatch(name):
+        span = timedelta(hours=int(offset[2]), minutes=int(offset[3]))
+        return timezone(-span if offset[1] == "-" else span)
+    return UTC if name.upper() in ("UTC", "") else ZoneInfo(name)
+
+
 def _in_zone(moment: datetime, name: str) -> datetime:
     try:
-        zone = TimestampType.tz_parse(name)
-    except (ValueError, OSError):
+        zone = _zone(name)
+    except (ValueError, OSError, ZoneInfoNotFoundError):
         raise Failure("A time zone is written as in 'Europe/Paris', 'UTC' or '+05:30'.") from None
     return moment.astimezone(zone)
 
@@ -53,8 +75,7 @@ def _in_zone(moment: datetime, name: str) -> datetime:
 def _part(getter: str, value: Timestamp | Duration, zone: str = "UTC") -> Int:
     if isinstance(value, Duration):
         return Int(value.span / timedelta(seconds=_SECONDS[_CLOCK[getter]]))
-    wall_clock = _in_zone(value.moment, zone).replace(tzinfo=UTC)
-    return Int(getattr(TimestampType(wall_clock), getter)())
+    return Int(_GETTERS[getter](_in_zone(value.moment, zone)))
 
 
 def _now_iso(zone: str = "UTC") -> str:
