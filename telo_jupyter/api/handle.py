@@ -11,9 +11,9 @@ from contextlib import aclosing
 from dataclasses import MISSING
 from typing import TYPE_CHECKING, Any
 
+from telo_jupyter.api.batch.batch import Batch
 from telo_jupyter.api.batch.estimate.result import BatchEstimate
 from telo_jupyter.api.batch.options import DEFAULT_CONCURRENCY, BatchOptions
-from telo_jupyter.api.batch.runner import Batch
 from telo_jupyter.api.chat import ChatRun, ChatStream
 from telo_jupyter.api.streams import StreamIterator, inward, outward
 from telo_jupyter.errors import InvokeError

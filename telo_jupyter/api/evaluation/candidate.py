@@ -7,10 +7,10 @@ from functools import cached_property
 from statistics import fmean
 from typing import Any
 
+from telo_jupyter.api.batch.batch import Batch
 from telo_jupyter.api.batch.confidence import confidence_column
 from telo_jupyter.api.batch.results import NOT_RUN, Outcome
 from telo_jupyter.api.batch.resuming.cells import plain
-from telo_jupyter.api.batch.runner import Batch
 from telo_jupyter.api.evaluation.cases import Cases
 from telo_jupyter.api.evaluation.classes import Confusion, NoLabel
 from telo_jupyter.api.evaluation.inputs import repeats_an_example

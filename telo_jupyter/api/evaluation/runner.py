@@ -7,9 +7,9 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
+from telo_jupyter.api.batch.batch import Batch
 from telo_jupyter.api.batch.estimate.result import BatchEstimate
 from telo_jupyter.api.batch.options import BatchOptions
-from telo_jupyter.api.batch.runner import Batch
 from telo_jupyter.api.evaluation.candidate import Candidate
 from telo_jupyter.api.evaluation.cases import read_cases
 from telo_jupyter.api.evaluation.inputs import shared_out

@@ -5,10 +5,10 @@ import math
 from collections.abc import Callable
 from typing import Any, Protocol
 
+from telo_jupyter.api.batch.batch import Batch
 from telo_jupyter.api.batch.estimate.result import BatchEstimate
 from telo_jupyter.api.batch.results import NOT_RUN
 from telo_jupyter.api.batch.resuming.cells import plain, types_of
-from telo_jupyter.api.batch.runner import Batch
 from telo_jupyter.api.evaluation.candidate import Candidate, answer_type_of, whole_answer
 from telo_jupyter.api.evaluation.cases import Cases
 from telo_jupyter.api.inputs import declared_inputs

@@ -6,10 +6,10 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
+from telo_jupyter.api.batch.batch import Batch
 from telo_jupyter.api.batch.estimate.result import BatchEstimate
 from telo_jupyter.api.batch.options import DEFAULT_CONCURRENCY, BatchOptions, RowsBefore
 from telo_jupyter.api.batch.rows import Rows
-from telo_jupyter.api.batch.runner import Batch
 from telo_jupyter.calls.samples import Samples
 from telo_jupyter.cli.checking import CheckedFile, is_notebook
 from telo_jupyter.cli.map.inputs import batch_inputs

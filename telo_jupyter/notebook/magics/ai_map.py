@@ -31,8 +31,8 @@ from typing import Any
 
 from IPython.display import display
 
+from telo_jupyter.api.batch.batch import Batch
 from telo_jupyter.api.batch.results import BatchResults
-from telo_jupyter.api.batch.runner import Batch
 from telo_jupyter.api.inputs import declared_inputs, has_named_inputs
 from telo_jupyter.modules.ai.chat.resource import ChatResource
 from telo_jupyter.modules.ai.prompt.kind import PromptResource
