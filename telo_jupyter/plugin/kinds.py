@@ -58,6 +58,8 @@ class RefersTo(_Marker):
     kind: str = ""
     #: The field declares a named resource that lives only inside `Context.scope`.
     scoped: bool = False
+    #: Where users see its name: the field that names an inline resource with no `metadata`.
+    named_by: str = ""
 
     def __get_pydantic_json_schema__(self, _: CoreSchema, handler: GetJsonSchemaHandler) -> Json:
         return {"x-telo-ref": self.kind}

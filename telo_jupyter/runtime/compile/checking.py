@@ -135,7 +135,7 @@ def _hoist(
         mistakes.add("INVALID_REFERENCE_FORM", message, written.position)
         return None
     key = f"{owner.key}/{dotted(path)}"
-    name = str(written_name(written) or "_".join(map(str, [owner.name, *path])))
+    name = str(written_name(written) or _made_up_name(owner, written, path, marker))
     scoped_to = owner.key if marker.scoped else owner.scoped_to
     inline = declare(
         key,
@@ -151,6 +151,15 @@ def _hoist(
     owner.inline.append(inline)
     parent[path[-1]] = reference = Ref(key, written.position)
     return reference
+
+
+def _made_up_name(owner: Declaration, written: Map, path: FieldPath, marker: RefersTo) -> str:
+    if not marker.named_by:
+        return "_".join(map(str, [owner.name, *path]))
+    given = written.get(marker.named_by)
+    name = given if isinstance(given, str) else str(written["kind"])
+    is_taken = any(each.name == name for each in owner.inline)
+    return f"{name} #{len(owner.inline) + 1}" if is_taken else name
 
 
 def _wanted(declaration: Declaration, marker: RefersTo, at: Ref, mistakes: Mistakes) -> str | Kind:

@@ -41,7 +41,7 @@ class Declaration:
 
     @property
     def label(self) -> str:
-        return f"{self.name} ({self.written_kind})"
+        return self.name if self.name == self.written_kind else f"{self.name} ({self.written_kind})"
 
     @cached_property
     def typed_keys(self) -> list[str]:

@@ -14,7 +14,7 @@ from telo_jupyter.plugin.calls import Parts, identifying
 
 
 class FallbackConfig(Config):
-    models: list[Annotated[Model, RefersTo("ai#Model")]] = Field(
+    models: list[Annotated[Model, RefersTo("ai#Model", named_by="model")]] = Field(
         min_length=1, description="The models, in the order in which they are asked."
     )
     min_confidence: float | None = Field(

@@ -337,3 +337,27 @@ def test_a_recording_of_version_1_replays(telo):
     table = label(fallback(telo, "Both", "Small", "Large", least=0.8), ROWS[:2], confidence=True)
     assert list(table.answered_by) == WHO[:2]
     assert list(table.confidence) == pytest.approx([0.95, 0.75])
+
+
+def test_inline_models_go_by_what_was_written_of_them(telo, small, large):
+    def inline(server, model):
+        return {"kind": "AiOpenai.OpenaiModel", "model": model, "baseUrl": server.url}
+
+    models = [inline(small, "mini"), inline(large, "mini"), {"kind": "Local.Model"}]
+    both = {"kind": "Ai.Fallback", "metadata": {"name": "Both"}, "models": models}
+    telo.declare(json.dumps(both))
+    small.raw(400, {"error": {"message": "No."}})
+    result = telo["Both"].invoke(prompt="good 0.6")
+    assert result.model == "mini #2"
+    assert result.notices[0].startswith("mini (AiOpenai.OpenaiModel) failed")
+    assert telo["Both"].invoke(prompt="good 0.6").model == "mini"
+    assert [line.resource for line in telo.usage()] == ["mini", "mini #2"]
+    assert telo.runtime.named("Both").referred()[-1].label == "Local.Model"
+
+
+def test_a_batch_without_confidence_reuses_every_models_answers(telo, both, small, large, cache):
+    label(both(0.8), confidence=True)
+    start_a_cell()
+    assert list(label(telo["Both"]).answered_by) == WHO
+    assert label(telo["Small"]).error.isna().all()
+    assert asked(small, large) == [4, 2]
