@@ -2,15 +2,18 @@
 
 import time
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from operator import attrgetter
 from statistics import fmean
 from typing import Any
 
 from telo_jupyter.api.batch.batch import Batch
 from telo_jupyter.api.batch.confidence import confidence_column
-from telo_jupyter.api.batch.results import NOT_RUN, Outcome
+from telo_jupyter.api.batch.results import NOT_RUN, BatchResults, Outcome
 from telo_jupyter.api.batch.resuming.cells import plain
+from telo_jupyter.api.batch.rows import Rows
 from telo_jupyter.api.evaluation.cases import Cases
 from telo_jupyter.api.evaluation.classes import Confusion, NoLabel
 from telo_jupyter.api.evaluation.inputs import repeats_an_example
@@ -39,13 +42,25 @@ class Mark:
     confidence: float | None = None
 
 
+@dataclass(frozen=True)
+class Judging:
+    """A judge's batch over one candidate's answers."""
+
+    rows: Rows
+    results: BatchResults
+    #: The case of each of its rows.
+    cases: list[int]
+
+
 class Candidate:
     def __init__(self, name: str, resource: Resource, batch: Batch, given: Json, cases: Cases):
         self.name = name
         self.resource = resource
         self.batch = batch
+        self.results = batch.results
         self.cases = cases
         self.answer_type = answer_type_of(resource, given)
+        self._whole_answer = answer_reader(resource, self.answer_type)
         #: The field that is scored. `None` for the whole answer.
         self.field: str | None = None
         self.target = Target(None, {})
@@ -57,9 +72,11 @@ class Candidate:
         self.pricings: list[Pricing] = []
         #: The cases that are also its examples.
         self.examples: list[int] = []
-        #: The judge's batch, and the case of each of its rows.
-        self.judging: Batch | None = None
-        self.judged: list[int] = []
+        self.judging: Judging | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """What it found, without what it needed to run."""
+        return vars(self) | dict.fromkeys(["resource", "batch", "answer_type"])
 
     def plan(self) -> None:
         requests = self.batch.plan()
@@ -105,15 +122,15 @@ class Candidate:
             raise InvokeError("ERR_INVALID_INPUT", message + "confidence.")
 
     def finished(self) -> dict[int, Outcome]:
-        outcomes = enumerate(self.batch.results.outcomes)
+        outcomes = enumerate(self.results.outcomes)
         return {case: outcome for case, outcome in outcomes if outcome.code != NOT_RUN}
 
     def answer_in(self, outcome: Outcome) -> Any:
-        answer = whole_answer(outcome, self.resource, self.answer_type)
+        answer = self._whole_answer(outcome)
         return answer.get(self.field) if self.field and isinstance(answer, dict) else answer
 
     def mark(self, case: int, score: float, error: str | None = None) -> None:
-        outcome = self.batch.results.outcomes[case]
+        outcome = self.results.outcomes[case]
         if outcome.code:
             self.marks[case] = Mark(None, 0.0, outcome.error)
             return
@@ -142,17 +159,24 @@ class Candidate:
         return sum(mark.error is not None for mark in self.marks.values())
 
     @property
+    def used_a_model(self) -> bool:
+        totals = self.results.totals
+        return bool(totals.calls or totals.cached_calls or totals.replayed_calls)
+
+    @property
     def total_tokens(self) -> int | None:
         """Those of reused answers too, or a candidate that ran before would look the leanest."""
-        counts = [each.usage.total_tokens for each in self.batch.results.outcomes]
+        if not self.used_a_model:
+            return 0
+        counts = [each.usage.total_tokens for each in self.results.outcomes]
         return sum(filter(None, counts)) if any(each is not None for each in counts) else None
 
     @cached_property
     def cost(self) -> float | None:
         """What its answers cost, whenever they were paid for."""
-        results, totals = self.batch.results, self.batch.results.totals
+        results, totals = self.results, self.results.totals
         if not (totals.cached_calls or totals.replayed_calls):
-            return results.estimate.total
+            return results.estimate.total if self.used_a_model else 0.0
         if self.pricings and all(pricing.is_free for pricing in self.pricings):
             return 0.0
         # Today's price serves where one model gave all. A row's usage lacks its tools' calls.
@@ -195,7 +219,7 @@ class Candidate:
     def _fields(self) -> list[str]:
         if isinstance(self.resource, ChatResource):
             return self.answer_type.fields if self.answer_type else []
-        values = (each.value for each in self.batch.results.outcomes)
+        values = (each.value for each in self.results.outcomes)
         return list(dict.fromkeys(n for each in values if isinstance(each, dict) for n in each))
 
 
@@ -208,13 +232,21 @@ def answer_type_of(resource: Resource, given: Json) -> AnswerType | None:
     return None if schema is None else AnswerType.of(schema)
 
 
-def whole_answer(outcome: Outcome, resource: Resource, answer_type: AnswerType | None) -> Any:
-    """In JSON form."""
+def answer_reader(resource: Resource, answer_type: AnswerType | None) -> Callable[[Outcome], Any]:
+    """It gives a row's whole answer, in JSON form."""
     if not isinstance(resource, ChatResource):
-        return plain(outcome.value)
+        return _output
     if answer_type is None:
-        return outcome.text
-    return outcome.value if answer_type.fields else outcome.value["value"]
+        return attrgetter("text")
+    return attrgetter("value") if answer_type.fields else _only_value
+
+
+def _output(outcome: Outcome) -> Any:
+    return plain(outcome.value)
+
+
+def _only_value(outcome: Outcome) -> Any:
+    return outcome.value["value"]
 
 
 def _labels_among(expected: list[Any]) -> list[Any]:

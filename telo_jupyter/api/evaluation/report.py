@@ -40,6 +40,10 @@ class Evaluation:
     #: The variable of `--into`.
     variable: str | None = None
 
+    def __getstate__(self) -> dict[str, Any]:
+        """No secret goes into a pickle."""
+        return vars(self) | {"protected": tuple}
+
     @property
     def left_out(self) -> int:
         """How many rows had no expected value."""
@@ -195,7 +199,7 @@ class Evaluation:
     def results(self) -> list[BatchResults]:
         """Of the candidates' batches, and the judge's."""
         judged = [each.judging.results for each in self.candidates if each.judging]
-        return [each.batch.results for each in self.candidates] + judged
+        return [each.results for each in self.candidates] + judged
 
     def __repr__(self) -> str:
         scores = (

@@ -9,7 +9,7 @@ from telo_jupyter.api.batch.batch import Batch
 from telo_jupyter.api.batch.estimate.result import BatchEstimate
 from telo_jupyter.api.batch.results import NOT_RUN
 from telo_jupyter.api.batch.resuming.cells import plain, types_of
-from telo_jupyter.api.evaluation.candidate import Candidate, answer_type_of, whole_answer
+from telo_jupyter.api.evaluation.candidate import Candidate, Judging, answer_reader, answer_type_of
 from telo_jupyter.api.evaluation.cases import Cases
 from telo_jupyter.api.inputs import declared_inputs
 from telo_jupyter.errors import InvokeError
@@ -73,7 +73,7 @@ class Function:
             candidate.mark(case, 0.0 if outcome.code else self._score_of(candidate, case))
 
     def _score_of(self, candidate: Candidate, case: int) -> float:
-        answer = candidate.answer_in(candidate.batch.results.outcomes[case])
+        answer = candidate.answer_in(candidate.results.outcomes[case])
         answer = Fields(answer) if isinstance(answer, dict) else answer
         try:
             given = self._function(answer, candidate.cases.rows.items[case])
@@ -122,8 +122,8 @@ class Judge:
             return
         answered = {case: each for case, each in candidate.finished().items() if not each.code}
         rows = [_to_judge(candidate.cases, n, candidate.answer_in(x)) for n, x in answered.items()]
-        candidate.judged = list(answered)
-        candidate.judging = batch = self._batch_over(rows)
+        batch = self._batch_over(rows)
+        candidate.judging = Judging(batch.rows, batch.results, list(answered))
         try:
             batch.run()
         finally:
@@ -139,7 +139,7 @@ class Judge:
                 candidate.mark(case, 0.0, f"The judge failed. {verdict.error}")
 
     def _read(self, verdict: Any) -> tuple[float, str | None]:
-        given = whole_answer(verdict, self.resource, self._answer_type)
+        given = answer_reader(self.resource, self._answer_type)(verdict)
         if isinstance(given, dict):
             given = given.get(self._field or "score", next(iter(given.values()), None))
         if (score := _as_score(given)) is None:

@@ -45,13 +45,13 @@ class EvaluationFacts:
         self.is_right_or_wrong = evaluation.is_right_or_wrong
 
     def of_batch(self, candidate: Candidate) -> BatchFacts:
-        evaluation, batch = self.evaluation, candidate.batch
-        others = [name for name in batch.rows.names if name != evaluation.cases.column]
+        evaluation, rows = self.evaluation, candidate.cases.rows
+        others = [name for name in rows.names if name != evaluation.cases.column]
         read = [name for name in others if name in evaluation.columns_read]
         return BatchFacts(
             candidate.name,
-            batch.rows,
-            batch.results,
+            rows,
+            candidate.results,
             read or others,
             evaluation.protected,
             evaluation.is_recording,
@@ -59,15 +59,15 @@ class EvaluationFacts:
         )
 
     def of_judging(self, candidate: Candidate) -> BatchFacts | None:
-        if candidate.judging is None:
+        if (judging := candidate.judging) is None:
             return None
         return replace(
             self.of_batch(candidate),
             name=f"Judging {candidate.name}",
-            rows=candidate.judging.rows,
-            results=candidate.judging.results,
+            rows=judging.rows,
+            results=judging.results,
             read=["answer"],
-            label_of=lambda position: candidate.cases.label(candidate.judged[position]),
+            label_of=lambda position: candidate.cases.label(judging.cases[position]),
         )
 
     def title(self) -> list[str]:
@@ -88,7 +88,7 @@ class EvaluationFacts:
     def _summary_row(self, candidate: Candidate) -> list[str]:
         if candidate.score is None:
             return [candidate.name, "", "not scored", "0", "", "", "", ""]
-        tokens, cached = candidate.total_tokens, candidate.batch.results.cached
+        tokens, cached = candidate.total_tokens, candidate.results.cached
         return [
             candidate.name,
             self.number(candidate.score),
@@ -96,7 +96,7 @@ class EvaluationFacts:
             f"{len(candidate.marks):,}",
             f"{candidate.failed:,}",
             "unknown" if tokens is None else f"{tokens:,}",
-            "" if self.evaluation.is_recording else _dollars(candidate.cost),
+            "" if self.evaluation.is_recording else _cost_of(candidate),
             f"{candidate.seconds:,.1f} s" + (f", {cached:,} reused" if cached else ""),
         ]
 
@@ -253,8 +253,10 @@ def percent(share: float | None, places: int = 0) -> str:
     return f"{share if share == 1 else min(share, 1 - 10 ** -(places + 2)):.{places}%}"
 
 
-def _dollars(cost: float | None) -> str:
-    if not cost:
+def _cost_of(candidate: Candidate) -> str:
+    if not candidate.used_a_model:
+        return "no model"  # Not "free": a function may pay for a service that we do not see.
+    if not (cost := candidate.cost):
         return "unknown" if cost is None else "free"
     return str(Estimate(cost, priced_calls=1)).removeprefix("about ")
 
