@@ -2,14 +2,17 @@
 
 from collections.abc import Callable
 from contextlib import aclosing, suppress
+from dataclasses import replace
 
 from telo_jupyter.calls.cache_store import CacheStore
 from telo_jupyter.calls.keys import key_of
 from telo_jupyter.calls.limits.waiting import wait
+from telo_jupyter.calls.recording.layer import Recording
 from telo_jupyter.calls.rows import BatchRow, current_row
 from telo_jupyter.plugin import Json
 from telo_jupyter.plugin.calls import Call, Parts
 
+FINISHED = "rowFinished"
 _POLL_SECONDS = 0.05
 
 
@@ -21,14 +24,20 @@ class Cache:
         return send()
 
 
-async def stored_answer(row: BatchRow, call: Call) -> list[Json] | None:
-    """What the cache would answer with. It claims nothing."""
+async def stored_entry(row: BatchRow, call: Call) -> Json | None:
+    """What the cache would answer from. It claims nothing."""
     store = row.batch.cache
     if store and not row.batch.fresh and call.instance.has_fixed_code:
-        with suppress(ValueError):
-            entry = store.get(await _digest(store, row, call))
-            return None if entry is None else call.from_entry(entry)
+        return store.get(await _digest(store, row, call))
     return None
+
+
+async def mark_finished(row: BatchRow) -> None:
+    """In its first answer, for an estimate, which cannot tell what a row's later calls are."""
+    if (store := row.batch.cache) and row.calls:
+        digest = await _digest(store, row, row.calls[0])
+        if (entry := store.get(digest)) and FINISHED not in entry:
+            store.put(digest, entry | {FINISHED: True})
 
 
 async def _answer(store: CacheStore, row: BatchRow, call: Call, send: Callable[[], Parts]) -> Parts:
@@ -45,10 +54,22 @@ async def _answer(store: CacheStore, row: BatchRow, call: Call, send: Callable[[
             async for part in parts:
                 seen.append(part)
                 if call.is_last(part) and not call.is_failure(part) and await _is_known(call):
-                    store.put(digest, call.to_entry(seen) | {"cost": _cost_of(call, part)})
+                    store.put(digest, entry := call.to_entry(seen) | {"cost": _cost_of(call, part)})
+                    await _keep_for_the_plainer(store, row, call, entry)
                 yield part
     finally:
         store.release(digest)
+
+
+async def _keep_for_the_plainer(store: CacheStore, row: BatchRow, call: Call, entry: Json) -> None:
+    """So that a batch with no confidence does not pay for what one with it was told."""
+    if not (row.plainer_key and call.key in row.asked and (plainer := call.plainer())):
+        return
+    plainer.key = call.instance.shared(Recording).key_of(plainer)
+    digest = await _digest(store, replace(row, key=row.plainer_key), plainer)
+    if row.batch.fresh or store.get(digest) is None:
+        store.put(digest, entry)
+        call.on_discard.append(lambda _: store.forget(digest))
 
 
 def _cost_of(call: Call, last: Json) -> float | None:

@@ -60,6 +60,8 @@ class BatchRow:
     #: The key of the row's first request, and the row's number among those with that key.
     key: str
     number: int
+    #: What `key` would be for the `Call.plainer` of that request.
+    plainer_key: str = ""
     totals: Totals = field(default_factory=Totals)
     calls: list[Call] = field(default_factory=list)
     #: A call that is deeper than this, such as a tool's, is not the row's own.

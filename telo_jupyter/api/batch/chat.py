@@ -18,6 +18,7 @@ from telo_jupyter.api.batch.resuming.resume import (
 )
 from telo_jupyter.api.batch.rows import Columns, Rows
 from telo_jupyter.api.batch.tasks import count_columns, field_columns, missing_value
+from telo_jupyter.calls.cache import mark_finished
 from telo_jupyter.calls.keys import key_of
 from telo_jupyter.calls.recording.layer import Recording
 from telo_jupyter.calls.rows import BatchRow
@@ -26,7 +27,7 @@ from telo_jupyter.modules.ai import shapes
 from telo_jupyter.modules.ai.chat.inputs import chat_inputs, prompt_reader
 from telo_jupyter.modules.ai.chat.model import Model
 from telo_jupyter.modules.ai.chat.resource import ChatResource, drain
-from telo_jupyter.modules.ai.parts import EXTRAS, parts_of
+from telo_jupyter.modules.ai.parts import EXTRAS, parts_of, reply_of
 from telo_jupyter.modules.ai.prompt.kind import PromptResource
 from telo_jupyter.modules.ai.result import Result
 from telo_jupyter.plugin import Json, compact_json
@@ -137,6 +138,7 @@ class ChatTask:
     async def run(self, inputs: Json, outcome: Outcome, row: BatchRow) -> None:
         if isinstance(inputs, Blank):
             raise missing_value()
+        row.plainer_key = self.key_in_table(inputs, row.key)
         result = await self._resource.new_result()
         try:
             await drain(self.chat.converse(inputs, result, streaming=False))
@@ -157,6 +159,8 @@ class ChatTask:
         elif extras:
             outcome.notices = (*outcome.notices, _NO_ROOM)
         self._hashes.extend(hashes_of(outcome.request_key, result.text, cells))
+        if len(result.iterations) > 1:
+            await mark_finished(row)
 
     def columns(self, outcomes: list[Outcome]) -> Columns:
         # The schema's columns come first, since a wide table is cut off on the right.
@@ -178,6 +182,16 @@ class ChatTask:
     def first_call(self, inputs: Json) -> Call:
         question = self.chat.question(inputs)
         return self.chat.call(question, question.messages)
+
+    def ends_a_row(self, parts: list[Json]) -> bool:
+        """Not if it calls tools, or would be sent back."""
+        reply = reply_of(parts)
+        try:
+            if self._answer_type:
+                self._answer_type.read(reply["text"])
+        except (ValueError, TeloError):
+            return False
+        return not reply.get("toolCalls")
 
 
 def _require_an_answer(result: Result, keeps_images: bool) -> None:

@@ -136,6 +136,10 @@ class Call:
         """The request as it is compared and recorded."""
         return self.request
 
+    def plainer(self) -> Call | None:
+        """A call that asks for less, and that this one's answer would serve too."""
+        return None
+
     def is_last(self, part: Json) -> bool:
         return True
 

@@ -8,8 +8,9 @@ import pytest
 from pydantic import BaseModel, create_model
 
 from telo_jupyter import Telo
+from telo_jupyter.api.application import start_a_cell
 from telo_jupyter.errors import InvokeError
-from tests.support.sure_server import MOOD, SureServer, declare
+from tests.support.sure_server import MOOD, SureServer, declare, token
 
 ROWS = ["good 0.9", "bad 0.6", "good 0.7"]
 CHANCES = pytest.approx([0.9, 0.6, 0.7])
@@ -78,6 +79,28 @@ def test_it_survives_the_cache(server, cache):
         with Telo() as telo:
             table = declare(telo, server).map(ROWS, prompt=str, schema=MOOD, confidence=True)
         assert list(table.confidence) == CHANCES and len(server.requests) == 3
+
+
+def test_its_answers_serve_a_batch_without_it(telo, label, server, cache):
+    rows = [*ROWS, ROWS[0]]
+    server.tokens(token("So-so."))  # It is sent back, so the first row has two calls.
+    server.tokens(token('{"mood": '), token('"good"'), token(', "why": "So."}'))
+    sure = label(rows, concurrency=1)
+    plain = label(rows, confidence=False)
+    assert plain.equals(sure.drop(columns="mood_confidence")) and len(server.requests) == 5
+
+
+def test_a_dry_run_says_that_adding_it_asks_again(telo, label, server, cache):
+    def estimate():
+        return telo["M"].estimate(ROWS, prompt=str, schema=Verdict, confidence=True)
+
+    assert "no confidence" not in str(estimate())
+    first = label(confidence=False)
+    assert estimate().rows_to_ask == 3 and "cached, but with no confidence" in str(estimate())
+    server.tokens(token('{"mood": "bad", "why": "Other."}'))
+    label()
+    start_a_cell()
+    assert label(confidence=False).equals(first) and len(server.requests) == 6
 
 
 def test_scored_rows_are_not_asked_again_for_it(telo, monkeypatch, cache):

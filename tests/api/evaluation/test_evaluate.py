@@ -1,12 +1,16 @@
 """`telo.evaluate`. The server echoes, so a prompt answers with the column that it reads."""
 
 import json
+import pickle
+from typing import Literal
 
 import pandas as pd
 import polars as pl
 import pytest
+from pydantic import BaseModel
 
 from telo_jupyter.errors import InvokeError
+from telo_jupyter.notebook.views.evaluation import saved
 from tests.support.chat_server import ChatServer
 from tests.support.retriever import retriever
 from tests.support.sure_server import MOOD, SureServer, declare, token
@@ -161,6 +165,8 @@ def test_a_model_and_a_function_stand_beside_a_prompt(telo, names, table):
         "A,M,Rule", table, expected="label", field="mood", prompt=lambda row: "Good."
     )
     assert report.summary.score.tolist() == [0.75, 0.75, 0.25]
+    assert report.summary.loc["Rule", ["total_tokens", "cost"]].tolist() == [0, 0]
+    assert "no model" in saved.plain(report)
     assert report.confusion("M")["good"].tolist() == [1, 3]
 
 
@@ -306,3 +312,36 @@ def test_an_agents_cost_holds_its_tools_calls_on_a_second_run_too(telo, server, 
         report = telo.evaluate("Boss", [{"prompt": "good", "label": "good"}], expected="label")
         assert report.summary.cost["Boss"] == pytest.approx(2.7)
     assert len(server.requests) == 3
+
+
+def test_a_batch_of_the_winner_reuses_answers_that_had_a_confidence(telo, cache):
+    rows = [{"a": f"good 0.{n}", "label": "good"} for n in range(6, 10)]
+    with SureServer() as server:
+        declare(telo, server)
+        telo.evaluate("A", rows[:3], expected="label", confidence=True)
+        assert telo["A"].estimate(rows).cached_rows == 3
+        assert list(telo["A"].map(rows).value) == ["good"] * 4
+    assert len(server.requests) == 4
+
+
+@pytest.mark.parametrize("library", [pd.DataFrame, pl.DataFrame])
+@pytest.mark.parametrize(
+    "scoring",
+    [{"expected": "label", "confidence": True}, {"score": "Judge"}, {"score": lambda x, row: 1}],
+)
+def test_it_is_pickled_whole_and_without_the_key(telo, library, scoring):
+    class Verdict(BaseModel):
+        mood: Literal["good", "bad"]
+        why: str
+
+    rows = library({"a": ["good 0.9", "bad 0.6"], "label": ["good", "good"]})
+    prompt(telo, "Judge", "${{ inputs.answer == 'good' }}", schema={"type": "boolean"})
+    with SureServer() as server:
+        with pytest.warns(UserWarning, match="holds a key"):
+            declare(telo, server, "Sure", apiKey="a-key-for-this-test", price=PRICE)
+        report = telo.evaluate("A", rows, models="Sure", schema=Verdict, field="mood", **scoring)
+    stored = pickle.dumps(report)
+    loaded = pickle.loads(stored)
+    assert b"a-key-for-this-test" not in stored
+    assert loaded.summary.equals(report.summary) and loaded.rows.equals(report.rows)
+    assert saved.html(loaded) == saved.html(report)

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Iterable
-from contextlib import closing
+from contextlib import closing, suppress
 from statistics import fmean
 from typing import cast
 
@@ -12,7 +12,7 @@ from telo_jupyter.api.batch.estimate.request import tokens_answered, tokens_sent
 from telo_jupyter.api.batch.estimate.result import BatchEstimate
 from telo_jupyter.api.batch.inputs.prompts import Blank
 from telo_jupyter.api.prices import pricings_of, unasked_for_keys
-from telo_jupyter.calls.cache import stored_answer
+from telo_jupyter.calls.cache import FINISHED, stored_entry
 from telo_jupyter.calls.recording.layer import Recording
 from telo_jupyter.calls.rows import BatchRow, BatchState
 from telo_jupyter.calls.samples import Sample
@@ -34,6 +34,10 @@ _MAY_REASON = (
     f"Run {_ENOUGH_ANSWERS} rows first, and the next estimate uses their answers."
 )
 _AGENT = "The likely figures are for an agent that calls tools once, and leave out their results."
+_TOOLS_RUN_AGAIN = "Tools run again, and a cached row is paid for from where their results differ."
+_CACHED_WITHOUT_CONFIDENCE = (
+    "Some of the rows to ask are cached, but with no confidence. To get one, they are asked again."
+)
 _CONTEXT = (
     "Nothing was searched, so the passages' length is a guess, no row counts as cached, and the "
     "cost of indexing is left out."
@@ -49,7 +53,8 @@ async def estimate_calls(
     pricings = await pricings_of(_model_of(chat.model))
     reader = _model_of(next(iter(pricings), chat.model))
     settings = await reader.instance.settings()
-    stored, asked, blank, sent, guessed, schema_text = _Stored(state), 0, 0, Range(), Range(), ""
+    stored = _Stored(task, state)
+    asked, blank, sent, guessed, schema_text = 0, 0, Range(), Range(), ""
     with closing(stored):
         for inputs, sample in rows:
             await asyncio.sleep(0)  # So that a long table can be stopped.
@@ -68,7 +73,8 @@ async def estimate_calls(
                     schema_text = reader.schema_as_read(settings, request)
             sent += tokens_sent(request, schema_text)
             asked += 1
-    unasked = BatchEstimate(stored.count + blank, stored.count, blank)
+    runs_tools = (_TOOLS_RUN_AGAIN,) if chat.agent and stored.count else ()
+    unasked = BatchEstimate(stored.count + blank, stored.count, blank, notes=runs_tools)
     if not asked:
         return unasked
     is_measured = len(stored.lengths) >= _ENOUGH_ANSWERS
@@ -80,6 +86,7 @@ async def estimate_calls(
     cost = _cost_of_a_turn(list(pricings.values()), request_tokens, answer)
     notes = {
         _NO_KEY: stored.lacks_a_key,
+        _CACHED_WITHOUT_CONFIDENCE: stored.lacks_a_confidence,
         _MAY_REASON: bool(cost and cost.high) and not is_measured,
         _AGENT: chat.agent is not None,
         _CONTEXT: chat.retriever is not None,
@@ -101,17 +108,23 @@ def estimate_invocations(resource: Resource, rows: int) -> BatchEstimate:
 
 
 class _Stored:
-    """The answers that a recording or the cache already has."""
+    """The rows that a recording or the cache has to their end."""
 
-    def __init__(self, state: BatchState | None) -> None:
+    def __init__(self, task: ChatTask, state: BatchState | None) -> None:
+        self._task = task
         self._state = state
         self.count = 0
-        #: In tokens, of those that were counted.
+        #: In tokens, of the first answers of those that were counted.
         self.lengths: list[int] = []
-        self.lacks_a_key = False
+        self.lacks_a_key = self.lacks_a_confidence = False
 
     async def has(self, call: Call) -> bool:
-        if not (parts := await self._parts(call)):
+        if self._state is None:
+            return False
+        if not (parts := await self._first_answer(self._state, call)):
+            if not self.lacks_a_confidence and (plainer := call.plainer()):
+                plainer.key = call.instance.shared(Recording).key_of(plainer)
+                self.lacks_a_confidence = bool(await self._first_answer(self._state, plainer))
             return False
         self.count += 1
         if (length := call.usage(parts[-1]).completion_tokens) is not None:
@@ -122,19 +135,22 @@ class _Stored:
         if self._state and self._state.cache:
             self._state.cache.close()
 
-    async def _parts(self, call: Call) -> list[Json] | None:
-        if self._state is None:
-            return None
-        if parts := call.instance.shared(Recording).answer_to(call):
+    async def _first_answer(self, state: BatchState, call: Call) -> list[Json] | None:
+        parts = call.instance.shared(Recording).answer_to(call)
+        if parts and self._task.ends_a_row(parts):
             return parts
         if self.lacks_a_key:
             return None
         try:
             with unasked_for_keys():
-                return await stored_answer(BatchRow(self._state, call.key, call.number), call)
+                entry = await stored_entry(BatchRow(state, call.key, call.number), call)
         except TeloError:
             self.lacks_a_key = True
             return None
+        with suppress(ValueError):
+            if entry and (parts := call.from_entry(entry)):
+                return parts if FINISHED in entry or self._task.ends_a_row(parts) else None
+        return None
 
 
 def _cost_of_a_turn(pricings: list[Pricing], sent: Range, answer: Range) -> Range | None:

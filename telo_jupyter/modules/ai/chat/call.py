@@ -4,6 +4,7 @@ import base64
 import binascii
 import hashlib
 from collections.abc import Iterator
+from copy import copy
 from itertools import accumulate, pairwise
 
 from telo_jupyter.errors import InvokeError
@@ -36,6 +37,13 @@ class ChatCall(Call):
         """Recordings store a digest of this, so it must never change."""
         sent = {key: value for key, value in self.request.items() if value or key == "schema"}
         return sent | {"messages": [_with_digests(each) for each in self.request["messages"]]}
+
+    def plainer(self) -> Call | None:
+        if not self.request.get("confidence"):
+            return None
+        call = copy(self)
+        call.request = {name: each for name, each in self.request.items() if name != "confidence"}
+        return call
 
     def is_last(self, part: Json) -> bool:
         return part["type"] in ("finish", "error")

@@ -2,6 +2,7 @@ import pandas as pd
 import pytest
 
 from telo_jupyter import Telo
+from telo_jupyter.api.application import start_a_cell
 from telo_jupyter.api.batch.estimate.range import Range
 from telo_jupyter.api.batch.estimate.request import tokens_answered
 from tests.support.retriever import retriever
@@ -51,6 +52,27 @@ def test_cached_rows_cost_nothing_and_tell_how_long_answers_are(telo, server, ma
     with pytest.warns(UserWarning, match="1 ERR_MISSING_VALUE"):
         telo["P"].map(rows)
     assert len(server.requests) == 10 + estimate.rows_to_ask
+
+
+@pytest.mark.parametrize(("name", "calls"), [("A", [("look", {})]), ("M", [])])
+def test_a_row_is_cached_only_once_its_last_turn_is(telo, names, server, manifest, name, calls):
+    """The agent's first turn calls a tool, and the model's is sent back."""
+    names["look"] = lambda: "Here."
+    tools = "[{provider: {kind: Python.Tools, functions: [look]}}]"
+    telo.declare(manifest)
+    telo.declare(f"kind: Ai.Agent\nmetadata: {{name: A}}\nmodel: !ref M\ntoolProviders: {tools}")
+    given = {"prompt": str, "schema": {"type": "integer"}}
+    server.reply("Wait.", tool_calls=calls)
+    with pytest.warns(UserWarning, match="maxCost"):
+        telo[name].map(["7"], **given, maxCost=0.001)
+    start_a_cell()
+    assert telo[name].estimate(["7"], **given).cached_rows == 0
+    server.reply("7")
+    telo[name].map(["7"], **given)
+    start_a_cell()
+    estimate = telo[name].estimate(["7"], **given)
+    assert (estimate.cached_rows, len(server.requests)) == (1, 2)
+    assert ("Tools run again" in str(estimate)) == (name == "A")
 
 
 def test_resumed_and_recorded_rows_count_as_cached(telo, manifest, monkeypatch):
