@@ -83,9 +83,9 @@ class CsvFile:
         ]
 
     def _may_be_a_footer(self, row: Row, *, is_set_off: bool) -> bool:
-        if len(row) == 1:
-            return is_set_off and len(self.columns) > 1
         label = row[0].strip()
+        if len(row) == 1:
+            return is_set_off and len(self.columns) > 1 and any(map(str.isalpha, label))
         return bool(_TOTAL.fullmatch(label)) and not any(map(str.isalpha, "".join(row[1:])))
 
     def _records(self) -> Iterator[tuple[int, Row]]:

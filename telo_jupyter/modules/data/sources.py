@@ -94,17 +94,21 @@ def _pandas_as_arrow(frame: Any) -> Any:
     if frame.ndim == 1:
         frame = frame.to_frame("value" if frame.name is None else frame.name)
     levels = [frame.index.get_level_values(n) for n in range(frame.index.nlevels)]
-    labels = [
-        level
-        for level in levels
-        if (level.name is not None or level.dtype.kind != "i") and level.name not in frame.columns
-    ]
+    labels = [level for level in levels if _says_more(level, frame)]
     names = ["index" if label.name is None else label.name for label in labels]
     columns = [label.to_series() for label in labels] + [column for _, column in frame.items()]
     return pa.table(
         [_column_as_arrow(column) for column in columns],
         ["_".join(map(str, n)) if isinstance(n, tuple) else str(n) for n in [*names, *frame]],
     )
+
+
+def _says_more(level: Any, frame: Any) -> bool:
+    """A column may share its name and not its values, as after `groupby("city").city.count()`."""
+    if level.name is None:
+        return bool(level.dtype.kind != "i")
+    namesakes = (column for name, column in frame.items() if name == level.name)
+    return not any(column.array.equals(level.array) for column in namesakes)
 
 
 def _column_as_arrow(column: Any) -> Any:

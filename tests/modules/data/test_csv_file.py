@@ -58,6 +58,7 @@ def test_rows_that_only_look_like_a_footer_are_kept(read):
     [
         ("review,label\r\r\nGood,pos\r\r\nBad,\r\r\nFine,\r\r\n", 3),
         ("review,label\nGood,pos\n\n" + "Bad,\n" * 11, 12),
+        ("id,label\n1,pos\n\n2,\n", 2),
     ],
 )
 def test_rows_that_have_no_label_yet_are_no_footnotes(read, content, count):

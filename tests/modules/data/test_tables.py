@@ -81,6 +81,22 @@ def test_what_only_pandas_has_can_be_queried(agent, names):
     assert agent(["t"]).rows(sql) == [("a", "1", "(0, 5]", "2024-01", 23, day, "00:01:30", 1, True)]
 
 
+def test_an_index_is_left_out_only_if_a_column_repeats_it(agent, names):
+    cities = pd.DataFrame({"city": ["Oslo", "Oslo"]})
+    names["counts"] = cities.groupby("city").city.count()
+    names["both"] = cities.set_index("city", drop=False)
+    db = agent({"counts": "counts", "kept": "both"})
+    assert db.rows("SELECT city, city_2 FROM counts") == [("Oslo", 2)]
+    assert db.rows("FROM kept") == [("Oslo",), ("Oslo",)]
+
+
+def test_a_query_may_end_in_a_comment(agent, names):
+    names["sales"] = pd.DataFrame(SALES)
+    db = agent(["sales"])
+    assert db.rows("SELECT 1; -- the answer\n") == [(1,)]
+    assert db.rows("SELECT '; -- a text'") == [("; -- a text",)]
+
+
 def test_the_step_holds_the_result_and_a_long_one_says_that_it_was_cut(agent, names):
     names["t"] = pd.DataFrame({"n": range(300)})
     db = agent(["t"], maxRows=200)
@@ -101,7 +117,7 @@ def test_an_sql_error_goes_back_to_the_model(agent, names):
 
 
 def test_a_filter_that_no_row_meets_is_named(agent, names):
-    names["trips"] = pd.DataFrame({"origin": ["Oslo", "Graz"], "dest": ["Lima", "Oslo"]})
+    names["trips"] = pd.DataFrame({"origin": ["Oslo", "Graz"], "dest": ["Lima", "Oslo"], "v": 1})
     db = agent(["trips"])
 
     def notice(condition):

@@ -40,8 +40,8 @@ def _closest(connection: Connection, table: str, column: str, value: str) -> tup
     """How like `value` the column's likest text is, and a filter for that."""
     found = connection.execute(
         f"SELECT jaro_winkler_similarity(lower(v), lower({literal(value)})) AS likeness, v "
-        f"FROM (SELECT DISTINCT {quoted(column)} AS v FROM (FROM {quoted(table)} LIMIT 1000000) "
-        "WHERE length(v) < 100) "
-        f"WHERE likeness >= {_LEAST_SIMILARITY} ORDER BY likeness DESC, v LIMIT 1"
+        f"FROM (SELECT DISTINCT {quoted(column)} AS v FROM (FROM {quoted(table)} LIMIT 1000000)) "
+        f"WHERE length(v) < 100 AND likeness >= {_LEAST_SIMILARITY} "
+        "ORDER BY likeness DESC, v LIMIT 1"
     ).fetchall()
     return next(((score, f"{table}.{column} = {literal(v)}") for score, v in found), (0, ""))

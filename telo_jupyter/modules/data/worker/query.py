@@ -18,6 +18,8 @@ from telo_jupyter.plugin import Json
 _MAX_RESULT_BYTES = 100_000_000
 #: Python would show these as bytes or as a tuple of parts.
 _READ_AS_TEXT = ("INTERVAL", "UUID", "BIT", "TIME WITH TIME ZONE")
+#: DuckDB cannot put a limit around a query that has one after its semicolon.
+_CLOSING_COMMENT = re.compile(r""";\s*--[^'"\n]*\s*\Z""")
 
 
 def run_query(connection: Connection, sql: str, most_rows: int) -> Json:
@@ -52,7 +54,7 @@ def _found_nothing(table: pa.Table) -> bool:
 
 
 def _fetch(connection: Connection, sql: str, most_rows: int) -> pa.Table:
-    relation = connection.sql(sql)
+    relation = connection.sql(_CLOSING_COMMENT.sub("", sql))
     names, types = unique_names(relation.columns), list(map(str, relation.types))
     columns = [
         f"#{position}{'::VARCHAR' if kind in _READ_AS_TEXT else ''} AS {quoted(name)}"
