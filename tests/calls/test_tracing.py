@@ -267,3 +267,4 @@ def test_a_picture_has_a_span(telo, spans):
         telo["Draw"].invoke(prompt="A square")
     (span,) = spans()
     assert (span.name, span.attributes["gen_ai.output.type"]) == ("generate_content brush", "image")
+    assert span.attributes["gen_ai.response.finish_reasons"] == ("stop",)

@@ -16,6 +16,7 @@ The result has .images, .finish_reason, .text and .save(path).
 """
 
 from functools import partial
+from itertools import count
 
 from IPython.display import display
 
@@ -74,11 +75,17 @@ def _inputs(line: Line, cell: str | None, context: MagicContext) -> Json:
         template.warn_of_braces()
     content = template.fill()
     parts = [text_part(content)] if isinstance(content, str) else content
-    inputs = {
-        "prompt": " ".join(part["text"].strip() for part in parts if part["type"] == "text"),
-        "images": [part for part in parts if part["type"] != "text"],
-    }
+    inputs = {"prompt": _prompt(parts), "images": [p for p in parts if p["type"] != "text"]}
     for option, name in (("-o", "options"), ("--mask", "mask")):
         if option in line.options:
             inputs[name] = option_input(option, line, context)
     return inputs
+
+
+def _prompt(parts: list[Json]) -> str:
+    """The pictures are sent apart, so the words name each where it stood."""
+    if not any(part.get("text", "").strip() for part in parts):
+        return ""
+    numbers = count(1)
+    words = (p["text"] if p["type"] == "text" else f"[image {next(numbers)}]" for p in parts)
+    return "".join(words).strip()

@@ -39,10 +39,19 @@ def test_pictures_in_the_prompt_are_edited(kernel, painter, server):
     kernel.ok("%ai_text Bot Describe ${{ art }}")
 
     edit = painter.requests[1]
-    assert (edit.path, edit.body["prompt"]) == ("/v1/images/edits", ["Add a storm to"])
+    assert (edit.path, edit.body["prompt"]) == ("/v1/images/edits", ["Add a storm to [image 1]"])
     assert edit.body["image"] == edit.body["mask"] == [("image/png", RED)]
     parts = server.requests[0].body["messages"][0]["content"]
     assert [part["type"] for part in parts] == ["text", "image_url"]
+
+
+def test_the_prompt_says_which_picture_is_which(kernel, painter):
+    kernel.ok("art = %ai_image Painter A square")
+    kernel.ok("%ai_image Painter Put ${{ art }}'s hat on ${{ art }}, in red")
+    kernel.ok("%ai_image Painter ${{ art }}")
+
+    assert painter.requests[1].body["prompt"] == ["Put [image 1]'s hat on [image 2], in red"]
+    assert painter.requests[2].path == "/v1/images/variations"
 
 
 def test_a_refusal_says_why(kernel, painter):

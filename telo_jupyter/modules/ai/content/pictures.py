@@ -1,6 +1,7 @@
 """What an image model gives. Each is Telo's mapping, which can also be saved and shown."""
 
 import io
+import os
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -26,7 +27,11 @@ class Picture(dict[str, Any]):
 
     def save(self, path: str | PathLike[str]) -> Path:
         """In the format that the suffix names. A name that has none gets the picture's own."""
+        is_a_folder = str(path).endswith(("/", os.sep))
         path = Path(path).expanduser()
+        if is_a_folder or path.is_dir():
+            message = f"{path} is a folder. Name a file, such as {path / 'picture.png'}."
+            raise InvokeError("ERR_FILE", message)
         own = SUFFIXES.get(self["mediaType"], (path.suffix,))
         if path.suffix.lower() not in (*_KNOWN_SUFFIXES, *own):
             path = path.with_name(path.name + own[0])

@@ -39,9 +39,11 @@ class ImageCall(Call):
     operation = "generate_content"
 
     def describe(self, span: Span, parts: list[Json]) -> None:
-        span.set({"gen_ai.output.type": "image"})
-        asked = {"role": "user", "parts": [{"type": "text", "content": self.request.get("prompt")}]}
-        span.set_content({"gen_ai.input.messages": [asked]})
+        reasons = [reply["finishReason"].replace("-", "_") for reply in parts]
+        span.set({"gen_ai.output.type": "image", "gen_ai.response.finish_reasons": reasons or None})
+        if prompt := self.request.get("prompt"):
+            asked = {"role": "user", "parts": [{"type": "text", "content": prompt}]}
+            span.set_content({"gen_ai.input.messages": [asked]})
 
     async def send(self) -> Parts:
         reply = await self.instance.call(Controller.invoke, self.request)

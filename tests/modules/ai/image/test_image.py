@@ -153,6 +153,9 @@ def test_saving(telo, painter):
     assert Path("out/v1.2-2.png").read_bytes() == BLUE
     with Image.open(result.images[0].save("red.JPG")) as converted:
         assert converted.format == "JPEG"
+    for folder in ("out", "new/", "."):
+        with pytest.raises(TeloError, match="is a folder"):
+            result.save(folder)
 
 
 def test_a_picture_goes_into_a_prompt_and_back_to_an_agent(telo, painter, server):
