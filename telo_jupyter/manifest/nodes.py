@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -118,6 +119,13 @@ def map_leaves(node: Any, change: Callable[[Any], Any]) -> Any:
 
 def map_texts(node: Any, change: Callable[[str], str]) -> Any:
     return map_leaves(node, lambda leaf: change(leaf) if isinstance(leaf, str) else leaf)
+
+
+def with_base64(node: Any) -> Any:
+    """Bytes as text. pydantic would use the alphabet for URLs, which usual decoders misread."""
+    return map_leaves(
+        node, lambda leaf: base64.b64encode(leaf).decode() if isinstance(leaf, bytes) else leaf
+    )
 
 
 def plain_copy(node: Any) -> Any:

@@ -17,6 +17,7 @@ from telo_jupyter.manifest.nodes import (
     map_leaves,
     map_texts,
     walk,
+    with_base64,
 )
 from telo_jupyter.plugin.calls import PaidResource
 from telo_jupyter.plugin.context import Context, Progress
@@ -55,4 +56,5 @@ __all__ = [
     "name_fault",
     "walk",
     "well_formed",
+    "with_base64",
 ]

@@ -1,3 +1,4 @@
+import base64
 import csv
 import json
 import subprocess
@@ -15,6 +16,7 @@ from telo_jupyter import Telo
 from telo_jupyter.cli import main
 from telo_jupyter.cli.map import reading
 from tests.support.chat_server import NumberingServer
+from tests.support.image_server import ImageServer, item, png
 
 OWN = ["finish_reason", "error", "prompt_tokens", "completion_tokens", "total_tokens"]
 
@@ -230,6 +232,39 @@ def test_a_function_gets_its_inputs_and_may_add_a_column_late(run):
     header, *rows = cells("out.csv")
     added = [[row[header.index(name)] for name in ("N", "is_False", "is_True")] for row in rows]
     assert added == [["1", "2", ""], ["2", "4", ""], ["03", "", "6"]]
+
+
+def test_a_csv_cell_gets_the_type_that_its_input_declares(run):
+    types = {"n": {"type": "integer"}, "tags": {"type": "array"}, "id": {"type": "string"}}
+    value = {"kind": "Run.Value", "metadata": {"name": "P"}, "value": "${{ [inputs] }}"}
+    write("telo.yaml", json.dumps(value | {"inputType": {"type": "object", "properties": types}}))
+    write("in.csv", 'n,list,id\n1,"[""a""]",7\n,[],8\n')
+    assert run("in.csv", "out.jsonl", "-i", "tags=${{ row.list }}")[0] == 0
+    assert [each["value"] for each in records("out.jsonl")] == [
+        [{"n": 1, "tags": ["a"], "id": "7"}],
+        [{"tags": [], "id": "8"}],
+    ]
+
+
+def test_pictures_need_no_pandas_and_are_written_in_the_usual_base64(run, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pandas", None)
+    picture = png() + b"\xff" * 6
+    with ImageServer() as painter:
+        painter.reply(item(picture))
+        model = "kind: AiOpenai.OpenaiImageModel\nmetadata: {name: P}\nmodel: m\nbaseUrl: "
+        write("telo.yaml", model + painter.url)
+        assert run(write("in.csv", "prompt\nA fox\n"), "out.jsonl")[0] == 0
+    assert base64.b64decode(records("out.jsonl")[0]["images"][0]["data"]) == picture
+
+
+def test_vectors_need_no_pandas(run, server, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pandas", None)
+    server.raw(200, {"data": [{"index": 0, "embedding": [0.5, 1.0]}]})
+    model = f"{{kind: EmbeddingOpenai.Model, model: m, baseUrl: '{server.url}'}}"
+    write("telo.yaml", f"kind: Embedding.Passage\nmetadata: {{name: P}}\nmodel: {model}")
+    status, told = run(write("in.csv", "text\na\n"), "out.jsonl", "-i", "input=${{ row.text }}")
+    assert status == 0, told
+    assert records("out.jsonl") == [{"text": "a", "embedding": [0.5, 1.0], "error": None}]
 
 
 @pytest.mark.parametrize(

@@ -36,7 +36,7 @@ class EmbeddingTask(InvokeTask):
 
     def __init__(self, resource: Embedder, rows: Rows, given: Json) -> None:
         super().__init__(resource, given)
-        self._backend = rows.backend
+        self._backend, self._is_for_a_file = rows.backend, rows.is_for_a_file
         self.rows_per_request = 1
 
     async def prepare(self) -> None:
@@ -64,6 +64,8 @@ class EmbeddingTask(InvokeTask):
         return {"embedding": self._series(vectors), "error": [each.error for each in outcomes]}
 
     def _series(self, vectors: list[Any]) -> Any:
+        if self._is_for_a_file:
+            return vectors
         if self._backend is None:
             import numpy as np
             import pandas as pd
@@ -81,7 +83,7 @@ class ImageTask(InvokeTask):
 
     def __init__(self, resource: Resource, rows: Rows, given: Json) -> None:
         super().__init__(resource, given)
-        self._backend = rows.backend
+        self._backend, self._is_for_a_file = rows.backend, rows.is_for_a_file
 
     async def prepare(self) -> None:
         schema = await self._resource.instance.input_schema() or {}
@@ -101,6 +103,8 @@ class ImageTask(InvokeTask):
         return {"images": images, "error": errors, **count_columns(outcomes)}
 
     def _series(self, cells: list[Any]) -> Any:
+        if self._is_for_a_file:
+            return cells
         if self._backend is None:
             import pandas as pd
 

@@ -11,6 +11,7 @@ from pydantic_core import to_jsonable_python
 
 from telo_jupyter.errors import InvokeError, did_you_mean, missing_extra
 from telo_jupyter.manifest.json_text import compact_json
+from telo_jupyter.manifest.nodes import with_base64
 from telo_jupyter.modules.ai.content.frames import eager, is_frame, is_pandas
 
 MAX_ROWS = 1_000_000
@@ -65,6 +66,8 @@ class Rows:
     names: Sequence[Any] = ()
     #: The table or series itself: of pandas, or else as narwhals wraps it.
     source: Any = None
+    #: The answers go to a file, so their columns stay lists and need no library of tables.
+    is_for_a_file: bool = False
 
     def columns(self) -> Columns:
         """The input, for `frame`. Items that have no name are the column `row`."""
@@ -201,6 +204,7 @@ def _json_text(value: Any) -> str:
     try:
         return compact_json(value)
     except TypeError:
+        value = with_base64(value)
         return compact_json(to_jsonable_python(value, bytes_mode="base64", fallback=str))
 
 

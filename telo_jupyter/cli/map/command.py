@@ -102,9 +102,9 @@ class _Job:
             self._before.answered, self._before.tokens = report.answered, report.tokens
 
     def _batches(self) -> Iterator[Batch]:
-        table = self._table
+        table, no_rows = self._table, Rows([], is_for_a_file=True)
         # With no rows, a batch still gives the output's columns.
-        for rows in map(table.rows, table.chunks) if table.row_count else [Rows([])]:
+        for rows in map(table.rows, table.chunks) if table.row_count else [no_rows]:
             yield Batch(self._runtime, self._arguments.name, rows, self._inputs, self._options)
 
 

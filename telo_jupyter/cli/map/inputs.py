@@ -2,8 +2,8 @@
 
 import json
 import re
+from collections.abc import Callable
 from contextlib import suppress
-from operator import itemgetter
 from typing import Any
 
 from telo_jupyter.api.batch.rows import Row
@@ -34,12 +34,16 @@ def batch_inputs(resource: Resource, pairs: list[str], columns: list[str]) -> Js
         if text in columns:
             message = f"Every row would get the text '{text}' as its '{name}', and not that column."
             raise TeloError("ERR_INVALID_INPUT", f"{message}\n{_how_to_feed(name, text)}")
-        values[name] = _of_row(text, columns) if "${{" in text else _typed(text, declared.get(name))
+        wanted = _type_of(declared.get(name))
+        if "${{" in text:
+            values[name] = _of_row(text, columns, wanted)
+        else:
+            values[name] = text if wanted == "string" else _parsed(text)
     for name in (name for name in declared if name not in values):
         # A spreadsheet's header mostly has capitals.
         alike = [column for column in columns if column.casefold() == name.casefold()]
         if name in columns or len(alike) == 1:
-            values[name] = itemgetter(name if name in columns else alike[0])
+            values[name] = _cell_of(name if name in columns else alike[0], _type_of(declared[name]))
         elif name in schema.get("required", ()):
             raise TeloError(
                 "ERR_INVALID_INPUT",
@@ -49,14 +53,28 @@ def batch_inputs(resource: Resource, pairs: list[str], columns: list[str]) -> Js
     return {INPUTS: values} if isinstance(resource, PromptResource) else values
 
 
-def _typed(text: str, schema: Any) -> Any:
-    if not (isinstance(schema, dict) and schema.get("type") == "string"):
-        with suppress(ValueError):
-            return json.loads(text, parse_constant=str)
+def _type_of(schema: Any) -> Any:
+    return schema.get("type") if isinstance(schema, dict) else None
+
+
+def _parsed(text: str) -> Any:
+    with suppress(ValueError):
+        return json.loads(text, parse_constant=str)
     return text
 
 
-def _of_row(text: str, columns: list[str]) -> Any:
+def _cell_of(column: str, wanted: Any) -> Callable[[Row], Any]:
+    """A CSV file has only texts, so an input that takes none gets what the text spells."""
+    takes_text = wanted is None or "string" in wanted
+
+    def cell(row: Row) -> Any:
+        value = row[column]
+        return _parsed(value) if isinstance(value, str) and not takes_text else value
+
+    return cell
+
+
+def _of_row(text: str, columns: list[str], wanted: Any) -> Callable[[Row], Any]:
     """A lone cell keeps its type."""
     if "${{" in _CELL.sub("", text):
         raise TeloError(
@@ -69,7 +87,7 @@ def _of_row(text: str, columns: list[str]) -> Any:
             message = f"There is no column '{column}'.{_hint(column, columns)}"
             raise TeloError("ERR_INVALID_INPUT", message)
     if lone := _CELL.fullmatch(text):
-        return itemgetter(_column(lone))
+        return _cell_of(_column(lone), wanted)
 
     def filled(row: Row) -> str:
         return _CELL.sub(lambda cell: str(row[_column(cell)]), text)

@@ -57,7 +57,7 @@ class InputTable:
         if self.format == "csv":
             records = [{n: cell for n, cell in each.items() if cell.strip()} for each in records]
         items = [Row({name: each.get(name) for name in self.columns}) for each in records]
-        return Rows(items, names=self.columns)
+        return Rows(items, names=self.columns, is_for_a_file=True)
 
     def _csv(self) -> Iterator[list[list[str]]]:
         self.csv = CsvFile(self.path)

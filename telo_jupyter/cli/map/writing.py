@@ -14,7 +14,7 @@ from telo_jupyter.api.batch.rows import Columns, joined_names
 from telo_jupyter.cli.map.on_disk import Spool
 from telo_jupyter.cli.map.parquet import write_parquet
 from telo_jupyter.cli.map.reading import InputTable, format_of
-from telo_jupyter.plugin import Json
+from telo_jupyter.plugin import Json, with_base64
 from telo_jupyter.plugin.system.files import replacing
 
 _FORMULA = re.compile(r"\s*[=+\-@]")
@@ -59,6 +59,7 @@ def as_json(cell: Any) -> Any:
         return cell
     if is_missing(cell):
         return None
+    cell = with_base64(cell)
     return to_jsonable_python(cell, bytes_mode="base64", inf_nan_mode="strings", fallback=_plain)
 
 

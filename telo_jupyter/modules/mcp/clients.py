@@ -26,7 +26,7 @@ from telo_jupyter.modules.mcp.contract import (
     SessionExpiredError,
     closed_during_call,
 )
-from telo_jupyter.plugin import Context, Json, Kind
+from telo_jupyter.plugin import Context, Json, Kind, with_base64
 from telo_jupyter.plugin.secrets import protect_settings, secrets_in_arguments
 from telo_jupyter.plugin.system.http import is_http_address
 
@@ -132,7 +132,7 @@ class _Client(ABC):
         shapes.check_inputs(CallParams if method == "tools/call" else _ListParams, params, label)
         try:
             # Found later, this would end the connection, and with it other people's calls.
-            params = to_jsonable_python(params, bytes_mode="base64")
+            params = to_jsonable_python(with_base64(params), bytes_mode="base64")
             json.dumps(params, allow_nan=False, ensure_ascii=False).encode()
         except ValueError as error:
             message = f"The inputs of {label} cannot be sent as JSON: {error}"

@@ -33,6 +33,12 @@ def test_one_session_serves_every_call_and_is_ended(remote, telo):
     assert (sent["X-Team"], sent["MCP-Protocol-Version"]) == ("blue", "2025-03-26")
 
 
+def test_bytes_go_in_the_usual_base64(remote, telo):
+    telo.declare(http(remote.url))
+    telo["Call"].invoke(name="upload", arguments={"data": b"\xfb\xff\xfe"})
+    assert remote.params["tools/call"]["arguments"] == {"data": "+//+"}
+
+
 @pytest.mark.parametrize("method", ["initialize", "tools/list"])
 @pytest.mark.parametrize(("status", "name"), [(401, "Unauthorized"), (403, "Forbidden")])
 def test_a_refusal_is_said_plainly_without_the_key(remote, telo, method, status, name):

@@ -75,7 +75,7 @@ class ScriptedHttp(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/mcp"
-        self.script, self.seen = {}, []
+        self.script, self.seen, self.params = {}, [], {}
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
@@ -94,6 +94,7 @@ class _Handler(BaseHTTPRequestHandler):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         method = request["method"]
         self.server.seen.append((method, self.headers))
+        self.server.params[method] = request.get("params")
         status, headers, body = 200, {}, {"result": {"content": [], "tools": []}}
         if self.server.script.get(method):
             status, headers, body = self.server.script[method].pop(0)
