@@ -15,13 +15,16 @@ from telo_jupyter.plugin.schemas import Schema
 
 _TRUTH = {"true": True, "yes": True, "y": True, "false": False, "no": False, "n": False}
 _NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]{1,3})?")
+_WHOLE = re.compile(r"^(-?[0-9]+)\.0+$")
+#: What comes along unseen from a web page or a spreadsheet.
+_INVISIBLE = re.compile(r"[\xad\u200b\u200e\u200f\u2060\ufeff]")
 _NO_MATCH = object()
 
 
 def is_same(answer: Any, expected: Any) -> bool:
     """Equality, but for case, spacing, a closing full stop, and 1 or true written as a text."""
     if isinstance(answer, str) and isinstance(expected, str):
-        return _folded(answer) == _folded(expected)
+        return _spelt(answer) == _spelt(expected)
     if isinstance(answer, list) and isinstance(expected, list):
         return len(answer) == len(expected) and all(map(is_same, answer, expected))
     if isinstance(answer, dict) and isinstance(expected, dict):
@@ -91,7 +94,7 @@ def _labels_in(cell: Any, choices: list[Any]) -> list[Any]:
     """A spreadsheet holds several labels as `billing, refund`, but one may have a comma itself."""
     if not isinstance(cell, str) or _the_choice(cell, choices) is not _NO_MATCH:
         return [cell]
-    return re.split("[,;|]", cell)
+    return [label for label in re.split("[,;|]", cell) if label.strip()]
 
 
 def _the_choice(value: Any, choices: list[Any]) -> Any:
@@ -115,7 +118,14 @@ def _is_the_same_words(choice: Any, value: Any) -> bool:
 
 
 def _folded(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", text).casefold().split()).removesuffix(".")
+    visible = unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
+    return " ".join(visible.casefold().split()).removesuffix(".")
+
+
+def _spelt(text: str) -> str:
+    """Two texts are not compared as numbers, since `007` and `1.10` may be codes."""
+    text = _folded(text)
+    return str(int(_TRUTH[text])) if text in _TRUTH else _WHOLE.sub(r"\1", text)
 
 
 def _as_number(value: Any) -> Decimal | None:

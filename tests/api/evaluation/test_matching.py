@@ -34,6 +34,11 @@ def as_answers(schema, *expected):
         (TAGS, "b, A", ["b", "a"]),
         ({"type": "array", "items": {"enum": ["a", "b", "a, b"]}}, "A, b", ["a, b"]),
         ({"type": "boolean"}, "Y", True),
+        ({"enum": ["yes", "no"]}, "Y", "yes"),
+        ({"enum": ["yes", "no"]}, "0", "no"),
+        ({"enum": ["1", "2"]}, "2.0", "2"),
+        (MOODS, "\ufeffpositive\u200b", "positive"),
+        (TAGS, "a, b,", ["a", "b"]),
         ({"$ref": "#/$defs/Mood", "$defs": {"Mood": MOODS}}, "POSITIVE", "positive"),
     ],
 )
@@ -76,6 +81,8 @@ def test_a_refusal_counts_each_value_and_names_the_choices():
 def test_free_answers_are_equal_but_for_their_spelling():
     same = [("Paris.\n", "paris"), ("42", 42.0), ("Yes", True), (0.1 + 0.2, 0.3), ([1], ["1"])]
     other = [("007", "7"), ("It is Paris", "Paris"), (str(10**20 + 1), 10**20), (None, 0)]
+    same += [("3", "3.0"), ("Yes.", "Y")]
+    other += [("1.1", "1.10"), ("1.2", "1.2.0")]
     assert all(is_same(*pair) for pair in same)
     assert not any(is_same(*pair) for pair in other)
 

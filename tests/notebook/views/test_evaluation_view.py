@@ -125,3 +125,10 @@ def test_confidence_is_plotted_and_a_replay_saves_the_same(telo, tmp_path):
     line = ElementTree.fromstring(base64.b64decode(picture)).find("{*}polyline")
     heights = [float(point.split(",")[1]) for point in line.get("points").split()]
     assert len(set(heights[:30])) == 1 and heights[29] < heights[30] < heights[39]
+
+
+def test_what_candidates_have_in_common_is_said_once(evaluate):
+    rows = [*right_on(a=30, b=30), {"label": "x", "a": None, "b": None}]
+    shown = saved.plain(evaluate("ab", rows, expected="label"))
+    assert "They are right on the same rows." in shown
+    assert shown.count("ERR_MISSING_VALUE") == 1 and "A and B: 1 row" in shown

@@ -60,6 +60,8 @@ class Template:
             values[self.inputs.for_the_prompt(values)] = as_input(reader.prompt(rest.pop("prompt")))
         if lacking := self.inputs.lacking(values):
             message = f"{self.inputs.label} needs the input '{lacking[0]}'. "
+            if lacking[0] in (inputs.get(INPUTS) or inputs):
+                raise InvokeError("ERR_MISSING_VALUE", message + "Its value is missing.")
             raise InvokeError("ERR_INVALID_INPUT", message + how_to_give(lacking[0]))
         if self.system is not None and "system" not in rest:
             rest["system"] = self._system_text(self.system, values, reader)

@@ -42,7 +42,7 @@ class Chart:
     bars: list[tuple[str, int]]
 
 
-@dataclass
+@dataclass(frozen=True)
 class Failure:
     rows: str
     code: str

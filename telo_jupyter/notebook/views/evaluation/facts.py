@@ -138,6 +138,8 @@ class EvaluationFacts:
             return "A paired test on the rows' scores."
         first, second = self.candidates
         gaps = [a - b for a, b in zip(first.scores, second.scores, strict=True)]
+        if not any(gaps):
+            return "They are right on the same rows."
         return (
             f"A paired test: only {first.name} is right on {counted(gaps.count(1), 'row')}, "
             f"and only {second.name} on {gaps.count(-1):,}."
@@ -230,11 +232,13 @@ class EvaluationFacts:
         return answer + sureness, mark.score == 1
 
     def failures(self) -> list[Failure]:
-        failures = []
+        """One that is the table's fault is every candidate's, and is said once."""
+        names: dict[Failure, list[str]] = {}
         for each in self.detailed:
             for facts in filter(None, [self.of_batch(each), self.of_judging(each)]):
-                failures += [replace(f, rows=f"{facts.name}: {f.rows}") for f in facts.failures()]
-        return failures
+                for failure in facts.failures():
+                    names.setdefault(failure, []).append(facts.name)
+        return [replace(each, rows=f"{_and(who)}: {each.rows}") for each, who in names.items()]
 
     def spending(self) -> str:
         """Of this run alone, with the judge's calls."""

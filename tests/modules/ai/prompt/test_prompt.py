@@ -271,3 +271,16 @@ def test_examples_are_checked_against_a_python_type_before_any_call(prompt, mode
     model.replies.append('{"label": "bad"}')
     result = prompt(fields + "[{inputs: {x: a}, output: {label: good}}]").invoke(x="b")
     assert result.value == Verdict(label="bad")
+
+
+def test_a_gap_that_a_sequence_passes_on_fails_its_row_alone(telo, server):
+    telo.declare(
+        f"kind: Ai.Prompt\nmetadata: {{name: P}}\ntemplate: ${{{{ inputs.text }}}}\n"
+        f"model: {{kind: AiOpenai.OpenaiModel, model: m, baseUrl: '{server.url}'}}\n---\n"
+        "kind: Run.Sequence\nmetadata: {name: Steps}\n"
+        "steps: [{name: ask, invoke: !ref P, inputs: {text: '${{ inputs.text }}'}}]"
+    )
+    rows = [{"id": n, "text": None if n < 10 else "Hello"} for n in range(11)]
+    with pytest.warns(UserWarning, match=r"\(10 ERR_MISSING_VALUE\)"):
+        telo["Steps"].map(rows, concurrency=1)
+    assert len(server.requests) == 1
