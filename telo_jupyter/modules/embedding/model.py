@@ -9,7 +9,7 @@ from telo_jupyter.modules.embedding.call import EmbeddingCall, EmbeddingControll
 from telo_jupyter.modules.embedding.config import PLACEHOLDER, EmbeddingConfig
 from telo_jupyter.modules.embedding.vectors import Vectors, unpack
 from telo_jupyter.plugin import Json, Kind, Resource, well_formed
-from telo_jupyter.plugin.calls import Call, key_prompt_preface
+from telo_jupyter.plugin.calls import Call, identifying, key_prompt_preface
 from telo_jupyter.plugin.calls.usage import NO_USAGE, Usage
 from telo_jupyter.plugin.system.tasks import run_together
 
@@ -18,9 +18,8 @@ DEFAULT_BATCH_SIZE = 64
 
 _INTENTS = ("query", "passage")
 _REQUESTS_AT_ONCE = 4
-#: These fields leave the vectors as they are. `calls/` keeps the second set out of its keys itself.
+#: These fields leave the vectors as they are.
 _SIZES = ("batchSize", "contextSize")
-_HOW_IT_IS_REACHED = ("headers", "timeout", "maxRetries", "rateLimit", "price", "threads")
 
 
 class Embedder(Resource):
@@ -38,7 +37,7 @@ class EmbeddingModel(Embedder):
         Gives `{embeddings, dimensions, usage}`, a vector for each text. A text that is too long
         is never cut: it raises `ERR_CONTEXT_LENGTH`.
         """
-        settings = _without(await self.instance.settings(), _SIZES)
+        settings = _without_sizes(await self.instance.settings())
         texts = self._prompted(request.get("texts"), request.get("intent"), settings)
         options = {"options": request["options"]} if request.get("options") else {}
         shared, size = {"intent": request["intent"], **options}, await self.batch_size()
@@ -82,7 +81,7 @@ class EmbeddingModel(Embedder):
             version = ""  # Its key is missing, so only a recording can answer.
         finally:
             key_prompt_preface.reset(token)
-        return _without(settings, _SIZES + _HOW_IT_IS_REACHED) | {"version": version}
+        return identifying(_without_sizes(settings)) | {"version": version}
 
     async def context_size(self) -> int | None:
         """The most tokens of one text, with its prompt, if known. It needs no download or key."""
@@ -116,8 +115,8 @@ class EmbeddingModel(Embedder):
         return InvokeError("ERR_INVALID_INPUT", f"{self.label}: {fault}.")
 
 
-def _without(settings: Json, names: tuple[str, ...]) -> Json:
-    return {k: v for k, v in settings.items() if k not in names and v not in (None, {})}
+def _without_sizes(settings: Json) -> Json:
+    return {name: value for name, value in settings.items() if name not in _SIZES}
 
 
 MODEL = Kind(

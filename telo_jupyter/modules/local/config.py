@@ -1,6 +1,7 @@
 """The fields of `Local.Model`."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -29,14 +30,18 @@ Threads = Annotated[
 ]
 
 
-class LocalModelConfig(Config):
-    model: ModelName = Field(
-        DEFAULT_MODEL,
+def model_field(default: str, names: Sequence[str]) -> Any:
+    return Field(
+        default,
         min_length=1,
-        examples=list(MODEL_NAMES),
-        description=f"One of {', '.join(MODEL_NAMES)}; the path of a GGUF file; or a Hugging "
+        examples=list(names),
+        description=f"One of {', '.join(names)}; the path of a GGUF file; or a Hugging "
         "Face repository of GGUF files, as `owner/name` or `owner/name:Q4_K_M`.",
     )
+
+
+class LocalModelConfig(Config):
+    model: ModelName = model_field(DEFAULT_MODEL, MODEL_NAMES)
     options: dict[str, Any] = Field(
         default_factory=dict,
         description="Sampling options for every call, such as `temperature`, `maxTokens` and "

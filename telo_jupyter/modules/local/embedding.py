@@ -7,7 +7,7 @@ from pydantic import Field
 from telo_jupyter.errors import InvokeError
 from telo_jupyter.modules.embedding.config import EmbeddingConfig
 from telo_jupyter.modules.embedding.model import MODEL, EmbeddingModel
-from telo_jupyter.modules.local.config import ModelName, Threads
+from telo_jupyter.modules.local.config import ModelName, Threads, model_field
 from telo_jupyter.modules.local.named import DEFAULT_EMBEDDING, EMBEDDING_NAMES, named_model
 from telo_jupyter.modules.local.serving.launcher import Launcher
 from telo_jupyter.modules.local.serving.server import Server
@@ -25,13 +25,7 @@ _BATCH_SIZE = 8
 
 
 class LocalEmbeddingConfig(EmbeddingConfig):
-    model: ModelName = Field(
-        DEFAULT_EMBEDDING,
-        min_length=1,
-        examples=list(EMBEDDING_NAMES),
-        description=f"One of {', '.join(EMBEDDING_NAMES)}; the path of a GGUF file; or a Hugging "
-        "Face repository of GGUF files, as `owner/name` or `owner/name:Q8_0`.",
-    )
+    model: ModelName = model_field(DEFAULT_EMBEDDING, EMBEDDING_NAMES)
     context_size: int | None = Field(
         None,
         ge=16,
