@@ -10,7 +10,7 @@ from telo_jupyter.modules.docs.reading.splitting import fitted, split
 from telo_jupyter.modules.docs.store import Store
 from telo_jupyter.modules.embedding.model import EmbeddingModel
 from telo_jupyter.plugin import Context, Progress
-from telo_jupyter.plugin.secrets import mask, maskable
+from telo_jupyter.plugin.secrets import mask, mask_values, maskable
 
 MAX_PASSAGES = 1_000_000
 
@@ -94,17 +94,23 @@ def _read_some(documents: Iterator[Document], secrets: list[str]) -> list[_Read]
 
 
 def _read(document: Document, secrets: list[str]) -> _Read:
+    """A key that stands in a document must reach neither a hosted model nor the disk."""
+    document = replace(document, source=mask(document.source, secrets))
     try:
         sections = document.read()
     except InvokeError as error:
         if error.code != "ERR_INVALID_INPUT":
             raise
         return document, [], error.message
-    # A key that stands in a notebook must reach neither a hosted model nor the disk.
-    passages = split([replace(section, text=mask(section.text, secrets)) for section in sections])
+    passages = split([_masked(section, secrets) for section in sections])
     if not passages:
         return document, [], f"{document.source} has no text."
     if blank := sum(1 for section in sections if section.page and not section.text):
         pages = f"{counted(blank, 'page')} of {len(sections)}"
         return document, passages, f"{document.source} has {pages} with no text, as a scan has."
     return document, passages, None
+
+
+def _masked(section: Section, secrets: list[str]) -> Section:
+    text, *headings = (mask(each, secrets) for each in (section.text, *section.headings))
+    return Section(text, tuple(headings), section.page, mask_values(section.metadata, secrets))

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 _PACKAGES = (
     *("apsw", "sqlite_vec", "filelock", "wcmatch"),
-    *("semantic_text_splitter", "markdownify", "mammoth"),
+    *("semantic_text_splitter", "markdownify", "lxml", "mammoth"),
 )
 _MOST_NAMED = 20
 

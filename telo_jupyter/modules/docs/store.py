@@ -185,6 +185,5 @@ def _unit(vector: Sequence[float]) -> bytes:
 
 
 def _shown(passage: Section, source: str) -> Json:
-    metadata = passage.metadata | ({"heading": passage.headings[-1]} if passage.headings else {})
-    members = {"text": passage.text, "source": source, "page": passage.page, "metadata": metadata}
-    return {name: value for name, value in members.items() if value}
+    details = {"page": passage.page, "metadata": passage.metadata}
+    return {"text": passage.text, "source": source} | {k: v for k, v in details.items() if v}

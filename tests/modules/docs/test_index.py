@@ -69,11 +69,14 @@ def test_a_missing_package_names_the_extra(search, monkeypatch):
         search()
 
 
-def test_a_known_secret_is_masked(start, embedded):
-    write({"docs/key.txt": "The key is a-long-password"})
-    telo = start()
+def test_a_known_secret_is_masked(start, names, embedded, cache):
+    write({"docs/key.md": "# a-long-password\nThe key is a-long-password"})
+    names["rows"] = [dict.fromkeys(["text", "title", "source", "other"], "a-long-password")]
+    telo = start("docs", "python:rows")
     telo.runtime.environment.protect("a-long-password")
     assert "a-long-password" not in str([telo["Docs"].invoke(query="key"), embedded])
+    [stored] = cache.rglob("*.sqlite3")
+    assert b"a-long-password" not in stored.read_bytes()
 
 
 def test_a_hosted_model_that_reads_less_needs_its_context_size(telo):

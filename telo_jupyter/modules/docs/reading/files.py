@@ -89,8 +89,13 @@ def _located(directory: Path, match: str) -> tuple[str, Path]:
     written = Path(match).expanduser() if match.startswith("~/") else Path(match)
     for start, name in ((directory, "."), (Path.home(), "~")):
         if written.is_relative_to(start):
-            return (name / written.relative_to(start)).as_posix(), written
-    return written.as_posix(), directory / written
+            return _as_text(name / written.relative_to(start)), written
+    return _as_text(written), directory / written
+
+
+def _as_text(path: Path) -> str:
+    """An old archive may give names that are not UTF-8."""
+    return os.fsencode(path.as_posix()).decode(errors="backslashreplace")
 
 
 def _read(path: Path, source: str) -> list[Section]:

@@ -16,7 +16,11 @@ from telo_jupyter.modules.docs.reading.documents import Section, unreadable
 
 _FRONT_MATTER = re.compile(r"\A---[ \t]*\n(?=[\w-]+:)(.*?\n)---[ \t]*(?:\n|\Z)", re.S)
 _EMBEDDED_FILE = re.compile(r"data:[\w/+.-]+;base64,[\w+/=]+")
-_NOT_PROSE = "head, title, script, style, template, noscript, nav, svg, [hidden], a.headerlink"
+#: What is longer is a paragraph that only looks like a heading.
+_LONGEST_HEADING = 300
+_NOT_PROSE = "title, script, style, template, noscript, nav, svg, [hidden], a.headerlink"
+#: markdownify would join the last word of one to the next.
+_OTHER_BLOCKS = "address, aside, details, figure, footer, header, legend, main, option, summary"
 #: How a .doc starts, and a .docx that has a password.
 _OFFICE_CONTAINER = b"\xd0\xcf\x11\xe0"
 
@@ -43,7 +47,8 @@ def markdown_sections(text: str) -> list[Section]:
     sections, start = [], 0
     headings: dict[int, str] = {}
     for token, title in pairwise(MarkdownIt().disable("inline").parse(text)):
-        if token.type == "heading_open" and token.level == 0 and token.map:
+        is_heading = token.type == "heading_open" and len(title.content) <= _LONGEST_HEADING
+        if is_heading and token.level == 0 and token.map:
             body, level = "\n".join(lines[start : token.map[0]]), int(token.tag[1])
             if not body.strip() and level <= max(headings, default=0):
                 body = headings[max(headings)]  # With nothing under it, it would be lost.
@@ -54,9 +59,10 @@ def markdown_sections(text: str) -> list[Section]:
     return [*sections, Section(body, tuple(headings.values()))]
 
 
-def _decoded(data: bytes, source: str) -> str:
+def _decoded(data: bytes, source: str, declared: str | None = None) -> str:
+    encoding = webencodings.lookup(declared or "") or webencodings.UTF8
     try:
-        text: str = webencodings.decode(data, "utf-8", "strict")[0]
+        text: str = webencodings.decode(data, encoding, "strict")[0]
     except UnicodeError:
         text = "\0"
     if "\0" in text:
@@ -72,18 +78,30 @@ def _markdown(data: bytes, source: str) -> list[Section]:
     return markdown_sections(_decoded(data, source))
 
 
-def _html(data: bytes | str, source: str) -> list[Section]:
+def _html(data: bytes, source: str) -> list[Section]:
+    from bs4.dammit import EncodingDetector
+
+    declared = EncodingDetector.find_declared_encoding(data, is_html=True)
+    return _html_sections(_decoded(data, source, declared))
+
+
+def _html_sections(html: str) -> list[Section]:
     from bs4 import BeautifulSoup
     from markdownify import MarkdownConverter
 
-    page = BeautifulSoup(data, "html.parser")
+    # Python's own parser does not know that a <p>, <li> or <td> needs no closing tag. With a tag
+    # in front, Beautiful Soup does not warn that a page looks like XML or like a file's name.
+    page = BeautifulSoup(f"<html>{html}", "lxml")
     for element in page.select(_NOT_PROSE):
         element.extract()
+    for element in page.select(_OTHER_BLOCKS):
+        element.name = "div"
     converter = MarkdownConverter(
         heading_style="atx",
         strip=["a", "img", "b", "strong", "i", "em"],
         escape_asterisks=False,
         escape_underscores=False,
+        sup_symbol="^",  # Or 10³ would read 103.
         table_infer_header=True,
     )
     return markdown_sections(converter.convert_soup(page))
@@ -95,7 +113,7 @@ def _word(data: bytes, source: str) -> list[Section]:
     if data.startswith(_OFFICE_CONTAINER):
         raise unreadable(source, "is locked, or in Word's old format. Save it as a plain .docx")
     page = mammoth.convert_to_html(io.BytesIO(data), convert_image=lambda _: [])
-    return _html(page.value, source)
+    return _html_sections(page.value)
 
 
 def _pdf(data: bytes, source: str) -> list[Section]:

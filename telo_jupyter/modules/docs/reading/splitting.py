@@ -15,7 +15,6 @@ SHORTEST, LONGEST = 300, 1_500
 
 #: Room for the tokens and the prompt that a model adds to a text.
 _ADDED_TOKENS = 16
-_HEADING_CHARACTERS = 120
 #: The splitter's time grows with the square of a text's length, so it gets 20,000 characters.
 _STRETCH = re.compile(r".{1,20000}(?:\n|\Z)|.{1,20000}\s|.{20000}", re.S)
 #: A terminal's colours, and characters that are not seen. PDFium puts the last two in place of a
@@ -25,7 +24,7 @@ _INVISIBLE = re.compile("\x1b\\[[0-9;]*m|[\0\xad\ufeff\x02\ufffe]")
 
 def searched_text(passage: Section) -> str:
     """What is embedded and matched. The headings say what a passage is about."""
-    headings = " > ".join(passage.headings)[-min(_HEADING_CHARACTERS, len(passage.text)) :]
+    headings = " > ".join(passage.headings)
     return f"{headings}\n\n{passage.text}" if headings else passage.text
 
 
@@ -33,8 +32,8 @@ def split(sections: list[Section]) -> list[Section]:
     """At paragraphs, and where those are too long at sentences, then at words."""
     return [
         replace(section, text=text)
-        for section in sections
-        for paragraph in _paragraphs(_cleaned(section.text))
+        for section in map(_tidied, sections)
+        for paragraph in _paragraphs(section.text)
         for stretch in _STRETCH.findall(paragraph)
         for text in _even_parts(stretch, len(stretch) / LONGEST)
         if text.strip()
@@ -53,6 +52,9 @@ async def fitted(
     [tokens] = await model.count_tokens([text], intent) or [tokens]
     if tokens <= limit:
         return [passage]
+    # Headings may take half of the room. The farthest gives way first.
+    if passage.headings and len(text) > 2 * len(passage.text):
+        return await fitted(replace(passage, headings=passage.headings[1:]), model, limit, intent)
     if len(passage.text) == 1:
         message = f"{model.label} reads {limit} tokens, too few for a passage. Raise contextSize."
         raise InvokeError("ERR_CONTEXT_LENGTH", message)
@@ -62,6 +64,13 @@ async def fitted(
         for part in parts
         for each in await fitted(replace(passage, text=part), model, limit, intent)
     ]
+
+
+def _tidied(section: Section) -> Section:
+    """Its nearest heading goes into its metadata, where it stays even if it cannot be embedded."""
+    headings = tuple(map(_cleaned, section.headings))
+    metadata = section.metadata | ({"heading": headings[-1]} if headings else {})
+    return Section(_cleaned(section.text), headings, section.page, metadata)
 
 
 def _cleaned(text: str) -> str:

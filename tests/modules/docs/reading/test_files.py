@@ -27,6 +27,8 @@ def sources_of(passages):
         ("a.md", "Leave\n=====\nThe cafe\u0301 gives 25 days."),
         ("a.html", HTML),
         ("a.htm", f'<meta charset="windows-1252">{HTML}'.encode("cp1252")),
+        ("a.html", f"<html><head>{HTML}".encode("utf-16")),
+        ("a.xhtml", f'<?xml version="1.0" encoding="iso-8859-1"?>{HTML}'.encode("cp1252")),
         ("a.docx", docx("Leave", "The café gives 25 days.")),
         ("a.ipynb", notebook(MARKDOWN, "")),
     ],
@@ -39,6 +41,27 @@ def test_each_type_gives_the_same_passage(search, name, content):
         "The café gives 25 days.",
         {"heading": "Leave"},
     )
+
+
+@pytest.mark.parametrize(
+    ("html", "text"),
+    [
+        ("<ul><li>one<li>two</ul>", "* one\n* two"),
+        ("<table><tr><td>a<td>b<tr><td>c<td>d</table>", "| a | b |\n| --- | --- |\n| c | d |"),
+        ("<p>" * 2000 + "Deep", "Deep"),
+        ("<details><summary>Why</summary>Because</details>", "Why\n\nBecause"),
+        ("10<sup>3</sup> mg", "10^3^ mg"),
+    ],
+    ids=["list", "table", "paragraphs", "fold", "power"],
+)
+def test_html_reads_as_a_browser_shows_it(search, html, text):
+    write({"a.html": html})
+    assert [each["text"] for each in search("a.html")] == [text]
+
+
+def test_a_name_that_is_not_utf_8_is_spelt_out(search):
+    write({os.fsdecode(name): "Text" for name in (b"old/caf\xe9.md", b"old/caf\xe8.md")})
+    assert sources_of(search("old")) == {"old/caf\\xe9.md", "old/caf\\xe8.md"}
 
 
 def test_a_pdf_gives_pages_and_tells_of_those_without_text(search):
@@ -66,6 +89,7 @@ def test_a_notebooks_comments_are_no_headings_and_its_outputs_stay_out(search):
         ("a.md", "", "is empty"),
         ("a.html", "<script>x</script>", "has no text"),
         ("a.txt", "café".encode("cp1252"), "is not UTF-8"),
+        ("a.html", "café".encode("cp1252"), "is not UTF-8"),
         ("a.txt", "x" * 1001, "is larger than"),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 40 else "",

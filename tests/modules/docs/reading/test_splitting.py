@@ -24,6 +24,25 @@ def test_markdown_is_cut_at_its_headings_and_not_in_its_code():
     ]
 
 
+def test_a_short_answer_is_found_by_its_whole_heading(search, embedded):
+    write({"a.md": "# FAQ\n## Is there parking?\nNo.\n## May I bring my d\xadog to work?\nYes."})
+    assert search("a.md", query="dog")[0]["text"] == "Yes."
+    assert "FAQ > May I bring my dog to work?\n\nYes." in embedded
+
+
+def test_headings_that_the_model_cannot_read_give_way_and_are_still_shown(search, embedded):
+    long = " ".join(["word"] * 30)
+    write({"a.md": f"# {long}\nFirst.\n## Dogs\nSecond."})
+    found = search("a.md", contextSize=20)
+    assert embedded[-2:] == ["First.", "Dogs\n\nSecond."]
+    assert {each["metadata"]["heading"] for each in found} == {long, "Dogs"}
+
+
+def test_a_paragraph_above_a_line_is_no_heading():
+    text = f"{sentences(20)}\n---\nMore."
+    assert split(markdown_sections(text)) == [Section(text)]
+
+
 def test_a_paragraph_is_a_passage_unless_it_is_short():
     one, other = sentences(20), sentences(20, "Law")
     passages = split([Section(f"Short.\n\n{one}\n\n{other}\n\nEnd.")])
