@@ -32,7 +32,7 @@ class Application(Protocol):
 
 
 # A worker unpickles a handle for each task, and should load its model only once.
-_MOST_KEPT = 4
+_MAX_KEPT = 4
 _kept: OrderedDict[_Pickled, Application] = OrderedDict()
 _lock = threading.Lock()
 
@@ -78,7 +78,7 @@ def _restore(application: _Pickled, name: str, objects: dict[str, Any], run_id: 
     with _lock:
         if application not in _kept:
             _kept[application] = _rebuilt(application)
-            if len(_kept) > _MOST_KEPT:
+            if len(_kept) > _MAX_KEPT:
                 _kept.popitem(last=False)
         telo = _kept[application]
         telo.runtime.namespace = {**telo.runtime.namespace, **objects}

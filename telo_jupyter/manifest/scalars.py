@@ -28,7 +28,7 @@ _CORE_TYPES: dict[str, tuple[type, ...]] = {
     "!!null": (type(None),),
 }
 _INTEGER = re.compile(r"[-+]?[0-9]+")
-_MOST_DIGITS = 1000
+_MAX_DIGITS = 1000
 _BASED_INTEGER = re.compile(r"0o[0-7]{1,1000}|0x[0-9a-fA-F]{1,1000}")
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 _NOT_FINITE = re.compile(r"[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)")
@@ -68,10 +68,8 @@ def _unquoted(text: str) -> Any:
     if text in _WORDS:
         return _WORDS[text]
     if _INTEGER.fullmatch(text):
-        if len(text) > _MOST_DIGITS:
-            raise ValueError(
-                f"A number is past the limit of {_MOST_DIGITS:,} digits. Quote a text."
-            )
+        if len(text) > _MAX_DIGITS:
+            raise ValueError(f"A number is past the limit of {_MAX_DIGITS:,} digits. Quote a text.")
         return int(text)
     if _BASED_INTEGER.fullmatch(text):
         return int(text, 0)

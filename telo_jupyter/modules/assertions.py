@@ -25,7 +25,7 @@ from telo_jupyter.plugin import (
 )
 from telo_jupyter.plugin.schemas import Schema, schema_fault, summary
 
-_MOST_LISTED = 5
+_MAX_LISTED = 5
 _LONGEST_SHOWN = 200
 _ABSENT: Any = object()
 
@@ -90,9 +90,9 @@ class Equals(_Assertion):
     needs = ("actual", "expected")
 
     def failure(self, inputs: Json) -> str | None:
-        found = list(islice(_differences(inputs["actual"], inputs["expected"]), _MOST_LISTED + 1))
-        lines = [self._line(*difference) for difference in found[:_MOST_LISTED]]
-        if len(found) > _MOST_LISTED:
+        found = list(islice(_differences(inputs["actual"], inputs["expected"]), _MAX_LISTED + 1))
+        lines = [self._line(*difference) for difference in found[:_MAX_LISTED]]
+        if len(found) > _MAX_LISTED:
             lines.append("... and more")
         return "\n".join(lines) or None
 

@@ -15,7 +15,7 @@ from telo_jupyter.manifest.nodes import FieldPath, dotted, walk
 from telo_jupyter.plugin import validator
 from telo_jupyter.plugin.values import Json
 
-_MOST_LISTED = 5
+_MAX_LISTED = 5
 _LONGEST_MESSAGE = 240
 _HOLD_SCHEMAS_BY_NAME = {"properties", "patternProperties", "$defs", "definitions"}
 _HOLD_SCHEMAS = {
@@ -37,8 +37,8 @@ class Violation:
 
 
 def summary(violations: list[Violation]) -> str:
-    listed = "; ".join(map(str, violations[:_MOST_LISTED]))
-    more = len(violations) - _MOST_LISTED
+    listed = "; ".join(map(str, violations[:_MAX_LISTED]))
+    more = len(violations) - _MAX_LISTED
     return f"{listed}; and {more} more" if more > 0 else listed
 
 

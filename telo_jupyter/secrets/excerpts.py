@@ -14,7 +14,7 @@ from telo_jupyter.secrets.raw_text import redact_comment, star_out
 from telo_jupyter.secrets.recognising import is_distinctive, tokens_in
 from telo_jupyter.secrets.typed_keys import typed_keys
 
-_MOST_SHOWN = 20
+_MAX_SHOWN = 20
 _EXCERPT_WIDTH = 100
 #: How far from a mistake the text may lie that its message quotes.
 _QUOTED_WITHIN = 1000
@@ -46,9 +46,9 @@ class Excerpts:
         if not mistakes:  # It has been explained already.
             return error
         lines = [error.message.partition("\n")[0]]
-        lines += [self.show(each, error.declared) for each in mistakes[:_MOST_SHOWN]]
-        if len(mistakes) > _MOST_SHOWN:
-            lines.append(f"... and {len(mistakes) - _MOST_SHOWN} more")
+        lines += [self.show(each, error.declared) for each in mistakes[:_MAX_SHOWN]]
+        if len(mistakes) > _MAX_SHOWN:
+            lines.append(f"... and {len(mistakes) - _MAX_SHOWN} more")
         listed = [replace(each, message=self._message(each)).to_dict() for each in mistakes]
         return ManifestError(error.code, "\n".join(lines), {"diagnostics": listed})
 

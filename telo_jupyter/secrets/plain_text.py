@@ -12,7 +12,7 @@ from telo_jupyter.secrets.recognising import (
     secrets_in_address,
     tokens_in,
 )
-from telo_jupyter.secrets.slips import is_bare_name
+from telo_jupyter.secrets.variable_names import is_bare_name
 
 _NAME = r"(?<![\w-])(?P<name>[\w-]{1,80}+)"
 _NAMED_VALUES = [

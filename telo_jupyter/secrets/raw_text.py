@@ -12,7 +12,7 @@ from telo_jupyter.secrets.recognising import (
     is_secret_name,
     tokens_in,
 )
-from telo_jupyter.secrets.slips import slip_spans
+from telo_jupyter.secrets.variable_names import variable_name_spans
 
 Span = tuple[int, int]
 
@@ -51,12 +51,12 @@ def may_hold_a_secret(text: str) -> bool:
 def star_out(text: str, known: Collection[str] = ()) -> str:
     """Lines and columns stay in place, so that a caret still points right."""
     characters = list(text)
-    slips = {index for span in slip_spans(text) for index in range(*span)}
+    names = {index for span in variable_name_spans(text) for index in range(*span)}
     for start, end in _spans(text, known):
         value = text[start:end]
         credential = start + len(value) - len(value.removeprefix("Bearer "))
-        is_a_slip = slips.issuperset(range(credential, end)) and value not in known
-        if not (is_placeholder(value) or is_a_slip):
+        is_a_name = names.issuperset(range(credential, end)) and value not in known
+        if not (is_placeholder(value) or is_a_name):
             characters[start:end] = re.sub(".", "*", text[start:end])
     return "".join(characters)
 

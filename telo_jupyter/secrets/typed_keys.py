@@ -18,7 +18,7 @@ from telo_jupyter.secrets.recognising import (
     secrets_in_setting,
     tokens_in,
 )
-from telo_jupyter.secrets.slips import correction, is_bare_name, slip_spans
+from telo_jupyter.secrets.variable_names import correction, is_bare_name, variable_name_spans
 
 # What these hold is data for a call, or describes data: a `token` there is a word like any other.
 _DATA_FIELDS = {"inputs", "outputs", "value", "bindings", "result", "data", "parameters", "schema"}
@@ -36,7 +36,7 @@ def typed_keys(fields: Map) -> Iterator[TypedKey]:
     return (key for key, instead in _in_a_keys_place(fields) if instead is None)
 
 
-def report_slips(fields: Map, mistakes: Mistakes) -> None:
+def report_variable_names(fields: Map, mistakes: Mistakes) -> None:
     for key, instead in _in_a_keys_place(fields):
         if instead:
             message = f"{dotted(key.path)} would be the text {key.value}, not its value. {instead}"
@@ -51,18 +51,18 @@ def _in_a_keys_place(fields: Map) -> Iterator[tuple[TypedKey, str | None]]:
         if not isinstance(node, str | Expression):
             continue
         text = _text_of(node)
-        spans = slip_spans(text) if isinstance(node, str) else []
-        slips = [text[a:b] for a, b in spans if _can_be_a_slip(path, text[a:b])]
-        # What is taken for a key may be just a part of a slip, as in `Bearer os.getenv("X")`.
+        spans = variable_name_spans(text) if isinstance(node, str) else []
+        names = [text[a:b] for a, b in spans if _can_be_a_variable_name(path, text[a:b])]
+        # What is taken for a key may be just a part of a name, as in `Bearer os.getenv("X")`.
         found = _keys_at(path, text, nodes[path[:-1]])
-        keys = (next((slip for slip in slips if key and key in slip), key) for key in found)
+        keys = (next((name for name in names if key and key in name), key) for key in found)
         for key in dict.fromkeys(keys):
             if key and "${{" not in key and "}}" not in key and not is_placeholder(key):
-                instead = correction(key, text) if key in slips else None
+                instead = correction(key, text) if key in names else None
                 yield TypedKey(path, locate(fields, path)[1], key), instead
 
 
-def _can_be_a_slip(path: FieldPath, key: str) -> bool:
+def _can_be_a_variable_name(path: FieldPath, key: str) -> bool:
     name = str(path[-1])
     # A shell or the server itself may look up a name in a command, or one in `API_KEY_ENV`.
     if {"args", "command", "default"} & set(path) or re.search("(?i)(env|var|variable)$", name):

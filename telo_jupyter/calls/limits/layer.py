@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import aclosing
 from weakref import WeakKeyDictionary
 
-from telo_jupyter.calls.limits.pace import MARGIN, Pace, Sent
+from telo_jupyter.calls.limits.pace import MARGIN, Pace, SentRequest
 from telo_jupyter.calls.limits.waiting import MAX_WAIT_SECONDS, now, retry_after, wait
 from telo_jupyter.calls.rows import current_row
 from telo_jupyter.errors import ERR_RATE_LIMITED, TeloError
@@ -19,7 +19,7 @@ _SINGLE_CALL_HOLD = 1.0
 _SHORTEST_WAIT = 0.001
 
 
-class _Gate:
+class _Limiter:
     """What one resource's requests wait for, in the order in which they came."""
 
     def __init__(self) -> None:
@@ -32,7 +32,7 @@ class _Gate:
         #: By unit: from which request's headers, how many may be sent in all, and until when.
         self._quotas: dict[str, tuple[int, float, float]] = {}
 
-    async def enter(self, call: Call, limits: Limits, tokens: int) -> Sent:
+    async def enter(self, call: Call, limits: Limits, tokens: int) -> SentRequest:
         async with self._turn:
             while (seconds := self._opens_at() - now()) > _SHORTEST_WAIT:
                 await wait(call, seconds, "Rate limited")
@@ -63,32 +63,32 @@ class _Gate:
 
 class RateLimits:
     def __init__(self) -> None:
-        self._gates: WeakKeyDictionary[Instance, _Gate] = WeakKeyDictionary()
+        self._limiters: WeakKeyDictionary[Instance, _Limiter] = WeakKeyDictionary()
 
     async def handle(self, call: Call, send: Callable[[], Parts]) -> Parts:
-        if call.instance not in self._gates:
-            self._gates[call.instance] = _Gate()
-        gate, limits = self._gates[call.instance], await call.limits()
+        if call.instance not in self._limiters:
+            self._limiters[call.instance] = _Limiter()
+        limiter, limits = self._limiters[call.instance], await call.limits()
         guess = 0
         if limits.tokens_per_minute:
             prompt = len(compact_json(call.identity())) // _CHARACTERS_PER_TOKEN
-            guess = gate.usual_tokens or prompt
-        sent = await gate.enter(call, limits, guess)
-        number = gate.count
+            guess = limiter.usual_tokens or prompt
+        sent = await limiter.enter(call, limits, guess)
+        number = limiter.count
         try:
             async with aclosing(send()) as parts:
                 async for part in parts:
                     if call.is_last(part) and (tokens := call.usage(part).total_tokens):
-                        gate.spend(tokens - guess, limits)
-                        gate.usual_tokens = tokens
+                        limiter.spend(tokens - guess, limits)
+                        limiter.usual_tokens = tokens
                     yield part
         except TeloError as error:
             hold = retry_after(error.data)
             if error.code == ERR_RATE_LIMITED and (hold or 0) <= MAX_WAIT_SECONDS:
                 is_single = hold is None and current_row.get() is None
                 hold = _SINGLE_CALL_HOLD if is_single else hold
-                gate.pace.refused(sent, now(), hold, bool(limits.requests_per_minute))
+                limiter.pace.refused(sent, now(), hold, bool(limits.requests_per_minute))
             raise
         finally:
             for quota in call.quotas:
-                gate.obey(quota, number)
+                limiter.obey(quota, number)

@@ -12,7 +12,7 @@ _FIRST_GAP, _GAP_SHRINKS = 0.05, 0.7
 #: A rate is measured over at least so many accepted requests, and at most so many seconds.
 _FEWEST, _MEMORY_SECONDS = 5, 60.0
 #: How long a measured rate takes to double while nothing is refused. It rises slowly at first.
-_FIRST_PATIENCE, _MOST_PATIENCE = 45.0, 360.0
+_FIRST_PATIENCE, _MAX_PATIENCE = 45.0, 360.0
 #: The hold after a refusal that names none: at least this, or a share of the time refused so far.
 _SHORTEST_HOLD, _HOLD_SHARE = 0.2, 0.15
 _REST_SECONDS = 5.0
@@ -21,7 +21,7 @@ _LONE = 20
 
 
 @dataclass(eq=False)
-class Sent:
+class SentRequest:
     at: float
     is_refused: bool = False
 
@@ -33,31 +33,31 @@ class Pace:
         self._forget()
 
     def _forget(self) -> None:
-        self._sent: deque[Sent] = deque()
+        self._sent: deque[SentRequest] = deque()
         #: When sending began, and began again after each hold.
         self._starts: deque[float] = deque(maxlen=50)
         self._is_held = False
         self._refused_since: float | None = None
-        #: By the clock of `Sent`, so that the time on the wire does not count as part of the limit.
+        #: By the clock of `SentRequest`, so that time on the wire is no part of the limit.
         self._reopens_at = 0.0
         self._rate: float | None = None
         self._patience = _FIRST_PATIENCE
         self._burst, self._gap = _FIRST_BURST, _FIRST_GAP
 
-    def send(self, now: float) -> Sent:
+    def send(self, now: float) -> SentRequest:
         if now > self.next_at + _REST_SECONDS:
             self._forget()
         if self._is_held or not self._starts:
             self._start_again(now)
         while self._sent and self._sent[0].at < now - _MEMORY_SECONDS:
             self._sent.popleft()
-        self._sent.append(sent := Sent(now))
+        self._sent.append(sent := SentRequest(now))
         # Counted from when it was due, so that late timers do not add up.
         gap = self._next_gap(now)
         self.next_at = max(self.next_at, now - gap / 10) + gap
         return sent
 
-    def refused(self, sent: Sent, now: float, hold: float | None, is_declared: bool) -> None:
+    def refused(self, sent: SentRequest, now: float, hold: float | None, is_declared: bool) -> None:
         was_held = self._is_held
         # At a declared rate, a lone refusal only means that two requests arrived close together.
         if not is_declared or any(each.is_refused for each in islice(reversed(self._sent), _LONE)):
@@ -97,7 +97,7 @@ class Pace:
     def _adopt(self, measured: float, now: float) -> None:
         if self._rate and self._boost(now) > 1 and measured < self._rate:
             # Only trying to go faster failed. The rate was right, so try that less often.
-            self._patience = min(2 * self._patience, _MOST_PATIENCE)
+            self._patience = min(2 * self._patience, _MAX_PATIENCE)
         else:
             self._rate, self._patience = measured, _FIRST_PATIENCE
 

@@ -10,7 +10,7 @@ from telo_jupyter.manifest.json_text import compact_json
 from telo_jupyter.manifest.nodes import dotted, walk
 from telo_jupyter.plugin import Json
 
-_MOST_DIFFERENCES = 3
+_MAX_DIFFERENCES = 3
 _CONTEXT = 20
 _WIDTH = 70
 _ABSENT = object()
@@ -33,11 +33,11 @@ def how_it_differs(wanted: Json, entries: Iterable[Json]) -> str:
     theirs = best[1]
     paths = [p for p in ours | theirs if ours.get(p, _ABSENT) != theirs.get(p, _ABSENT)]
     lines = ["The nearest recorded request differs in:"]
-    for path in paths[:_MOST_DIFFERENCES]:
+    for path in paths[:_MAX_DIFFERENCES]:
         then, now = _excerpts(theirs.get(path, _ABSENT), ours.get(path, _ABSENT))
         lines.append(f"  {path.removeprefix('request.')}: was {then}, is now {now}")
-    if len(paths) > _MOST_DIFFERENCES:
-        lines.append(f"  and {len(paths) - _MOST_DIFFERENCES} more")
+    if len(paths) > _MAX_DIFFERENCES:
+        lines.append(f"  and {len(paths) - _MAX_DIFFERENCES} more")
     return "\n".join(lines)
 
 

@@ -29,7 +29,7 @@ _KNOWN = frozenset(
 #: Real options differ by as little as `min_tokens` and `max_tokens`, which score 0.8.
 _CLOSE = 0.85
 #: In letters of both names. `reasoning_format` and `reasoning_effort` score high, but have four.
-_MOST_UNMATCHED = 3
+_MAX_UNMATCHED = 3
 
 
 def snake_case(name: str) -> str:
@@ -37,7 +37,7 @@ def snake_case(name: str) -> str:
 
 
 def check_spelling(options: Mapping[str, Any], label: str) -> None:
-    """Most servers ignore an option that they do not know, so a slip would pass unseen."""
+    """Most servers ignore an option that they do not know, so a typo would pass unseen."""
     for name, value in options.items():
         if value is not None and (meant := _meant_by(snake_case(name))):
             spelt = meant if "_" in name else to_camel(meant)
@@ -56,7 +56,7 @@ def _meant_by(name: str) -> str | None:
             return 1.0
         ratio = SequenceMatcher(None, name, known).ratio()
         unmatched = round((1 - ratio) * (len(name) + len(known)))
-        return ratio if unmatched <= _MOST_UNMATCHED else 0.0
+        return ratio if unmatched <= _MAX_UNMATCHED else 0.0
 
     closest = max(sorted(_KNOWN), key=likeness)
     return closest if likeness(closest) >= _CLOSE else None

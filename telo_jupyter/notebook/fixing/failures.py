@@ -18,7 +18,7 @@ from typing import Any
 from telo_jupyter.errors import TeloError
 
 _ASKS_FOR_A_FIX = re.compile(r"(?m)^\s*(?:[\w., ]+=\s*)?%{1,2}ai_fix\b")
-_MOST_ERRORS, _MOST_FRAMES = 4, 12
+_MAX_ERRORS, _MAX_FRAMES = 4, 12
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ def last(shell: Any) -> Failure | None:
 
 def _traceback(error: BaseException, names: dict[str, Any]) -> str:
     chain = [error]
-    while len(chain) < _MOST_ERRORS and (cause := _cause_of(chain[0])) is not None:
+    while len(chain) < _MAX_ERRORS and (cause := _cause_of(chain[0])) is not None:
         chain.insert(0, cause)
     texts = ["\n".join([*_frames(each, names), _message(each)]) for each in chain]
     return "\n\nThat led to:\n".join(texts)
@@ -63,8 +63,8 @@ def _cause_of(error: BaseException) -> BaseException | None:
 def _frames(error: BaseException, names: dict[str, Any]) -> list[str]:
     frames = [_frame(*each, names) for each in traceback.walk_tb(error.__traceback__)]
     lines = [line for line, _ in groupby(filter(None, frames))]
-    half = _MOST_FRAMES // 2
-    return lines if len(lines) <= _MOST_FRAMES else [*lines[:half], "...", *lines[-half:]]
+    half = _MAX_FRAMES // 2
+    return lines if len(lines) <= _MAX_FRAMES else [*lines[:half], "...", *lines[-half:]]
 
 
 def _frame(frame: FrameType, number: int, names: dict[str, Any]) -> str:

@@ -22,7 +22,7 @@ SYSTEM = (
 LAST_WORDS = "Why did it fail, and what is the corrected code?"
 #: A longer cell cannot be cut, since the whole of it is to come back.
 _LONGEST_CELL = 20_000
-_LONGEST_LINE, _MOST_LINES = 600, 80
+_LONGEST_LINE, _MAX_LINES = 600, 80
 #: Far more than is sent, so that no secret is cut before it is found.
 _SEARCHED = 100_000
 
@@ -70,8 +70,8 @@ def _masked_manifest(cell: str) -> str:
 
 def _shortened(text: str) -> str:
     lines = [x if len(x) <= _LONGEST_LINE else f"{x[:_LONGEST_LINE]}..." for x in text.split("\n")]
-    half = _MOST_LINES // 2
-    return "\n".join(lines if len(lines) <= _MOST_LINES else [*lines[:half], "...", *lines[-half:]])
+    half = _MAX_LINES // 2
+    return "\n".join(lines if len(lines) <= _MAX_LINES else [*lines[:half], "...", *lines[-half:]])
 
 
 def _fenced(text: str, language: str) -> str:

@@ -15,7 +15,7 @@ from telo_jupyter.notebook.fixing.failures import without_places
 from telo_jupyter.secrets.masking import REDACTED
 from telo_jupyter.secrets.plain_text import is_secret_value
 
-_MOST_VARIABLES, _MOST_MEMBERS, _LONGEST_TEXT = 20, 30, 80
+_MAX_VARIABLES, _MAX_MEMBERS, _LONGEST_TEXT = 20, 30, 80
 _COMMENT_OR_STRING = re.compile(
     r"""(?s)#[^\n]*|(?:\b(?i:(?P<f>r?fr?)))?(?P<quote>"{3}|'{3}|["'])(?:\\.|.)*?(?P=quote)"""
 )
@@ -32,7 +32,7 @@ def named_in(code: str, names: Mapping[str, Any], hidden: Mapping[str, Any]) -> 
 
     words = re.findall(r"(?<![\w.])[^\W\d]\w*", _COMMENT_OR_STRING.sub(code_inside, code))
     own = (w for w in dict.fromkeys(words) if w in names and hidden.get(w, hidden) is not names[w])
-    return list(islice(own, _MOST_VARIABLES))
+    return list(islice(own, _MAX_VARIABLES))
 
 
 def secrets_among(names: Mapping[Any, Any]) -> set[str]:
@@ -40,7 +40,7 @@ def secrets_among(names: Mapping[Any, Any]) -> set[str]:
     pairs = list(names.items())
     for value in list(names.values()):
         if type(value) is dict:
-            pairs += islice(value.items(), _MOST_MEMBERS)
+            pairs += islice(value.items(), _MAX_MEMBERS)
     texts = ((name, value) for name, value in pairs if type(name) is type(value) is str)
     return {value for name, value in texts if len(value) < 10_000 and is_secret_value(name, value)}
 
@@ -97,5 +97,5 @@ def _key(key: Any) -> str:
 
 
 def _listed(members: Iterable[str]) -> str:
-    first = list(islice(members, _MOST_MEMBERS + 1))
-    return ", ".join(first if len(first) <= _MOST_MEMBERS else [*first[:-1], "..."])
+    first = list(islice(members, _MAX_MEMBERS + 1))
+    return ", ".join(first if len(first) <= _MAX_MEMBERS else [*first[:-1], "..."])

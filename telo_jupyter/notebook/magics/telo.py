@@ -72,7 +72,7 @@ def _message(text: str) -> Output:
 
 
 def _path(text: str, usage: str) -> Path:
-    """A path in quotes, one that exists, or one word with an extension. The rest are slips."""
+    """A path in quotes, one that exists, or one word with an extension. The rest are mistakes."""
     if quoted := re.fullmatch(r"""(["'])((?:(?!\1).)+)\1""", text):
         return Path(quoted[2]).expanduser()
     if not text:

@@ -107,9 +107,9 @@ def module_of_source(source: str) -> str:
         find_new_modules()
     if name not in installed():
         hint = f" {_ALTERNATIVES[name]}" if name in _ALTERNATIVES else ""
-        # Only a slip of the hand: Telo has many modules whose names are half like one of ours.
-        slips = get_close_matches(name, installed(), cutoff=0.85)
-        hint = hint or did_you_mean(name, slips) or f" {_ALTERNATIVE}"
+        # Only a typo: Telo has many modules whose names are half like one of ours.
+        close = get_close_matches(name, installed(), cutoff=0.85)
+        hint = hint or did_you_mean(name, close) or f" {_ALTERNATIVE}"
         raise UnknownModuleError(f"The module '{name}' is not supported or not installed.{hint}")
     if namespace not in (*_TELO_NAMESPACES, publisher(name)):
         raise UnknownModuleError(

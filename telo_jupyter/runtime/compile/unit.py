@@ -19,7 +19,7 @@ from telo_jupyter.manifest.source import Position, Source
 from telo_jupyter.plugin import Config, Json
 from telo_jupyter.runtime.compile import variables
 from telo_jupyter.runtime.compile.validation import validate_fields
-from telo_jupyter.secrets.typed_keys import report_slips
+from telo_jupyter.secrets.typed_keys import report_variable_names
 
 APPLICATION, LIBRARY = "Telo.Application", "Telo.Library"
 DEFINITION, ABSTRACT, TYPE = "Telo.Definition", "Telo.Abstract", "Telo.JsonSchema"
@@ -128,7 +128,7 @@ def _add_document(
 ) -> None:
     fields = document.fields
     includes.embed_files(fields, root, mistakes)
-    report_slips(fields, mistakes)
+    report_variable_names(fields, mistakes)
     kind = fields.get("kind")
     if not isinstance(kind, str):
         misspelt = next((key for key in fields if did_you_mean(key, ["kind"])), None)

@@ -15,7 +15,7 @@ from telo_jupyter.modules.ai.content.pictures import Picture
 from telo_jupyter.modules.ai.result import Result
 from telo_jupyter.plugin import Json, Stream, compact_json, well_formed
 
-_MOST_ITEMS = 1_000_000
+_MAX_ITEMS = 1_000_000
 #: An array is turned into Python values this many elements at a time.
 _CHUNK = 100_000
 
@@ -106,8 +106,8 @@ class JsonWriter:
         self._add("[")
         try:
             for count, item in enumerate(items):
-                if count == _MOST_ITEMS:
-                    raise ValueError(f"it has more than {_MOST_ITEMS:,} items")
+                if count == _MAX_ITEMS:
+                    raise ValueError(f"it has more than {_MAX_ITEMS:,} items")
                 if is_read_once and self._length > self._most_read:
                     raise _FullError
                 if count:

@@ -1,4 +1,4 @@
-"""Which failures another model could mend, and when a failing model is left alone."""
+"""Which failures go on to the next model, and when a failing model is left alone."""
 
 from time import monotonic
 
@@ -37,11 +37,11 @@ _ENDINGS = {
 _OF_THE_REQUEST = ("ERR_CONTEXT_LENGTH", "ERR_INVALID_INPUT")
 _REFUSALS = (400, 403, 413, 422)
 
-FAILURES_BEFORE_REST = 3
-REST_SECONDS = 30.0
+FAILURES_BEFORE_COOLDOWN = 3
+COOLDOWN_SECONDS = 30.0
 
 
-def another_could_mend(error: TeloError) -> bool:
+def should_fall_back(error: TeloError) -> bool:
     # Such as an image for a model that reads only text.
     is_beyond_the_model = error.code == "ERR_INVALID_INPUT" and bool(
         _data(error).keys() & {"status", "lacks"}
@@ -71,21 +71,21 @@ def fault_in(reply: Json, request: Json) -> str | None:
     return None
 
 
-class Health:
-    """A model that keeps failing rests. Then one call tries it, while the others still pass by."""
+class CircuitBreaker:
+    """A model that keeps failing is skipped for a while. Then one call alone tries it."""
 
     def __init__(self) -> None:
         self._failures = 0
-        self._rests_until = 0.0
+        self._cooldown_ends = 0.0
         self._latest: TeloError | None = None
 
-    def excuse(self) -> TeloError | None:
-        """The failure that it rests from, or `None` if it is to be asked now."""
-        if self._failures < FAILURES_BEFORE_REST:
+    def reason_to_skip(self) -> TeloError | None:
+        """The failure for which it is skipped, or `None` if it is to be asked now."""
+        if self._failures < FAILURES_BEFORE_COOLDOWN:
             return None
-        if monotonic() < self._rests_until:
+        if monotonic() < self._cooldown_ends:
             return self._latest
-        self._rests_until = monotonic() + REST_SECONDS
+        self._cooldown_ends = monotonic() + COOLDOWN_SECONDS
         return None
 
     def answered(self) -> None:
@@ -96,8 +96,9 @@ class Health:
         if error.code in _OF_THE_REQUEST or data.get("status") in _REFUSALS:
             return
         asked_wait = data["retryAfter"] if isinstance(data.get("retryAfter"), int | float) else 0
-        self._failures += FAILURES_BEFORE_REST if asked_wait > LONGEST_WAIT_WITH_A_FALLBACK else 1
-        self._rests_until = monotonic() + max(REST_SECONDS, asked_wait)
+        is_long = asked_wait > LONGEST_WAIT_WITH_A_FALLBACK
+        self._failures += FAILURES_BEFORE_COOLDOWN if is_long else 1
+        self._cooldown_ends = monotonic() + max(COOLDOWN_SECONDS, asked_wait)
         self._latest = error
 
 

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from telo_jupyter.modules.ai.chat.call import ChatCall
 from telo_jupyter.modules.ai.chat.model import MODEL, Model
-from telo_jupyter.modules.ai.fallback.relay import Member, Relay
+from telo_jupyter.modules.ai.fallback.routing import Member, Router
 from telo_jupyter.modules.ai.parts import reply_of
 from telo_jupyter.plugin import Config, Context, Json, Kind, RefersTo, compact_json
 from telo_jupyter.plugin.calls import Parts, identifying
@@ -39,11 +39,11 @@ class Fallback:
         self._members = [Member(each, n == count) for n, each in enumerate(config.models, 1)]
 
     async def invoke(self, request: Json) -> Json:
-        async with aclosing(self._relay(request, streaming=False)) as parts:
+        async with aclosing(self._route(request, streaming=False)) as parts:
             return reply_of([part async for part in parts])
 
     def stream(self, request: Json) -> Parts:
-        return self._relay(request, streaming=True)
+        return self._route(request, streaming=True)
 
     async def model_version(self) -> str:
         """With it, the cache keeps who answered a row, though an earlier model is back since."""
@@ -57,9 +57,9 @@ class Fallback:
             routes.append([await call.address(), version, call.settings.get("headers")])
         return compact_json(routes)
 
-    def _relay(self, request: Json, streaming: bool) -> Parts:
-        relay = Relay(self._label, request, self._config.min_confidence, streaming)
-        return relay.parts(self._members)
+    def _route(self, request: Json, streaming: bool) -> Parts:
+        router = Router(self._label, request, self._config.min_confidence, streaming)
+        return router.parts(self._members)
 
 
 def _without_access(settings: Json) -> Json:

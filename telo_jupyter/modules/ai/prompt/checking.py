@@ -74,9 +74,9 @@ def _faults_of_texts(fields: Map, inputs: Inputs) -> Iterator[tuple[FieldPath, s
     if isinstance(template, str) and "${{" in template:
         message = "A template from !include-text or !literal is not filled in. Write it here."
         yield ("template",), message
-    elif isinstance(template, str) and (slip := _PLACEHOLDER.search(template)):
-        meant = f"${{{{ inputs.{slip[1]} }}}}"
-        yield ("template",), f"{slip[0]} would be sent as it is. For an input, write {meant}"
+    elif isinstance(template, str) and (found := _PLACEHOLDER.search(template)):
+        meant = f"${{{{ inputs.{found[1]} }}}}"
+        yield ("template",), f"{found[0]} would be sent as it is. For an input, write {meant}"
     elif "template" in fields and not str(template or "").strip():
         yield ("template",), 'template is empty. Write one, as in "Review: ${{ inputs.review }}"'
     for name in ("system", "template"):

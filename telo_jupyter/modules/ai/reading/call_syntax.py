@@ -6,7 +6,7 @@ import re
 from contextlib import suppress
 from typing import Any
 
-from telo_jupyter.modules.ai.reading.loose_json import end_of_brackets, respelled
+from telo_jupyter.modules.ai.reading.loose_json import as_strict_json, end_of_brackets
 from telo_jupyter.modules.ai.reading.thinking import ends_in_code
 from telo_jupyter.plugin import Json
 
@@ -149,7 +149,7 @@ class CallSyntax:
             # Nothing is quoted in this form, so only the schema tells 12 from "12".
             field = fields.get(key) if isinstance(fields.get(key), dict) else {}
             is_text = any("string" in str(each.get("type")) for each in field.get("anyOf", [field]))
-            strict = None if is_text else respelled(written)
+            strict = None if is_text else as_strict_json(written)
             arguments[key] = json.loads(strict) if strict else written
         return self._call(name, arguments, text)
 
@@ -174,4 +174,4 @@ def _body(text: str, marker: re.Match[str]) -> tuple[str, int]:
 
 
 def _value(text: str) -> Any:
-    return json.loads(respelled(text) or "null")
+    return json.loads(as_strict_json(text) or "null")

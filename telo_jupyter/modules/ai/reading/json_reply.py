@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-from telo_jupyter.modules.ai.reading.loose_json import bracketed, respelled
+from telo_jupyter.modules.ai.reading.loose_json import as_strict_json, bracketed
 from telo_jupyter.plugin import Json, walk
 
 _FENCED = re.compile(r"^[ \t]*```[\w-]*[ \t]*\r?\n(.*?)```[ \t]*\r?$", re.DOTALL | re.MULTILINE)
@@ -52,12 +52,12 @@ def written_value(reply: str) -> Any:
 
 def _candidates(reply: str) -> list[str]:
     """Each JSON value in a reply, in strict spelling. Raises `ValueError` if one was cut."""
-    if whole := respelled(reply):
+    if whole := as_strict_json(reply):
         return [whole]
     spans = [*bracketed(reply), *_FENCED.findall(reply)]
     if all(map(_FOOTNOTE.fullmatch, spans)):
         return []
-    return list(dict.fromkeys(filter(None, map(respelled, spans))))
+    return list(dict.fromkeys(filter(None, map(as_strict_json, spans))))
 
 
 def _labels(reply: str, schema: Json) -> list[str]:

@@ -22,10 +22,10 @@ _STARTS_AS_JSON = re.compile(
 )
 _PYTHON_WORDS = {"True": "true", "False": "false", "None": "null"}
 #: Each bracket that is never closed costs a pass over the text.
-_MOST_STRAY_BRACKETS = 20
+_MAX_STRAY_BRACKETS = 20
 
 
-def respelled(text: str) -> str | None:
+def as_strict_json(text: str) -> str | None:
     """`text` as strict JSON, if it is one whole value."""
     tokens = [token for token in _TOKEN.finditer(text) if token.lastgroup != "space"]
     words = ["", *(token[0] for token in tokens), ""]
@@ -55,7 +55,7 @@ def bracketed(text: str) -> list[str]:
     while opener := _OPENER.search(text, position):
         if end := end_of_brackets(text, opener.start()):
             spans.append(text[opener.start() : end])
-        elif _STARTS_AS_JSON.match(text, opener.start()) or strays == _MOST_STRAY_BRACKETS:
+        elif _STARTS_AS_JSON.match(text, opener.start()) or strays == _MAX_STRAY_BRACKETS:
             raise ValueError("its JSON is never closed")
         else:
             strays += 1

@@ -16,7 +16,7 @@ _ANSWERS = {
     "a": "always",
     "always": "always",
 }
-_MOST_TRIES = 3
+_MAX_TRIES = 3
 
 
 class Approver:
@@ -33,7 +33,7 @@ class Approver:
             return None
         call.state, call.approval_id = "waiting", secrets.token_hex(8)
         question = f"Run {_as_shown(call)}? [y]es, [n]o, [a]lways for this tool: "
-        for _ in range(_MOST_TRIES):
+        for _ in range(_MAX_TRIES):
             typed = await self._context.ask(question, approval_id=call.approval_id)
             if typed is None:
                 return (

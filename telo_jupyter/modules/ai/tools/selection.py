@@ -9,8 +9,8 @@ from pydantic import Field
 
 from telo_jupyter.errors import InvokeError, did_you_mean
 from telo_jupyter.modules.ai.session import Session
-from telo_jupyter.modules.ai.tools.mending import mended
 from telo_jupyter.modules.ai.tools.provider import ToolProvider
+from telo_jupyter.modules.ai.tools.schema_repair import repaired
 from telo_jupyter.plugin import Config, Context, Json, RefersTo
 from telo_jupyter.plugin.schemas import Schema
 
@@ -40,7 +40,7 @@ class Tool:
 
 
 @dataclass
-class Offer:
+class OfferedTools:
     tools: dict[str, Tool] = field(default_factory=dict)
     #: What each provider tells the model of its tools.
     instructions: list[str] = field(default_factory=list)
@@ -48,8 +48,8 @@ class Offer:
     notices: list[str] = field(default_factory=list)
 
 
-async def gather_tools(entries: list[ProviderEntry], context: Context) -> Offer:
-    offer = Offer()
+async def gather_tools(entries: list[ProviderEntry], context: Context) -> OfferedTools:
+    offer = OfferedTools()
     tools = offer.tools
     for entry in entries:
         listed = await entry.provider.list_tools()
@@ -120,4 +120,4 @@ def _check_names(entry: ProviderEntry, names: list[str], context: Context) -> No
 
 @lru_cache(maxsize=512)
 def _compiled(parameters: str) -> Schema:
-    return Schema(mended(json.loads(parameters)))
+    return Schema(repaired(json.loads(parameters)))

@@ -16,7 +16,7 @@ _NOT_AT_THE_ROOT = (*_UNIONS, "enum", "const", "not")
 _PLAIN = {"type", "description", "properties", "required", "items", "enum", "anyOf"}
 _UNSAID = {"$schema", "$id", "$comment", "$defs", "definitions", "title", "discriminator"}
 _TYPE_NAMES = {str: "string", bool: "boolean", int: "integer", float: "number"}
-_MOST_INLINED = 200
+_MAX_INLINED = 200
 
 
 def as_object(schema: Json) -> Json:
@@ -38,7 +38,7 @@ def plain(schema: Json) -> Json:
     def simplify(node: Json, within: tuple[str, ...] = ()) -> Json:
         parts = [part for part in node.pop("allOf", ()) if isinstance(part, dict)]
         target = node.pop("$ref", None)
-        if target and target not in within and len(inlined) < _MOST_INLINED:
+        if target and target not in within and len(inlined) < _MAX_INLINED:
             inlined.append(target)
             inner = (*within, target)
             parts.append(map_schemas(referred(root, target), lambda n: simplify(n, inner)))

@@ -235,7 +235,7 @@ def _show(
         result = run.begin()
         result.variable = into
         try:
-            with displays.going_to_cards(context.shell):
+            with displays.capturing_displays(context.shell):
                 run_with_view(partial(live.open_view, result), wait)
         finally:
             context.show_once.mark_shown(result)

@@ -15,7 +15,7 @@ _CITATION_IN_PROSE = re.compile(
 )
 _PARAGRAPH = re.compile(r"<(/?)p\b")
 #: Each holds its passage, so a model that repeats itself must not make any number of them.
-_MOST_CITATIONS = 40
+_MAX_CITATIONS = 40
 _LONGEST_LABEL = 240
 
 
@@ -32,7 +32,7 @@ def with_citations(answer: str, passages: list[Json]) -> str:
         nonlocal made
         numbers = cited(match["citation"] or "", len(passages))
         made += len(numbers)
-        if not numbers or made > _MOST_CITATIONS:
+        if not numbers or made > _MAX_CITATIONS:
             return match[0]
         return "".join(_citation(number, passages[number - 1]) for number in numbers)
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from telo_jupyter.modules.ai.content.frames import MAX_CELL_CHARACTERS, MAX_COLUMNS
 from telo_jupyter.modules.ai.result import Table, ToolRun
 from telo_jupyter.notebook.views import captions
-from telo_jupyter.notebook.views.html import foreign, markup, tables
+from telo_jupyter.notebook.views.html import markup, sanitising, tables
 from telo_jupyter.notebook.views.html.highlight import listing
 from telo_jupyter.notebook.views.html.markdown import opening_words, rendered
 from telo_jupyter.notebook.views.result import passages
@@ -181,7 +181,7 @@ def _display(media_type: str, data: str) -> str:
     if media_type.startswith("image/"):
         return image({"mediaType": media_type, "data": data}, "An image that the tool displayed")
     if media_type == "text/html":
-        return markup.div("scroll", foreign.reduced(data))
+        return markup.div("scroll", sanitising.sanitised(data))
     if media_type in ("text/markdown", "text/latex"):
         return rendered(data)
     return _long_text(markup.without_colours(data))

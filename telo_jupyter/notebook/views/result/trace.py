@@ -6,7 +6,7 @@ from telo_jupyter.notebook.views.html import markup
 from telo_jupyter.notebook.views.html.markdown import rendered
 from telo_jupyter.notebook.views.result import passages, reply, tool_calls
 
-_MOST_NESTED = 20
+_MAX_NESTED = 20
 _CALLS_IN_SUMMARY = 3
 _LONGEST_REASON = 110
 
@@ -69,7 +69,7 @@ class Trace:
         return self._cards[step]
 
     def call(self, result: Result, step: Step, call: ToolRun, *, headed: bool = True) -> str:
-        nested = call.nested[:_MOST_NESTED]
+        nested = call.nested[:_MAX_NESTED]
         for index, each in enumerate(nested):
             place = f"calls[{step.calls.index(call)}].nested[{index}]"
             self._paths[each] = f"{self._path(result, step)}.{place}"

@@ -8,8 +8,8 @@ from telo_jupyter.notebook.views import captions
 from telo_jupyter.notebook.views.html.markup import clean, counted
 from telo_jupyter.notebook.views.result import passages, reply, tool_calls
 
-_MOST_LINES = 12
-_MOST_CHARACTERS = 1_200
+_MAX_LINES = 12
+_MAX_CHARACTERS = 1_200
 
 
 def text(result: Result) -> str:
@@ -77,6 +77,6 @@ def _labelled(label: str, words: str) -> str:
 
 
 def _shortened(words: str) -> str:
-    start = "\n".join(words[:_MOST_CHARACTERS].split("\n")[:_MOST_LINES])
+    start = "\n".join(words[:_MAX_CHARACTERS].split("\n")[:_MAX_LINES])
     more = len(words) - len(start)
     return f"{start} … ({counted(more, 'more character')})" if more else start

@@ -197,7 +197,7 @@ def test_a_model_that_is_down_rests_and_is_then_tried_again(both, small, monkeyp
     with pytest.warns(UserWarning, match="HTTP 503") as warned:
         table = label(model, ROWS * 5, concurrency=1)
     assert set(table.answered_by) == {"Large"} and asked(small) == [6] and len(warned) == 1
-    now[0] += failures.REST_SECONDS
+    now[0] += failures.COOLDOWN_SECONDS
     assert set(label(model, concurrency=1).answered_by) == {"Small"}
 
 

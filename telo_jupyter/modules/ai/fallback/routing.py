@@ -10,7 +10,7 @@ from telo_jupyter.modules.ai.chat.confidence import confidences, no_confidence
 from telo_jupyter.modules.ai.chat.model import Model
 from telo_jupyter.modules.ai.chat.question import copy_of
 from telo_jupyter.modules.ai.choices.schemas import choices_among
-from telo_jupyter.modules.ai.fallback.failures import Health, another_could_mend, fault_in
+from telo_jupyter.modules.ai.fallback.failures import CircuitBreaker, fault_in, should_fall_back
 from telo_jupyter.modules.ai.parts import error_of, reply_of
 from telo_jupyter.modules.ai.reading.normalising import keep_after_a_stop
 from telo_jupyter.modules.ai.reading.thinking import split_unopened
@@ -25,10 +25,10 @@ class Member:
 
     model: Model
     is_last: bool
-    health: Health = field(default_factory=Health)
+    breaker: CircuitBreaker = field(default_factory=CircuitBreaker)
 
 
-class Relay:
+class Router:
     def __init__(
         self, label: str, request: Json, min_confidence: float | None, streaming: bool
     ) -> None:
@@ -48,8 +48,8 @@ class Relay:
 
     async def parts(self, members: list[Member]) -> Parts:
         for member in members:
-            if not member.is_last and (excuse := member.health.excuse()):
-                self._note_failure(member, excuse)
+            if not member.is_last and (earlier := member.breaker.reason_to_skip()):
+                self._note_failure(member, earlier)
                 continue
             try:
                 async with aclosing(self._ask(member)) as parts:
@@ -57,9 +57,9 @@ class Relay:
                         self._has_begun = True
                         yield part
             except TeloError as error:
-                if member.is_last or not another_could_mend(error):
+                if member.is_last or not should_fall_back(error):
                     raise self._final(error) from None
-                member.health.failed(error)
+                member.breaker.failed(error)
                 if self._has_begun:
                     error.message += "\nIts answer had begun, so the next model was not asked."
                     raise self._final(error) from None
@@ -86,7 +86,7 @@ class Relay:
             keep_after_a_stop([*held, *call.held_back])
             raise
         if call.source == "service":
-            member.health.answered()
+            member.breaker.answered()
         *before, finish = held
         if member.is_last or self._has_begun or self._keeps(member, call, reply_of(held)):
             if self._outer:

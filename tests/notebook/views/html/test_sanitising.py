@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from telo_jupyter.notebook.views.html.foreign import reduced
+from telo_jupyter.notebook.views.html.sanitising import sanitised
 from tests.notebook.views.html.test_markdown import Page
 
 FRAGMENTS = [
@@ -13,7 +13,7 @@ FRAGMENTS = [
 
 @given(st.lists(st.sampled_from(FRAGMENTS), max_size=12).map("".join))
 def test_only_structure_is_kept_and_all_of_it_is_closed(html):
-    safe = reduced(html)
+    safe = sanitised(html)
     page = Page(safe)
     for tag, attributes in page.elements:
         assert tag in {"section", "table", "td", "li", "b", "span"}
@@ -23,4 +23,4 @@ def test_only_structure_is_kept_and_all_of_it_is_closed(html):
 
 
 def test_a_chart_that_a_script_draws_leaves_nothing():
-    assert reduced("<div id=chart></div><script>draw()</script>") == ""
+    assert sanitised("<div id=chart></div><script>draw()</script>") == ""

@@ -20,11 +20,11 @@ _TYPE_NAMES = {
 _TAKE_NULL = ("const", "default")
 
 
-def mended(schema: Json) -> Json:
-    """A sound schema comes back equal. Raises `ValueError` for one that cannot be mended."""
+def repaired(schema: Json) -> Json:
+    """A sound schema comes back equal. Raises `ValueError` for one that cannot be repaired."""
     if schema_fault(schema):
-        # The mended schema no longer follows the draft that it may name.
-        schema = map_schemas({k: v for k, v in schema.items() if k != "$schema"}, _mend)
+        # The repaired schema no longer follows the draft that it may name.
+        schema = map_schemas({k: v for k, v in schema.items() if k != "$schema"}, _repair)
     schema = dict(map_schemas(schema, partial(_without_a_dead_reference, schema)))
     if fault := schema_fault(schema):
         raise ValueError(str(fault))
@@ -33,7 +33,7 @@ def mended(schema: Json) -> Json:
     return schema
 
 
-def _mend(given: Json) -> Json:
+def _repair(given: Json) -> Json:
     schema = {key: value for key, value in given.items() if value is not None or key in _TAKE_NULL}
     if "type" in schema:
         written = [str(name).lower() for name in _listed(schema.pop("type"))]

@@ -2,7 +2,7 @@
 
 import re
 
-_SLIP = re.compile(
+_VARIABLE_NAME = re.compile(
     r"""(?<![^\s"'=,\[{])(?:
       (?:\$\{\ *)? (?P<entry>(?:secrets|variables)\.[A-Za-z_]\w*) (?:\ *\})?
     | \$\{ (?:env[:.])? (?P<braced>[A-Za-z_]\w*) \}
@@ -17,18 +17,18 @@ _SLIP = re.compile(
 )
 
 
-def slip_spans(text: str) -> list[tuple[int, int]]:
-    return [match.span() for match in _SLIP.finditer(text)]
+def variable_name_spans(text: str) -> list[tuple[int, int]]:
+    return [match.span() for match in _VARIABLE_NAME.finditer(text)]
 
 
 def is_bare_name(key: str) -> bool:
-    match = _SLIP.fullmatch(key)
+    match = _VARIABLE_NAME.fullmatch(key)
     return match is not None and match.lastgroup == "bare"
 
 
 def correction(key: str, text: str) -> str | None:
     """What to write in place of `text`, if the `key` in it only names a variable or a secret."""
-    match = _SLIP.fullmatch(key)
+    match = _VARIABLE_NAME.fullmatch(key)
     if match is None:
         return None
     name = match[match.lastgroup or 0]

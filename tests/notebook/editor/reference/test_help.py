@@ -9,7 +9,7 @@ from telo_jupyter.notebook.editor.reference.kind_help import describe
 from telo_jupyter.notebook.extension import MAGICS
 from telo_jupyter.runtime.compile.linking import Program
 
-DOCS = Path(__file__).parents[3] / "docs"
+DOCS = Path(__file__).parents[4] / "docs"
 KINDS = all_kinds(Program().scope)
 OWN = """%%telo
 kind: Telo.Abstract

@@ -14,7 +14,7 @@ _NOT_TEXT = frozenset({"script", "style", "svg", "template", "title", "noscript"
 _DEEPEST = 40
 
 
-def reduced(html: str) -> str:
+def sanitised(html: str) -> str:
     """Nothing if it has no text, like a chart that a script draws."""
     reader = _Reader()
     # The parser raises at an odd `<![`, and is quadratic in tags that never end.
