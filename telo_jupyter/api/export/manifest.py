@@ -32,9 +32,9 @@ class ExportedManifest:
     notes: list[str]
 
 
-def manifest_text(runtime: Runtime) -> str:
-    """The manifest with absolute paths, to declare in any folder. It holds no secret's value."""
-    return "" if runtime.program.unit.is_empty else export_manifest(runtime, None).text
+def manifest_text(runtime: Runtime, folder: Path) -> str:
+    """To declare in `folder`, with included files written in. It holds no secret's value."""
+    return export_manifest(runtime, folder, keeps_includes=False).text
 
 
 def write_manifest(runtime: Runtime, path: Path, overwrite: bool) -> list[str]:
@@ -55,14 +55,16 @@ def write_manifest(runtime: Runtime, path: Path, overwrite: bool) -> list[str]:
     return manifest.notes
 
 
-def export_manifest(runtime: Runtime, folder: Path | None, name: str = "") -> ExportedManifest:
+def export_manifest(
+    runtime: Runtime, folder: Path, name: str = "", *, keeps_includes: bool = True
+) -> ExportedManifest:
     """For a file in `folder`. `name` serves where no Telo.Application has given one."""
     if runtime.program.unit.is_empty:
         raise TeloError("ERR_NOTHING_TO_EXPORT", "Nothing is declared. Run a %%telo cell first.")
     program = runtime.program
     unit = program.unit
     documents = [each.fields for each in [*unit.definitions.values(), *unit.resources.values()]]
-    relocation = Relocation(program, folder)
+    relocation = Relocation(program, folder, keeps_includes)
     secrets = SecretRemover(runtime, documents)
     completion = Completion(program)
 
@@ -81,7 +83,7 @@ def export_manifest(runtime: Runtime, folder: Path | None, name: str = "") -> Ex
     text = "---\n".join([document_text(header, secrets.redact_comment, merged=True), *texts])
     secrets.refuse_if_in(text)
     notes = [*secrets.notes, *relocation.notes, *portability_notes(program)]
-    notes += _loading_faults(Source(text, folder or Path.cwd()))
+    notes += _loading_faults(Source(text, folder))
     return ExportedManifest(text, [secrets.redact(note) for note in dict.fromkeys(notes)])
 
 

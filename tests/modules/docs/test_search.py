@@ -1,6 +1,7 @@
 """What a recording holds of an index."""
 
 import json
+import pickle
 import shutil
 from pathlib import Path
 
@@ -80,6 +81,16 @@ def test_a_batch_and_a_tool_replay_as_they_ran(start, names):
     recorded = run("auto")
     names["Hashing"] = Unreachable
     assert run("replay") == recorded
+
+
+def test_a_worker_replays_what_the_notebook_recorded(best, start, names):
+    """So its recording names no folder of one machine."""
+    recorded = best("auto")
+    names["Hashing"] = Unreachable
+    telo = start()
+    telo.record("r.jsonl", "replay")
+    on_a_worker = pickle.loads(pickle.dumps(telo["Docs"]))
+    assert on_a_worker.invoke(query="days", topK=1)["passages"][0]["text"] == recorded
 
 
 def test_the_first_recording_of_a_search_still_replays(best, names):
