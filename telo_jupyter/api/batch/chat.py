@@ -1,6 +1,7 @@
 """A batch's rows as questions to a model, a text kind or an agent."""
 
 import json
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -30,8 +31,9 @@ from telo_jupyter.modules.ai.chat.resource import ChatResource, drain
 from telo_jupyter.modules.ai.parts import EXTRAS, parts_of, reply_of
 from telo_jupyter.modules.ai.prompt.kind import PromptResource
 from telo_jupyter.modules.ai.result import Result
-from telo_jupyter.plugin import Json, compact_json
-from telo_jupyter.plugin.calls import Call
+from telo_jupyter.modules.ai.tools.provider import ToolProvider
+from telo_jupyter.plugin import Json, Resource, compact_json
+from telo_jupyter.plugin.calls import Call, PaidController
 
 _NOT_WHOLE = {
     "length": ("ERR_TRUNCATED", "The answer was cut by the token limit."),
@@ -75,6 +77,10 @@ class ChatTask:
                 model_settings=other.model_settings,
                 heeds_confidence=other.heeds_confidence,
             )
+        #: What decides a row's passages, which are not yet known when it is resumed.
+        self._retrieval: list[object] = [*await _versions_of_indexes(self._resource)]
+        if self.chat.retriever:
+            self._retrieval.append(self.chat.retriever.max_passages)
         self._prompts: Prompts | TemplateInputs
         if isinstance(self._resource, PromptResource):
             template = await self._resource.template()
@@ -108,7 +114,9 @@ class ChatTask:
 
     def key_in_table(self, inputs: Json, key: str) -> str:
         """The same with and without a confidence, so that corrections carry over."""
-        return self.key({**inputs, "confidence": False}) if self._remarks.confidences else key
+        if self._remarks.confidences:
+            key = self.key({**inputs, "confidence": False})
+        return key_of([key, self._retrieval]) if self._retrieval else key
 
     def answer_of(self, inputs: Json, outcome: Outcome) -> tuple[Call, list[Json]] | None:
         if self.chat.retriever:
@@ -192,6 +200,19 @@ class ChatTask:
         except (ValueError, TeloError):
             return False
         return not reply.get("toolCalls")
+
+
+async def _versions_of_indexes(resource: Resource) -> list[str]:
+    """Digests of the documents and the embedding model of each index that it can search."""
+    versions = []
+    if isinstance(resource, ToolProvider) and resource.finds_passages:
+        # A replay needs neither the extra nor a key. Any other run says what is missing.
+        with suppress(TeloError):
+            versions.append(await resource.instance.call(PaidController.service_address))
+            versions.append(await resource.instance.call(PaidController.model_version))
+    for each in resource.instance.referred():
+        versions += await _versions_of_indexes(each)
+    return versions
 
 
 def _require_an_answer(result: Result, keeps_images: bool) -> None:

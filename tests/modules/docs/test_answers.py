@@ -69,3 +69,37 @@ def test_a_repeated_search_adds_no_passage(telo):
     telo.declare(AGENT)
     assert len(telo["A"].invoke(prompt="Leave?").sources) == 3
     assert "nothing new" in model.requests[-1]["messages"][-1]["content"]
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        "kind: Ai.Text\ncontext: !ref Docs",
+        "kind: Ai.Agent\ntoolProviders: [{provider: !ref Docs}]",
+        "kind: Ai.Agent\ntoolProviders: [{provider: {kind: Ai.Tools, tools: [{tool: !ref Docs}]}}]",
+    ],
+    ids=["context", "provider", "tool"],
+)
+def test_resume_keeps_a_row_only_while_the_documents_are_the_same(telo, fields):
+    scripted(telo, "25 days.", "30 days.")
+    telo.declare(f"{fields}\nmetadata: {{name: A}}\nmodel: !ref M")
+
+    def resumed(table):
+        return telo["A"].map(["Leave?"], prompt=str, resume=table)
+
+    table = resumed(None)
+    table.loc[0, "text"] = "Five weeks."
+    assert list(resumed(table).text) == ["Five weeks."]
+    write({"docs/leave.md": "Staff get 30 days."})
+    with pytest.warns(UserWarning, match="edits in 1 row whose request has changed"):
+        assert list(resumed(table).text) == ["30 days."]
+
+
+def test_resume_asks_again_with_more_passages(telo):
+    scripted(telo, "Unknown.", "25 days.")
+    table = None
+    for most in (1, 2):
+        fields = f"model: !ref M, context: !ref Docs, maxPassages: {most}"
+        telo.declare(f"{{kind: Ai.Text, metadata: {{name: L}}, {fields}}}")
+        table = telo["L"].map(["Leave?"], prompt=str, resume=table)
+    assert list(table.text) == ["25 days."]
