@@ -3,12 +3,13 @@
 from datetime import date
 from typing import Any, Protocol
 
-from telo_jupyter.api.batch.inputs.gaps import fill, is_missing
+from telo_jupyter.api.batch.inputs.gaps import fill
 from telo_jupyter.api.batch.results import BatchResults, Outcome
 from telo_jupyter.api.batch.rows import Columns, Row
 from telo_jupyter.calls.keys import key_of
 from telo_jupyter.calls.rows import BatchRow
 from telo_jupyter.errors import InvokeError
+from telo_jupyter.modules.ai.content.frames import is_missing
 from telo_jupyter.plugin import Controller, Json, Resource, Stream, map_leaves, walk
 from telo_jupyter.plugin.calls import Call, PaidResource, nested_calls
 

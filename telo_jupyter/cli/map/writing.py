@@ -9,11 +9,11 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from telo_jupyter.api.batch.inputs.gaps import is_missing
 from telo_jupyter.api.batch.rows import Columns, joined_names
 from telo_jupyter.cli.map.on_disk import Spool
 from telo_jupyter.cli.map.parquet import write_parquet
 from telo_jupyter.cli.map.reading import InputTable, format_of
+from telo_jupyter.modules.ai.content.frames import is_missing
 from telo_jupyter.plugin import Json, with_base64
 from telo_jupyter.plugin.system.files import replacing
 

@@ -9,25 +9,16 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from numbers import Number
 from typing import Any
 
 from telo_jupyter.api.batch.rows import Row
+from telo_jupyter.modules.ai.content.frames import is_missing
 from telo_jupyter.plugin import walk
 
 MISSING = "(missing)"
 
 _PRINTED = re.compile(r"(?<![a-z])(?:nan|none|nat)(?![a-z])|<na>", re.IGNORECASE)
 _IN_JSON = re.compile(r"\b(?:null|NaN)\b")
-
-
-def is_missing(value: Any) -> bool:
-    if isinstance(value, str | int):
-        return False
-    name = type(value).__name__
-    if value is None or name in ("NAType", "NaTType"):
-        return True
-    return (isinstance(value, Number) or name == "datetime64") and bool(value != value)
 
 
 @dataclass(frozen=True)

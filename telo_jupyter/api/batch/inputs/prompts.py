@@ -3,10 +3,11 @@
 import re
 from typing import Any, NoReturn
 
-from telo_jupyter.api.batch.inputs.gaps import MISSING, fill, is_missing, text_of
+from telo_jupyter.api.batch.inputs.gaps import MISSING, fill, text_of
 from telo_jupyter.api.batch.rows import Rows
 from telo_jupyter.errors import InvokeError
 from telo_jupyter.modules.ai.content.files import is_file
+from telo_jupyter.modules.ai.content.frames import is_missing
 from telo_jupyter.plugin import Json
 
 #: The inputs that a model reads. The first of them that reads the row is the row's question.

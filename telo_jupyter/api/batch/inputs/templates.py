@@ -4,10 +4,11 @@ import re
 from collections.abc import Collection
 from typing import Any
 
-from telo_jupyter.api.batch.inputs.gaps import MISSING, fill, is_missing
+from telo_jupyter.api.batch.inputs.gaps import MISSING, fill
 from telo_jupyter.api.batch.inputs.prompts import Blank, Prompts
 from telo_jupyter.api.batch.rows import Row, Rows
 from telo_jupyter.errors import InvokeError, did_you_mean
+from telo_jupyter.modules.ai.content.frames import is_missing
 from telo_jupyter.modules.ai.prompt.inputs import CALL_KEYWORDS, INPUTS, Inputs
 from telo_jupyter.modules.ai.prompt.template import is_follow_up
 from telo_jupyter.plugin import Json

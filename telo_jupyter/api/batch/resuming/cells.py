@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from telo_jupyter.api.batch.inputs.gaps import is_missing
+from telo_jupyter.modules.ai.content.frames import is_missing
 from telo_jupyter.plugin import Json, compact_json, well_formed
 
 _READ_AS_NULL = {"", "n/a", "na", "#n/a", "<na>", "nan", "null", "none"}

@@ -2,6 +2,7 @@
 
 import csv
 import io
+from numbers import Number
 from typing import Any
 
 from telo_jupyter.errors import InvokeError, counted
@@ -26,6 +27,15 @@ def is_frame(value: Any) -> bool:
 
 def is_pandas(frame: Any) -> bool:
     return any(cls.__module__.startswith("pandas") for cls in type(frame).__mro__)
+
+
+def is_missing(value: Any) -> bool:
+    if isinstance(value, str | int):
+        return False
+    name = type(value).__name__
+    if value is None or name in ("NAType", "NaTType"):
+        return True
+    return (isinstance(value, Number) or name == "datetime64") and bool(value != value)
 
 
 def eager(native: Any) -> Any:

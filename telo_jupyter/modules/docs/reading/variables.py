@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from telo_jupyter.errors import InvokeError
-from telo_jupyter.modules.ai.content.frames import eager, is_frame, is_pandas
+from telo_jupyter.modules.ai.content.frames import eager, is_frame, is_missing, is_pandas
 from telo_jupyter.modules.docs.reading.documents import Document, Section, digest_of
 from telo_jupyter.plugin import Json, well_formed
 
@@ -56,12 +56,10 @@ class Variable:
         return ((f"{name}[{label}]", item) for label, item in zip(labels, items, strict=True))
 
     def _document(self, source: str, item: Any) -> Document:
-        if _is_missing(item):
+        if is_missing(item):
             item = ""
         if isinstance(item, Mapping):
-            row = {
-                str(name): _as_json(each) for name, each in item.items() if not _is_missing(each)
-            }
+            row = {str(name): _as_json(each) for name, each in item.items() if not is_missing(each)}
             # A missing text is an empty one: the other cells must not take its place.
             row = {"text": ""} | row if "text" in item else row
             source, item = str(row.pop("source", source)), row
@@ -99,10 +97,6 @@ def _is_same(value: Any, earlier: Any) -> bool:
         with suppress(TypeError, ValueError):  # Cells that are arrays cannot be compared so.
             return bool(value.equals(earlier) if is_frame(value) else value == earlier)
     return False
-
-
-def _is_missing(cell: Any) -> bool:
-    return cell is None or (isinstance(cell, float) and math.isnan(cell))
 
 
 def _as_json(cell: Any) -> Any:

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-from telo_jupyter.api.batch.inputs.gaps import MISSING, is_missing
+from telo_jupyter.api.batch.inputs.gaps import MISSING
 from telo_jupyter.api.batch.results import BANDS, NOT_RUN, BatchResults
 from telo_jupyter.api.batch.rows import Row, Rows
 from telo_jupyter.errors import counted
+from telo_jupyter.modules.ai.content.frames import is_missing
 from telo_jupyter.notebook.views.captions import probability
 from telo_jupyter.notebook.views.html.markup import one_line
 from telo_jupyter.secrets.masking import REDACTED

@@ -46,6 +46,10 @@ def test_a_missing_text_is_named_and_skipped(best):
         assert best(pd.DataFrame({"text": [None, "Wifi"], "year": [1, 2]}))["source"] == "x[1]"
 
 
+def test_each_kind_of_gap_is_left_out(best):
+    assert "metadata" not in best([{"text": TEXTS[1], "day": pd.NaT, "year": pd.NA}])
+
+
 def test_rows_that_say_the_same_are_all_found_and_embedded_once(search, names, embedded):
     names["x"] = ["Leave", "Leave"]
     assert [each["source"] for each in search("python:x")] == ["x[0]", "x[1]"]
