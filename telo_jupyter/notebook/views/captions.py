@@ -47,7 +47,9 @@ def numbered(result: Result) -> list[tuple[int, Step]]:
 
 
 def footer(result: Result, *, live: bool = False) -> str:
-    facts = [one_line(result.model or result.name, 80)]
+    who = one_line(result.model or result.name, 80)
+    is_fallback = any(step.answered_by for step in list(result.iterations))
+    facts = [f"answered by {who}" if is_fallback else who]
     if result.state != "running":
         facts += [
             confidence(result),

@@ -26,7 +26,7 @@ class WaitingView:
     def draw(self, progress: Progress | None, *, now: bool = False) -> None:
         seconds = time.monotonic() - self._started
         if progress is None and seconds > _QUIET_SECONDS and not now and _is_watched():
-            progress = Progress(f"Waiting for {self._name}", max(1, int(seconds)), unit="s")
+            progress = Progress(f"Waiting for {self._name} ·", max(1, int(seconds)), unit="s")
         self._bar.draw(progress, now=now)
 
     def close(self) -> None:

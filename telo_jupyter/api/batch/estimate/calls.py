@@ -28,10 +28,12 @@ from telo_jupyter.runtime.execute.instance import RuntimeInstance
 _ENOUGH_ANSWERS = 5
 _AROUND_THEIR_MEAN = Range(0.7, 1, 1.5)
 _TOKENS_OF_A_PASSAGE = Range(50, 200, 500)
+#: The likely share of its rows that a fallback's model passes to the next.
+_PASSED_ON = 0.5
 _NO_KEY = "The cache was not looked at, since the model's key is not set."
 _MAY_REASON = (
-    "The tokens out are a guess, and a model that reasons writes many more. "
-    f"Run {_ENOUGH_ANSWERS} rows first, and the next estimate uses their answers."
+    f"Tokens out are a guess until {_ENOUGH_ANSWERS} rows have run. "
+    "A model that reasons writes many more."
 )
 _AGENT = "The likely figures are for an agent that calls tools once, and leave out their results."
 _TOOLS_RUN_AGAIN = "Tools run again, and a cached row is paid for from where their results differ."
@@ -42,7 +44,7 @@ _CONTEXT = (
     "Nothing was searched, so the passages' length is a guess, no row counts as cached, and the "
     "cost of indexing is left out."
 )
-_FALLBACK = "The cost goes from the first model answering every row to all of them being asked."
+_FALLBACK = "A fallback's range goes from asking only its first model to asking them all."
 
 
 async def estimate_calls(
@@ -93,10 +95,12 @@ async def estimate_calls(
         _FALLBACK: bool(cost and cost.high) and len(pricings) > 1,
         **{_no_price(each): not each.is_known for each in pricings.values()},
     }
+    models = len(pricings) or 1
+    calls = turns * Range(1, sum(_PASSED_ON**n for n in range(models)), models)
     return unasked + BatchEstimate(
         rows=asked,
-        input_tokens=round(request_tokens * turns),
-        output_tokens=round(answer * turns),
+        input_tokens=round(request_tokens * calls),
+        output_tokens=round(answer * calls),
         cost=cost and cost * turns,
         notes=tuple(note for note, applies in notes.items() if applies),
     )
@@ -154,7 +158,7 @@ class _Stored:
 
 
 def _cost_of_a_turn(pricings: list[Pricing], sent: Range, answer: Range) -> Range | None:
-    """Several models are a fallback's. Likely, each passes on half of what it is asked."""
+    """Several models are a fallback's."""
     if not (pricings and all(each.is_known for each in pricings)):
         return None
 
@@ -162,7 +166,7 @@ def _cost_of_a_turn(pricings: list[Pricing], sent: Range, answer: Range) -> Rang
         usage = Usage(round(tokens_in), round(tokens_out))
         return [pricing.dollars(usage) or 0 for pricing in pricings]
 
-    likely = sum(each / 2**n for n, each in enumerate(dollars(sent.likely, answer.likely)))
+    likely = sum(x * _PASSED_ON**n for n, x in enumerate(dollars(sent.likely, answer.likely)))
     return Range(dollars(sent.low, answer.low)[0], likely, sum(dollars(sent.high, answer.high)))
 
 

@@ -84,8 +84,12 @@ def _in_dollars(cost: Range | None) -> tuple[str, str]:
         return "unknown", ""
     if cost.high < 0.01:
         return "under $0.01" if cost.high else "free", ""
-    low, likely, high = (f"${_two_digits(n):,.2f}" for n in (cost.low, cost.likely, cost.high))
+    low, likely, high = (_dollars(_two_digits(n)) for n in (cost.low, cost.likely, cost.high))
     return f"about {likely}", f"{low} to {high}"
+
+
+def _dollars(amount: float) -> str:
+    return f"${amount:,.{0 if amount >= 10 else 2}f}"
 
 
 def _two_digits(number: float) -> float:

@@ -47,7 +47,7 @@ def table(sample: Sample, *, live: bool) -> str:
     inputs = len(sample.rows[0].inputs)
     fields = len(sample.headers) - 1 - inputs
     are_short = all(len(each) < 30 for row in sample.rows for each in row.answers)
-    answer_width = min(18, 66 // fields) if are_short else 60 // fields
+    answer_width = min(18, max(11, 42 // fields)) if are_short else 60 // fields
     input_width = (99 - fields * answer_width) // max(inputs, 1)
     widths = [1, *([input_width] * inputs), *([answer_width] * fields)]
     headers = "".join(

@@ -85,7 +85,9 @@ def test_a_failure_is_passed_on_and_named(both, small, status, message):
     small.raw(status, {"error": {"message": message}})
     result = both().invoke(prompt="good 0.6")
     assert (result.model, result.text) == ("Large", '"good"')
-    assert f"(HTTP {status}). The next model was asked.]\n[Large · " in answer.plain(result)
+    assert f"(HTTP {status}). The next model was asked.]\n[answered by Large · " in answer.plain(
+        result
+    )
 
 
 @pytest.mark.parametrize(
@@ -279,7 +281,7 @@ def test_a_failure_replays_with_no_key_and_no_header_is_stored(small, large, tmp
     monkeypatch.setenv("LARGE_KEY", "large-0123456789")
     recorded = run("auto", 5)
     monkeypatch.delenv("LARGE_KEY")
-    assert run("replay", 6) == run("auto", 7) == recorded and "[Large · " in recorded
+    assert run("replay", 6) == run("auto", 7) == recorded and "by Large · " in recorded
     assert asked(small, large) == [1, 1]
     stored = (tmp_path / "calls.jsonl").read_text()
     assert "private-team" not in stored and "large-0123" not in stored
@@ -361,3 +363,11 @@ def test_a_batch_without_confidence_reuses_every_models_answers(telo, both, smal
     assert list(label(telo["Both"]).answered_by) == WHO
     assert label(telo["Small"]).error.isna().all()
     assert asked(small, large) == [4, 2]
+
+
+def test_an_estimate_counts_the_tokens_of_the_rows_that_are_passed_on(telo, both):
+    models = both(0.8), telo["Small"]
+    two, one = (each.estimate(ROWS, prompt=str, schema=MOOD).input_tokens for each in models)
+    assert (two.low, two.likely, two.high) == pytest.approx(
+        (one.low, 1.5 * one.likely, 2 * one.high), abs=1
+    )

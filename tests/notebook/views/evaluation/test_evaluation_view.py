@@ -7,7 +7,9 @@ from xml.etree import ElementTree
 
 import pytest
 
-from telo_jupyter.notebook.views.evaluation import saved
+from telo_jupyter.api.batch.estimate.range import Range
+from telo_jupyter.api.batch.estimate.result import BatchEstimate
+from telo_jupyter.notebook.views.evaluation import estimate, saved
 from tests.support.sure_server import MOOD, SureServer, declare
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -132,3 +134,12 @@ def test_what_candidates_have_in_common_is_said_once(evaluate):
     shown = saved.plain(evaluate("ab", rows, expected="label"))
     assert "They are right on the same rows." in shown
     assert shown.count("ERR_MISSING_VALUE") == 1 and "A and B: 1 row" in shown
+
+
+def test_a_function_does_not_hide_a_dry_runs_cost(evaluate):
+    estimates = {
+        "Prompt": BatchEstimate(40, cost=Range(2.84, 40.4, 58)),
+        "Rule": BatchEstimate(40, input_tokens=None, output_tokens=None, cost=None),
+    }
+    _, shown = estimate.html_and_plain(evaluate("a", right_on(a=1), expected="label"), estimates)
+    assert "Cost: about $40 ($2.80 to $58)\nThese totals leave out Rule." in shown
