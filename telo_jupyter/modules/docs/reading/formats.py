@@ -59,8 +59,8 @@ def markdown_sections(text: str) -> list[Section]:
     return [*sections, Section(body, tuple(headings.values()))]
 
 
-def _decoded(data: bytes, source: str, declared: str | None = None) -> str:
-    encoding = webencodings.lookup(declared or "") or webencodings.UTF8
+def _decoded(data: bytes, source: str, declared: str = "") -> str:
+    encoding = webencodings.lookup(declared) or webencodings.UTF8
     try:
         text: str = webencodings.decode(data, encoding, "strict")[0]
     except UnicodeError:
@@ -81,8 +81,9 @@ def _markdown(data: bytes, source: str) -> list[Section]:
 def _html(data: bytes, source: str) -> list[Section]:
     from bs4.dammit import EncodingDetector
 
-    declared = EncodingDetector.find_declared_encoding(data, is_html=True)
-    return _html_sections(_decoded(data, source, declared))
+    declared = EncodingDetector.find_declared_encoding(data, is_html=True) or ""
+    # It was found by reading ASCII, so a page that says UTF-16 has since been saved otherwise.
+    return _html_sections(_decoded(data, source, "" if "utf-16" in declared else declared))
 
 
 def _html_sections(html: str) -> list[Section]:

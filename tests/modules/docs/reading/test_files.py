@@ -29,6 +29,7 @@ def sources_of(passages):
         ("a.htm", f'<meta charset="windows-1252">{HTML}'.encode("cp1252")),
         ("a.html", f"<html><head>{HTML}".encode("utf-16")),
         ("a.xhtml", f'<?xml version="1.0" encoding="iso-8859-1"?>{HTML}'.encode("cp1252")),
+        ("a.html", f'<meta charset="UTF-16">{HTML}'),
         ("a.docx", docx("Leave", "The café gives 25 days.")),
         ("a.ipynb", notebook(MARKDOWN, "")),
     ],
