@@ -1,7 +1,6 @@
 """The prices of the models that a resource may call, before it calls any."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 
 from telo_jupyter.calls.prices import pricing_from
 from telo_jupyter.errors import TeloError
@@ -10,6 +9,7 @@ from telo_jupyter.plugin import Instance, Resource
 from telo_jupyter.plugin.calls import PaidResource, key_prompt_preface, model_name
 from telo_jupyter.plugin.calls.budget import unknown_price
 from telo_jupyter.plugin.calls.cost import Pricing
+from telo_jupyter.plugin.system.context_variables import set_within
 
 
 async def require_prices(resource: Resource) -> bool:
@@ -37,11 +37,6 @@ async def pricings_of(resource: Resource) -> dict[Instance, Pricing]:
     return {instance: pricing_from({} if tariff is None else tariff, model, instance.label)} | found
 
 
-@contextmanager
-def unasked_for_keys() -> Iterator[None]:
+def unasked_for_keys() -> AbstractContextManager[None]:
     """A key that is missing is an error here, and no question."""
-    token = key_prompt_preface.set(None)
-    try:
-        yield
-    finally:
-        key_prompt_preface.reset(token)
+    return set_within(key_prompt_preface, None)

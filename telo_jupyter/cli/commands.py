@@ -10,7 +10,7 @@ from telo_jupyter.api.export.manifest import export_manifest, write_manifest
 from telo_jupyter.api.export.schemas import manifest_schema
 from telo_jupyter.cli.checking import CheckedFile, is_notebook
 from telo_jupyter.cli.printing import run_and_print, tell
-from telo_jupyter.errors import TeloError, printable
+from telo_jupyter.errors import TeloError, counted, printable
 
 
 def run(file: Path, approve: str | None) -> int:
@@ -30,7 +30,7 @@ def check(files: list[Path]) -> int:
         checked = CheckedFile(path)
         tell("Warning: ", checked.warnings)
         count = len(checked.mistakes)
-        verdict = "1 mistake" if count == 1 else f"{count or 'no'} mistakes"
+        verdict = counted(count, "mistake") if count else "no mistakes"
         if count:
             status = 1
         elif checked.runtime.program.unit.is_empty:

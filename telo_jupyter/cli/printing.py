@@ -10,6 +10,7 @@ from telo_jupyter.api.application import Telo
 from telo_jupyter.errors import InvokeError, printable
 from telo_jupyter.manifest.nodes import map_texts, walk
 from telo_jupyter.plugin import Json, Stream
+from telo_jupyter.plugin.system.context_variables import set_within
 from telo_jupyter.runtime.compile.application import on_result
 from telo_jupyter.runtime.execute import bridge
 
@@ -29,11 +30,8 @@ def run_and_print(telo: Telo) -> None:
         else:
             _print_result(result, redact)
 
-    token = on_result.set(take)
-    try:
+    with set_within(on_result, take):
         telo.run()
-    finally:
-        on_result.reset(token)
     for result in waiting:
         _print_result(result, redact)
 

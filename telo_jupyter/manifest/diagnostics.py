@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from telo_jupyter.errors import TeloError
+from telo_jupyter.errors import TeloError, counted
 from telo_jupyter.manifest.source import Position, Source
 
 
@@ -41,7 +41,7 @@ class ManifestError(TeloError):
     @classmethod
     def of(cls, diagnostics: Iterable[Diagnostic], declared: Source | None = None) -> ManifestError:
         found = in_order(diagnostics)
-        count = "1 mistake" if len(found) == 1 else f"{len(found)} mistakes"
+        count = counted(len(found), "mistake")
         message = f"{count} in the manifest\n{found[0].position}: {found[0].code}"
         error = cls("ERR_MANIFEST_VALIDATION_FAILED", message)
         error.diagnostics, error.declared = found, declared

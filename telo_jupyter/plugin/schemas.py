@@ -1,7 +1,6 @@
 """JSON Schemas that users bring: checking them, and checking values against them."""
 
 import copy
-import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -148,12 +147,11 @@ def with_defaults(schema: Any, value: Any, root: Any = None) -> Any:
 
 
 def _applying(schema: Any, root: Any, found: list[Json]) -> list[Json]:
-    """`schema`, and what it takes in through `allOf` or a `$ref` to a definition."""
+    """`schema`, and what it takes in through `allOf` or a `$ref`."""
     if isinstance(schema, dict) and not any(schema is each for each in found):
         found.append(schema)
-        if match := re.fullmatch(r"#/(definitions|\$defs)/(.+)", str(schema.get("$ref"))):
-            shared = root.get(match[1])
-            _applying(shared.get(match[2]) if isinstance(shared, dict) else None, root, found)
+        if isinstance(reference := schema.get("$ref"), str):
+            _applying(referred(root, reference), root, found)
         for member in schema.get("allOf", ()):
             _applying(member, root, found)
     return found

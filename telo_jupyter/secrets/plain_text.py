@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
+from telo_jupyter.secrets.environment import SHORTEST_PROTECTED
 from telo_jupyter.secrets.masking import REDACTED, redact
 from telo_jupyter.secrets.recognising import (
     BEARER,
@@ -31,8 +32,6 @@ _NAMED_VALUES = [
     ),
 ]
 _SECOND_OF_A_LOGIN = re.compile(r"""(?i)(?:auth=|auth|login)\( *[^,()\n]{1,200}, *["']([^"'\n]+)""")
-#: A shorter secret is hidden only where its name stands beside it.
-_SHORTEST_SOUGHT = 5
 
 
 def is_secret_value(name: str, value: str) -> bool:
@@ -49,12 +48,12 @@ def is_secret_value(name: str, value: str) -> bool:
 
 
 def secrets_in_text(text: str) -> set[str]:
-    """Those that are long enough to be sought in any other text."""
+    """Those that are long enough to be sought in any text. Others are hidden beside their names."""
     found = {text[start:end] for start, end in _named_secrets(text)}
     found |= {*tokens_in(text), *_SECOND_OF_A_LOGIN.findall(text)}
     found |= {re.split("[\"']", each)[0] for each in secrets_in_address(text) if "{" not in each}
     found |= set(filter(is_distinctive, BEARER.findall(text)))
-    return {secret for secret in found if len(secret) >= _SHORTEST_SOUGHT}
+    return {secret for secret in found if len(secret) >= SHORTEST_PROTECTED}
 
 
 def without_secrets(text: str, known: Iterable[str]) -> str:

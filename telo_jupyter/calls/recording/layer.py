@@ -16,6 +16,7 @@ from telo_jupyter.plugin import Json
 from telo_jupyter.plugin.calls import Call, Parts, key_prompt_preface
 from telo_jupyter.plugin.calls.budget import ERR_MAX_COST
 from telo_jupyter.plugin.secrets import mask_values, maskable
+from telo_jupyter.plugin.system.context_variables import set_within
 
 MODES = ("auto", "replay", "refresh")
 MODE_VARIABLE = "TELO_RECORD_MODE"
@@ -161,11 +162,8 @@ def _is_answer(entry: Json | None) -> bool:
 
 async def _address(call: Call, preface: str | None) -> str:
     """As a digest, since a recording is shared and a server's name may be private."""
-    token = key_prompt_preface.set(preface)
-    try:
+    with set_within(key_prompt_preface, preface):
         address = await call.address()
-    finally:
-        key_prompt_preface.reset(token)
     return address and key_of(address)[:16]
 
 

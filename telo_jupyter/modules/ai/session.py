@@ -1,12 +1,12 @@
 """What the AI resources of one runtime share, and what a caller sets for the calls it makes."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from typing import Any
 
 from telo_jupyter.modules.ai.result import ToolRun
+from telo_jupyter.plugin.system.context_variables import set_within
 
 
 @dataclass
@@ -37,10 +37,5 @@ def calling() -> Calling:
     return _calling.get()
 
 
-@contextmanager
-def calling_with(**changes: Any) -> Iterator[None]:
-    token = _calling.set(replace(_calling.get(), **changes))
-    try:
-        yield
-    finally:
-        _calling.reset(token)
+def calling_with(**changes: Any) -> AbstractContextManager[None]:
+    return set_within(_calling, replace(_calling.get(), **changes))

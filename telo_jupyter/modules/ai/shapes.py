@@ -13,22 +13,24 @@ Count = Annotated[int, Field(ge=0)]
 FinishReason = Literal["stop", "length", "content-filter", "error", "tool-calls", "other"]
 
 
-class _Closed(TypedDict):
+class Closed(TypedDict):
+    """A shape that takes no other members."""
+
     __pydantic_config__ = ConfigDict(extra="forbid", strict=True)  # type: ignore[misc]
 
 
-class TextPart(_Closed):
+class TextPart(Closed):
     type: Literal["text"]
     text: str
 
 
-class ImagePart(_Closed):
+class ImagePart(Closed):
     type: Literal["image"]
     data: bytes | str
     mediaType: str
 
 
-class FilePart(_Closed):
+class FilePart(Closed):
     type: Literal["file"]
     data: bytes | str
     mediaType: Literal["application/pdf"]
@@ -53,7 +55,7 @@ Content = Annotated[
 ]
 
 
-class ToolCall(_Closed):
+class ToolCall(Closed):
     id: NotRequired[str | None]
     name: str
     arguments: NotRequired[Json]
@@ -61,7 +63,7 @@ class ToolCall(_Closed):
     providerData: NotRequired[Json]
 
 
-class Message(_Closed):
+class Message(Closed):
     role: Literal["system", "user", "assistant", "tool"]
     content: Content
     toolCalls: NotRequired[list[ToolCall]]
@@ -69,21 +71,21 @@ class Message(_Closed):
     providerData: NotRequired[Json]
 
 
-class ToolHints(_Closed):
+class ToolHints(Closed):
     """What a provider knows of a tool's effects. The model is not told."""
 
     readOnly: NotRequired[bool]
     destructive: NotRequired[bool]
 
 
-class ToolDefinition(_Closed):
+class ToolDefinition(Closed):
     name: Annotated[str, Field(min_length=1)]
     description: NotRequired[str]
     parameters: Json
     hints: NotRequired[ToolHints]
 
 
-class Usage(_Closed):
+class Usage(Closed):
     promptTokens: Count
     completionTokens: Count
     totalTokens: Count
@@ -94,7 +96,7 @@ class Usage(_Closed):
     total: NotRequired[float]
 
 
-class Pricing(_Closed):
+class Pricing(Closed):
     model: NotRequired[str]
     address: NotRequired[str]
     vendor: NotRequired[str]
@@ -103,7 +105,7 @@ class Pricing(_Closed):
     output_price: NotRequired[float]
 
 
-class Request(_Closed):
+class Request(Closed):
     messages: list[Message]
     options: NotRequired[Json]
     tools: NotRequired[list[ToolDefinition]]
@@ -112,7 +114,7 @@ class Request(_Closed):
     confidence: NotRequired[bool]
 
 
-class Inputs(_Closed):
+class Inputs(Closed):
     prompt: NotRequired[Content]
     messages: NotRequired[list[Message]]
     system: NotRequired[str]
@@ -125,7 +127,7 @@ class ModelInputs(Inputs):
     tools: NotRequired[list[ToolDefinition]]
 
 
-class Token(_Closed):
+class Token(Closed):
     token: str
     logprob: float
 
@@ -135,14 +137,14 @@ class ChosenToken(Token):
     top: list[Token]
 
 
-class Probability(_Closed):
+class Probability(Closed):
     #: Left out where the answer is itself the choice.
     field: NotRequired[str]
     value: Any
     probability: Annotated[float, Field(ge=0, le=1)]
 
 
-class Citation(_Closed, total=False):
+class Citation(Closed, total=False):
     url: str
     title: str
     quote: str
@@ -151,14 +153,14 @@ class Citation(_Closed, total=False):
     end: Count
 
 
-class GeneratedImage(_Closed):
+class GeneratedImage(Closed):
     type: Literal["image"]
     data: NotRequired[str]
     mediaType: NotRequired[str]
     url: NotRequired[str]
 
 
-class _Outcome(_Closed):
+class _Outcome(Closed):
     finishReason: FinishReason
     logprobs: NotRequired[list[ChosenToken]]
     citations: NotRequired[list[Citation]]
@@ -186,12 +188,12 @@ class Reply(Choice, _Ending):
     pass
 
 
-class Delta(_Closed):
+class Delta(Closed):
     type: Literal["text-delta", "reasoning-delta"]
     delta: str
 
 
-class ToolCallPart(_Closed):
+class ToolCallPart(Closed):
     type: Literal["tool-call"]
     toolCall: ToolCall
 
@@ -200,13 +202,13 @@ class Finish(_Ending):
     type: Literal["finish"]
 
 
-class Failure(_Closed):
+class Failure(Closed):
     message: str
     code: NotRequired[str]
     data: NotRequired[Any]
 
 
-class ErrorPart(_Closed):
+class ErrorPart(Closed):
     type: Literal["error"]
     error: Failure
 

@@ -6,7 +6,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from telo_jupyter.modules.hosted.response.extras import Extras
-from telo_jupyter.modules.hosted.response.reader import Reader, finish_part, usage_of
+from telo_jupyter.modules.hosted.response.reader import (
+    Reader,
+    finish_part,
+    typed_document,
+    usage_of,
+)
 from telo_jupyter.modules.hosted.tolerant import as_count, as_map, as_maps, as_text, fix_surrogates
 from telo_jupyter.modules.hosted.tools.calls import ToolNames, parse_arguments, tool_call
 from telo_jupyter.modules.hosted.transport.events import WHOLE, Event
@@ -50,10 +55,7 @@ class MessagesReader(Reader):
         self._reason = ""
 
     def read(self, event: Event) -> Iterator[Json]:
-        data = as_map(event.data)
-        kind = as_text(data.get("type")) or event.name
-        if "error" in (kind, event.name) or data.get("error"):
-            raise Failure.reported(event.data)
+        kind, data = typed_document(event)
         if event.name == WHOLE:
             if not isinstance(data.get("content"), list):
                 raise Failure.unreadable(event.data)

@@ -14,7 +14,7 @@ from telo_jupyter.plugin.system.processes import inherited
 
 Report = Callable[[Progress | None], None]
 
-_EXTRA = ("filelock", "gguf", "huggingface_hub", "loky", "platformdirs", "xllamacpp")
+_EXTRA = ("filelock", "gguf", "huggingface_hub", "loky", "xllamacpp")
 _NETWORK_SETTINGS = ("HF_*", "*_PROXY", "SSL_CERT_*", "*_CA_BUNDLE", "DO_NOT_TRACK")
 
 

@@ -11,9 +11,7 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, Literal, NotRequired
 from urllib.parse import urlsplit, urlunsplit
 
-from pydantic import ConfigDict
 from pydantic_core import to_jsonable_python
-from typing_extensions import TypedDict
 
 from telo_jupyter.errors import InvokeError, missing_extra
 from telo_jupyter.modules.ai import shapes
@@ -35,20 +33,16 @@ if TYPE_CHECKING:
     from telo_jupyter.modules.mcp.stdio import StdioConnection
 
 
-class _Closed(TypedDict):
-    __pydantic_config__ = ConfigDict(extra="forbid")  # type: ignore[misc]
-
-
-class _Request(_Closed):
+class _Request(shapes.Closed):
     method: Literal["tools/list", "tools/call"]
     params: NotRequired[Json]
 
 
-class _ListParams(_Closed):
+class _ListParams(shapes.Closed):
     cursor: NotRequired[str | None]
 
 
-class CallParams(_Closed):
+class CallParams(shapes.Closed):
     name: str
     arguments: NotRequired[Json]
 

@@ -25,6 +25,7 @@ from telo_jupyter.modules.mcp.contract import (
 )
 from telo_jupyter.modules.mcp.logs import redacting_logs
 from telo_jupyter.plugin import Context, Json
+from telo_jupyter.plugin.system.context_variables import set_within
 from telo_jupyter.plugin.system.http import certificates_for, is_loopback, public_address
 
 _MAX_EVENT_BYTES = 256 << 20
@@ -103,12 +104,8 @@ class HttpConnection(Connection):
     async def request(self, method: str, params: Json) -> Json:
         provider = self._config.session_provider
         session_id = await provider.session_id() if provider else None
-        token = _exchange.set(_Exchange(session_id))
-        try:
-            with redacting_logs(self.context.redact):
-                return await super().request(method, params)
-        finally:
-            _exchange.reset(token)
+        with set_within(_exchange, _Exchange(session_id)), redacting_logs(self.context.redact):
+            return await super().request(method, params)
 
     async def error_for(self, error: Exception, method: str) -> InvokeError:
         response = _exchange.get().response

@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 from telo_jupyter.errors import InvokeError
+from telo_jupyter.modules.ai.content.values import text_part
 from telo_jupyter.modules.mcp.contract import ERR_TOOL
 from telo_jupyter.plugin import Json, compact_json, map_leaves
 
@@ -34,9 +35,9 @@ def content_for_model(result: Json) -> Any:
     payloads = [payload for block in others if (payload := _payload(block))]
     brief = map_leaves(structured, lambda leaf: "[attached]" if leaf in payloads else leaf)
     # The words come first, so that a cut takes the end of the data and not them.
-    words = [_text(f"{block['text']}\n") for block in others if block["type"] == "text"]
+    words = [text_part(f"{block['text']}\n") for block in others if block["type"] == "text"]
     attached = [_part(block) for block in others if block["type"] != "text"]
-    return [*words, _text(compact_json(brief)), *attached]
+    return [*words, text_part(compact_json(brief)), *attached]
 
 
 def _repeats(block: Json, structured: Any) -> bool:
@@ -58,21 +59,17 @@ def _part(block: Json) -> Json:
     inner = block.get("resource", block)
     media_type, payload = inner.get("mimeType"), _payload(block)
     if block["type"] == "text":
-        return _text(block.get("text", ""))
+        return text_part(block.get("text", ""))
     if payload and media_type in _IMAGE_TYPES:
         return {"type": "image", "data": payload, "mediaType": media_type}
     facts = [inner.get(key) for key in ("uri", "name", "description", "mimeType")]
     heading = f"{block['type']}: {', '.join(str(fact) for fact in facts if fact)}"
     if "text" in inner:
-        return _text(f"[{heading}]\n{inner['text']}")
+        return text_part(f"[{heading}]\n{inner['text']}")
     if payload:
-        return _text(f"[{heading}. Its data is left out, as a model cannot be given it.]")
-    return _text(f"[{heading}]" if any(facts) else compact_json(block))
+        return text_part(f"[{heading}. Its data is left out, as a model cannot be given it.]")
+    return text_part(f"[{heading}]" if any(facts) else compact_json(block))
 
 
 def _payload(block: Json) -> Any:
     return block.get("data") or block.get("resource", {}).get("blob")
-
-
-def _text(text: str) -> Json:
-    return {"type": "text", "text": text}

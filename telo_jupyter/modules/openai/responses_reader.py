@@ -3,7 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
-from telo_jupyter.modules.hosted.response.reader import Reader, finish_part, usage_of
+from telo_jupyter.modules.hosted.response.reader import (
+    Reader,
+    finish_part,
+    typed_document,
+    usage_of,
+)
 from telo_jupyter.modules.hosted.tolerant import as_count, as_map, as_maps, as_text
 from telo_jupyter.modules.hosted.tools.calls import ToolNames, tool_call
 from telo_jupyter.modules.hosted.transport.events import WHOLE, Event
@@ -37,10 +42,7 @@ class ResponsesReader(Reader):
         self._commentary: list[Any] = []
 
     def read(self, event: Event) -> Iterator[Json]:
-        data = as_map(event.data)
-        kind = as_text(data.get("type")) or event.name
-        if "error" in (kind, event.name) or data.get("error"):
-            raise Failure.reported(event.data)
+        kind, data = typed_document(event)
         if event.name == WHOLE:
             if "output" not in data:
                 raise Failure.unreadable(event.data)

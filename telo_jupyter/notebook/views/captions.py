@@ -1,7 +1,8 @@
 """The words around an answer, the same in HTML and in plain text."""
 
+from telo_jupyter.errors import counted
 from telo_jupyter.modules.ai.result import Result, Step
-from telo_jupyter.notebook.views.html.markup import counted, one_line
+from telo_jupyter.notebook.views.html.markup import one_line
 from telo_jupyter.plugin import Progress
 from telo_jupyter.plugin.calls.usage import Usage
 

@@ -39,11 +39,8 @@ class WidgetColumn:
         self._stylesheet = ipywidgets.HTMLMath(styles, layout=self._layout)
         self._blocks: list[Any] = []
         self._groups: list[Any] = []
-        self._root = ipywidgets.VBox(
-            [self._stylesheet],
-            layout=self._layout,
-            _dom_classes=["telo-live", "jp-RenderedHTMLCommon"],
-        )
+        self._root = ipywidgets.VBox([self._stylesheet], layout=self._layout)
+        self._root.add_class("telo-live").add_class("jp-RenderedHTMLCommon")
         bundle = {VIEW: self._root.get_view_spec(), **self._nothing}
         self._output = display(bundle, raw=True, display_id=True)
         self._draft = Draft(view_id, self._nothing)

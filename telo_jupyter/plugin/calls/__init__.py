@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
-from contextlib import aclosing, contextmanager
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from contextlib import AbstractContextManager, aclosing
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol, TypeVar
@@ -12,6 +12,7 @@ from telo_jupyter.plugin.calls.cost import Pricing, Totals
 from telo_jupyter.plugin.calls.spans import Span
 from telo_jupyter.plugin.calls.usage import Usage
 from telo_jupyter.plugin.resources import Controller, Instance, Resource
+from telo_jupyter.plugin.system.context_variables import set_within
 from telo_jupyter.plugin.values import Json
 
 T = TypeVar("T")
@@ -30,14 +31,9 @@ current_call: ContextVar[Call | None] = ContextVar("telo_paid_call", default=Non
 key_prompt_preface: ContextVar[str | None] = ContextVar("telo_key_preface", default="")
 
 
-@contextmanager
-def nested_calls() -> Iterator[None]:
+def nested_calls() -> AbstractContextManager[None]:
     """Calls made inside serve another, as a tool's do. A recording ties them to their row."""
-    token = call_depth.set(call_depth.get() + 1)
-    try:
-        yield
-    finally:
-        call_depth.reset(token)
+    return set_within(call_depth, call_depth.get() + 1)
 
 
 @dataclass(frozen=True)

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from numbers import Real
 
 from telo_jupyter.errors import InvokeError
 from telo_jupyter.plugin.calls.cost import Estimate
+from telo_jupyter.plugin.system.context_variables import set_within
 
 #: Of a call that was not sent, since a budget is used up.
 ERR_MAX_COST = "ERR_MAX_COST"
@@ -63,15 +63,12 @@ class Budget:
             self.spent += self._dearest_call
 
 
-@contextmanager
-def spending(budget: Budget | None) -> Iterator[None]:
+def spending(budget: Budget | None) -> AbstractContextManager[None]:
     """The calls made inside count towards it, those of tools and nested agents too."""
     current = budgets.get()
-    token = budgets.set(current if budget is None or budget in current else (*current, budget))
-    try:
-        yield
-    finally:
-        budgets.reset(token)
+    if budget is not None and budget not in current:
+        current = (*current, budget)
+    return set_within(budgets, current)
 
 
 def dollars_left() -> float:

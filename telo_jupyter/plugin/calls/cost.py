@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
+from telo_jupyter.errors import counted
 from telo_jupyter.plugin.calls.usage import NO_USAGE, Usage
 
 
@@ -129,7 +130,7 @@ class Estimate:
             return "free" if self.priced_calls else ""
         places = 2 if self.dollars >= 0.1 else 4
         known = "under $0.0001" if self.dollars < 0.0001 else f"about ${self.dollars:,.{places}f}"
-        calls = "1 call" if self.unpriced_calls == 1 else f"{self.unpriced_calls:,} calls"
+        calls = counted(self.unpriced_calls, "call")
         return f"{known}, and {calls} of unknown price" if self.unpriced_calls else known
 
 

@@ -1,17 +1,13 @@
 """Calls that a recording leaves out, since it holds the answer of the call that they serve."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
+
+from telo_jupyter.plugin.system.context_variables import set_within
 
 is_unrecorded: ContextVar[bool] = ContextVar("telo_unrecorded", default=False)
 
 
-@contextmanager
-def unrecorded_calls() -> Iterator[None]:
+def unrecorded_calls() -> AbstractContextManager[None]:
     """Only for a paid call's controller, which a replay never reaches."""
-    token = is_unrecorded.set(True)
-    try:
-        yield
-    finally:
-        is_unrecorded.reset(token)
+    return set_within(is_unrecorded, True)

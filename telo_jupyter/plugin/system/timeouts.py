@@ -5,6 +5,8 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from contextvars import ContextVar
 
+from telo_jupyter.plugin.system.context_variables import set_within
+
 
 class _Clock:
     def __init__(self, timeout: asyncio.Timeout) -> None:
@@ -29,11 +31,8 @@ _clocks: ContextVar[tuple[_Clock, ...]] = ContextVar("telo_clocks", default=())
 @asynccontextmanager
 async def pausable_timeout(seconds: float) -> AsyncIterator[None]:
     async with asyncio.timeout(seconds) as timeout:
-        token = _clocks.set((*_clocks.get(), _Clock(timeout)))
-        try:
+        with set_within(_clocks, (*_clocks.get(), _Clock(timeout))):
             yield
-        finally:
-            _clocks.reset(token)
 
 
 @contextmanager

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from telo_jupyter.calls.rows import current_row
 from telo_jupyter.plugin import Instance, Progress, Stream
 from telo_jupyter.plugin.calls import current_call
+from telo_jupyter.plugin.system.context_variables import set_within
 from telo_jupyter.runtime.compile.declaration import Declaration
 from telo_jupyter.runtime.execute import bridge
 from telo_jupyter.runtime.execute.evaluation import Evaluation
@@ -115,12 +116,8 @@ class ControllerContext:
 
     @contextmanager
     def outside_batch(self) -> Iterator[None]:
-        row, call = current_row.set(None), current_call.set(None)
-        try:
+        with set_within(current_row, None), set_within(current_call, None):
             yield
-        finally:
-            current_call.reset(call)
-            current_row.reset(row)
 
     async def target(self, target: str) -> Any:
         return await self._runtime.target(target, self.directory)

@@ -4,23 +4,20 @@ pyplot and pandas draw on the current figure, and a notebook shows each open one
 """
 
 import sys
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from typing import Any
+
+from telo_jupyter.plugin.system.context_variables import set_within
 
 #: During a tool call, the numbers of the open figures that it did not make.
 _others: ContextVar[set[int] | None] = ContextVar("telo_other_figures", default=None)
 
 
-@contextmanager
-def noting_open_figures() -> Iterator[None]:
+def noting_open_figures() -> AbstractContextManager[None]:
     """Around a whole tool call."""
-    token = _others.set(set(_open_numbers()))
-    try:
-        yield
-    finally:
-        _others.reset(token)
+    return set_within(_others, set(_open_numbers()))
 
 
 def on_a_new_figure(work: Callable[[], Any]) -> Any:

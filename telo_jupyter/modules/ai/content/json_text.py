@@ -5,6 +5,7 @@ import math
 import uuid
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from enum import Enum
 from types import GeneratorType
 from typing import Any
 
@@ -122,7 +123,7 @@ class JsonWriter:
         """A JSON scalar, or a collection whose members have yet to be made plain."""
         if type(node) is str and node in self._put_aside:
             return self._plain(self._put_aside[node])
-        if isinstance(node, str | int | float | bytes | None) and not hasattr(node, "_value_"):
+        if isinstance(node, str | int | float | bytes | None) and not isinstance(node, Enum):
             return node
         is_mapping = isinstance(node, dict) and not isinstance(node, Picture)
         if is_mapping or isinstance(node, _Array) or type(node) in (list, tuple):

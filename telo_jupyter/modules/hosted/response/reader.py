@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from telo_jupyter.modules.hosted.response.extras import Extras
-from telo_jupyter.modules.hosted.tolerant import as_count, as_map, fix_surrogates
+from telo_jupyter.modules.hosted.tolerant import as_count, as_map, as_text, fix_surrogates
 from telo_jupyter.modules.hosted.tools.calls import ToolNames
 from telo_jupyter.modules.hosted.transport.events import Event
+from telo_jupyter.modules.hosted.transport.failures import Failure
 from telo_jupyter.plugin import Json
 
 
@@ -59,6 +60,15 @@ class Reader(ABC):
         for name, count in as_map(usage).items():
             if count or name not in self.counts:
                 self.counts[name] = count
+
+
+def typed_document(event: Event) -> tuple[str, Json]:
+    """For a protocol whose events each have a `type`. It raises the error that one reports."""
+    data = as_map(event.data)
+    kind = as_text(data.get("type")) or event.name
+    if "error" in (kind, event.name) or data.get("error"):
+        raise Failure.reported(event.data)
+    return kind, data
 
 
 def finish_part(reason: str, usage: Json | None, provider_data: Json | None) -> Json:

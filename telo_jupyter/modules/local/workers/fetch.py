@@ -131,21 +131,17 @@ def choose_files(model: HubModel, files: list[str]) -> list[str]:
 
 
 def _reporting_bar(label: str | None, send: Send) -> type[Any]:
+    done, total = 0, None
+
     class Bar(tqdm):  # type: ignore[type-arg]
-        received = 0
+        """Xet storage keeps two for a file, of bytes received and written. The one ahead counts."""
 
         def display(self, *_: Any, **__: Any) -> None:
-            done = min(max(self.n, self.received), self.total or math.inf)
+            nonlocal done, total
+            total = total or self.total
+            done = int(min(max(done, self.n), total or math.inf))
             if label:
-                send({"progress": {"label": label, "done": int(done), "total": self.total}})
-
-        def update_transfer(self, size: int) -> None:
-            """Xet storage counts bytes here as they arrive, long before it writes them."""
-            self.received += size
-            self.refresh()
-
-        def set_transfer_postfix_str(self, *_: Any, **__: Any) -> None:
-            pass
+                send({"progress": {"label": label, "done": done, "total": total}})
 
     return Bar
 

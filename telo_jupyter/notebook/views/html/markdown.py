@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
+from telo_jupyter.errors import counted
 from telo_jupyter.notebook.views.html import cells, markup, maths, unfenced
 from telo_jupyter.notebook.views.html.highlight import listing
 from telo_jupyter.notebook.views.html.style import inlined
@@ -55,7 +56,7 @@ def rendered(text: str) -> str:
         pieces.append(markup.div("scroll", piece) if len(piece) > LONGEST_MARKDOWN else piece)
     if len(rest) <= _SAVED_PIECE:
         return "".join(pieces) + _render(rest)
-    label = f"{markup.counted(len(rest), 'more character')}, as plain text"
+    label = f"{counted(len(rest), 'more character')}, as plain text"
     return "".join(pieces) + markup.folded(label, markup.div("scroll", markup.pre(rest)))
 
 

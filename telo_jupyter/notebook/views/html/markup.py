@@ -71,7 +71,3 @@ def one_line(raw: str, limit: int) -> str:
     start = " ".join(clean(raw[: limit * 8]).split())
     whole = len(start) <= limit and len(raw) <= limit * 8
     return start if whole else start[: limit - 1].rstrip() + "…"
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

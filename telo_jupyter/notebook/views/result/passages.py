@@ -2,6 +2,7 @@
 
 import re
 
+from telo_jupyter.errors import counted
 from telo_jupyter.modules.ai.sources.citations import CITATION, cited
 from telo_jupyter.modules.ai.sources.passages import title
 from telo_jupyter.notebook.views.html import markup
@@ -57,7 +58,7 @@ def section(passages: list[Json]) -> str:
 
 def summary(passages: list[Json]) -> str:
     files = ", ".join(dict.fromkeys(passage["source"] for passage in passages))
-    return f"{markup.counted(len(passages), 'passage')} of {markup.one_line(files, 60)}"
+    return f"{counted(len(passages), 'passage')} of {markup.one_line(files, 60)}"
 
 
 def label(passage: Json) -> str:

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 
+from telo_jupyter.errors import counted
 from telo_jupyter.modules.ai.content.frames import MAX_CELL_CHARACTERS, MAX_COLUMNS
 from telo_jupyter.modules.ai.result import Table, ToolRun
 from telo_jupyter.notebook.views import captions
@@ -110,7 +111,7 @@ def outcome(call: ToolRun) -> str:
     if _returns_an_answer(call):
         return opening_words(call.nested[-1].text, 80) or "no text"
     text, images = split_content(call)
-    words = [markup.counted(len(images), "image")] if images else []
+    words = [counted(len(images), "image")] if images else []
     lines = text.strip().count("\n") + 1
     words.append(
         f"{lines:,} lines of text" if lines > _UNFOLDED_LINES else markup.one_line(text, 80)
@@ -278,8 +279,8 @@ def _seen(table: Table) -> str:
 
 
 def _shape(table: Table) -> str:
-    rows = markup.counted(table.total_rows, "row")
-    return f"{rows} × {markup.counted(table.total_columns, 'column')}"
+    rows = counted(table.total_rows, "row")
+    return f"{rows} × {counted(table.total_columns, 'column')}"
 
 
 def image(part: Json, description: str) -> str:

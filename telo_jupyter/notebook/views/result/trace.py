@@ -1,5 +1,6 @@
 """An agent's run: a header, a card for each step, and the answer."""
 
+from telo_jupyter.errors import counted
 from telo_jupyter.modules.ai.result import Result, Step, ToolRun
 from telo_jupyter.notebook.views import captions
 from telo_jupyter.notebook.views.html import markup
@@ -41,18 +42,16 @@ class Trace:
             used, limit = len(result.steps), result.max_steps or 1
             bar = f'<span class="telo-used" style="width:{min(100, 100 * used // limit)}%"></span>'
             line = name + markup.span("bar", bar)
-            facts = [f"{used} of at most {markup.counted(limit, 'step')}"]
+            facts = [f"{used} of at most {counted(limit, 'step')}"]
         else:
             state, verb = _ending(result)
             line = tool_calls.sign(state) + name
-            count = markup.counted(len(result.steps), "step")
+            count = counted(len(result.steps), "step")
             facts = [f"{verb} after {count}" if result.steps else verb]
         if failed := _failed_calls(result):
-            facts.append(markup.counted(failed, "failed call"))
+            facts.append(counted(failed, "failed call"))
         total = result.usage.total_tokens
-        facts.append(
-            captions.summed(result, "" if total is None else markup.counted(total, "token"))
-        )
+        facts.append(captions.summed(result, "" if total is None else counted(total, "token")))
         facts.append(captions.price(result) if self._timed else "")
         line += markup.span("facts", markup.text(" · ".join(filter(None, facts))))
         if self._timed and ended:
@@ -75,7 +74,7 @@ class Trace:
             self._paths[each] = f"{self._path(result, step)}.{place}"
         inside = "".join(markup.div("nested", self._nested(each)) for each in nested)
         if more := len(call.nested) - len(nested):
-            inside += markup.div("quiet", f"And {markup.counted(more, 'more model call')}.")
+            inside += markup.div("quiet", f"And {counted(more, 'more model call')}.")
         inside = tool_calls.printed(call) + tool_calls.displayed(call) + inside
         inside += tool_calls.result(call)
         if not headed:
@@ -127,7 +126,7 @@ class Trace:
 
     def _measures(self, step: Step) -> str:
         total = step.usage.total_tokens
-        facts = [] if total is None else [markup.counted(total, "token")]
+        facts = [] if total is None else [counted(total, "token")]
         seconds = step.model_seconds + _tool_seconds(step)
         if not (self._timed and seconds):
             return markup.span("meta", "".join(facts))

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from textwrap import indent
 
+from telo_jupyter.errors import counted
 from telo_jupyter.modules.ai.result import Result, ToolRun
 from telo_jupyter.notebook.views import captions
-from telo_jupyter.notebook.views.html.markup import clean, counted
+from telo_jupyter.notebook.views.html.markup import clean
 from telo_jupyter.notebook.views.result import passages, reply, tool_calls
 
 _MAX_LINES = 12
