@@ -54,7 +54,6 @@ def reduce_handle(telo: Application, name: str) -> tuple[Any, ...]:
     runtime = telo.runtime
     declaration = runtime.named(name).declaration
     session, recording = runtime.shared(Session), runtime.shared(Recording)
-    # Paths stay as they are written, since they are part of what a recording knows a call by.
     directory = declaration.fields.position.source.directory
     application = _Pickled(
         telo.identity,

@@ -1,3 +1,4 @@
+import asyncio
 import pickle
 import sqlite3
 
@@ -83,3 +84,10 @@ def test_each_refresh_reaches_a_worker_that_has_seen_the_one_before(telo, server
         server.reply(answer)
         telo.record("answers.jsonl", "refresh")
         assert pickle.loads(pickle.dumps(telo["M"])).map(["x"], prompt=str).text[0] == answer
+
+
+def test_a_models_path_is_absolute_on_a_worker_as_recordings_of_0_1_0_have_it(telo, tmp_path):
+    telo.declare("kind: Local.Model\nmetadata: {name: M}\nmodel: tiny.gguf")
+    on_a_worker = resource_of(pickle.loads(pickle.dumps(telo["M"])))
+    settings = asyncio.run(on_a_worker.instance.settings())
+    assert settings["model"] == (tmp_path / "tiny.gguf").as_posix()

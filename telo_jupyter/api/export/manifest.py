@@ -32,9 +32,9 @@ class ExportedManifest:
     notes: list[str]
 
 
-def manifest_text(runtime: Runtime, folder: Path) -> str:
-    """To declare in `folder`, with included files written in. It holds no secret's value."""
-    return export_manifest(runtime, folder, keeps_includes=False).text
+def manifest_text(runtime: Runtime, declared_in: Path | None = None) -> str:
+    """The manifest with absolute paths, as `Relocation` says. It holds no secret's value."""
+    return export_manifest(runtime, None, declared_in=declared_in).text
 
 
 def write_manifest(runtime: Runtime, path: Path, overwrite: bool) -> list[str]:
@@ -56,7 +56,7 @@ def write_manifest(runtime: Runtime, path: Path, overwrite: bool) -> list[str]:
 
 
 def export_manifest(
-    runtime: Runtime, folder: Path, name: str = "", *, keeps_includes: bool = True
+    runtime: Runtime, folder: Path | None, name: str = "", declared_in: Path | None = None
 ) -> ExportedManifest:
     """For a file in `folder`. `name` serves where no Telo.Application has given one."""
     if runtime.program.unit.is_empty:
@@ -64,7 +64,7 @@ def export_manifest(
     program = runtime.program
     unit = program.unit
     documents = [each.fields for each in [*unit.definitions.values(), *unit.resources.values()]]
-    relocation = Relocation(program, folder, keeps_includes)
+    relocation = Relocation(program, folder, declared_in)
     secrets = SecretRemover(runtime, documents)
     completion = Completion(program)
 
@@ -83,7 +83,7 @@ def export_manifest(
     text = "---\n".join([document_text(header, secrets.redact_comment, merged=True), *texts])
     secrets.refuse_if_in(text)
     notes = [*secrets.notes, *relocation.notes, *portability_notes(program)]
-    notes += _loading_faults(Source(text, folder))
+    notes += _loading_faults(Source(text, folder or Path.cwd()))
     return ExportedManifest(text, [secrets.redact(note) for note in dict.fromkeys(notes)])
 
 

@@ -29,10 +29,16 @@ _IMPORT = Locates(path=lambda source, _: source if source.startswith(("./", "../
 
 
 class Relocation:
-    def __init__(self, program: Program, folder: Path, keeps_includes: bool) -> None:
+    """With no folder, paths become absolute and included files are written in.
+
+    If it is declared in `declared_in`, that folder's patterns stay as they are written. An index
+    names its passages by them, and a recording its searches.
+    """
+
+    def __init__(self, program: Program, folder: Path | None, declared_in: Path | None) -> None:
         self.notes: list[str] = []
-        self._folder = folder.resolve()
-        self._keeps_includes = keeps_includes
+        self._folder = folder and folder.resolve()
+        self._declared_in = declared_in
         self._marks: dict[Position, Locates] = {}
         self._parsed_again: dict[Source, dict[Position, Any]] = {}
         unit = program.unit
@@ -48,7 +54,7 @@ class Relocation:
         entries = [*unit.section("variables").values(), *unit.section("secrets").values()]
         homes = {entry.position.source.directory for entry in entries}
         homes |= {each.fields.position.source.directory for each in unit.resources.values()}
-        still_read = {file.resolve() for file in dotenv_paths(folder)}
+        still_read = {file.resolve() for file in dotenv_paths(folder)} if folder else set()
         for file in sorted({file for home in homes for file in dotenv_paths(home)}):
             if (file.is_file() or file.is_fifo()) and file.resolve() not in still_read:
                 self.notes.append(f"{file} is not read from the new folder. Copy what you need.")
@@ -66,6 +72,8 @@ class Relocation:
         return fields
 
     def _moved(self, text: str, mark: Locates, home: Path) -> str:
+        if mark.are_patterns and home == self._declared_in:
+            return text
         path = mark.path_in(text, home)
         if not path or path.startswith("~") or Path(path).is_absolute():
             return text
@@ -98,7 +106,7 @@ class Relocation:
     def _path_from_folder(self, path: Path) -> str:
         # The last step stays as it is: an environment's python is a link, and must remain one.
         path = path.resolve() if path.name == ".." else path.parent.resolve() / path.name
-        if path.anchor != self._folder.anchor:
+        if self._folder is None or path.anchor != self._folder.anchor:
             return path.as_posix()
         relative = Path(os.path.relpath(path, self._folder)).as_posix()
         return relative if relative.partition("/")[0] == ".." else f"./{relative}"
@@ -116,9 +124,9 @@ class Relocation:
     def _included(self, include: Include, content: str | bytes) -> Any:
         home = include.position.source.directory
         file = (home / include.path).resolve()
-        if self._keeps_includes and not self._moves(home):
+        if not self._moves(home):
             return include
-        if self._keeps_includes and file.is_relative_to(self._folder):
+        if self._folder and file.is_relative_to(self._folder):
             path = file.relative_to(self._folder).as_posix()
             return Include(path, include.binary, include.position)
         if isinstance(content, bytes) and len(content) > _MOST_BYTES_INLINE:

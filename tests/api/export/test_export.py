@@ -135,7 +135,7 @@ def test_a_rewritten_document_keeps_every_value(value, indent):
     document = {"kind": "Run.Value", "metadata": {"name": "V"}, "value": [value, KEY]}
     with pytest.warns(UserWarning, match="holds a key"):
         telo.declare(json.dumps(document, indent=indent))
-    other.declare(manifest_text(telo.runtime, Path.cwd()))
+    other.declare(manifest_text(telo.runtime))
     assert other.runtime.document("V").fields["value"][0] == value
 
 
@@ -204,7 +204,7 @@ class TestSecrets:
             system: !include-text prompt.txt
         """)
         text, notes = export()
-        for written in (text, "\n".join(notes), manifest_text(telo.runtime, Path.cwd())):
+        for written in (text, "\n".join(notes), manifest_text(telo.runtime)):
             assert "hush" not in written
             assert "90210" not in written
         assert 'Authorization: "Bearer ${{ secrets.mAuthorization }}"' in text
@@ -280,7 +280,7 @@ def test_relative_paths_stay_right_in_another_folder(telo, export, tmp_path, mon
     ]:
         assert part in text
     assert f"{tmp_path / '.env'} is not read from the new folder. Copy what you need." in notes
-    portable, expected = manifest_text(telo.runtime, tmp_path / "out"), telo.run("S")
+    portable, expected = manifest_text(telo.runtime), telo.run("S")
     monkeypatch.chdir("out")
     assert loaded().run("S") == expected
     (elsewhere := Telo({})).declare(portable)
