@@ -17,6 +17,7 @@ import reviews
 from loky import cpu_count
 
 from telo_jupyter import Telo
+from telo_jupyter.modules.local.labels import rule_for_choices
 from telo_jupyter.modules.local.serving.slots import SLOTS
 from telo_jupyter.modules.local.sources import DEFAULT_CONTEXT_SIZE, HubModel, locate
 from telo_jupyter.plugin import compact_json
@@ -28,7 +29,7 @@ GRAMMAR_STEP = 4
 WORDING = reviews.Wording()
 LABELS = [*WORDING.fresh, *WORDING.rotten]
 #: The words in which `Local.Model` shows the choices, and any other schema.
-CHOICES = f"Answer with these fields.\n{WORDING.field}: one of {', '.join(LABELS)}"
+CHOICES = rule_for_choices(WORDING.schema)
 SCHEMA = f"Answer in JSON that fits this schema: {compact_json(WORDING.schema)}"
 
 
@@ -61,7 +62,7 @@ class Engine:
             return list(pool.map(self._score, texts))
 
     def _score(self, text: str) -> str:
-        begun = {"role": "assistant", "content": f"{WORDING.field}:"}
+        begun = {"role": "assistant", "content": "Label:"}
         choice = self._ask(CHOICES, text, begun, max_tokens=1, logprobs=True, top_logprobs=20)
         listed = choice["logprobs"]["content"][0]["top_logprobs"]
         chances = {each["token"]: each["logprob"] for each in listed}

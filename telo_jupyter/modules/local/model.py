@@ -16,8 +16,9 @@ from telo_jupyter.modules.hosted.options import check_spelling
 from telo_jupyter.modules.hosted.request import media_in
 from telo_jupyter.modules.local.answering import answer
 from telo_jupyter.modules.local.config import LocalModelConfig
+from telo_jupyter.modules.local.labels import rule_for_choices
 from telo_jupyter.modules.local.named import DEFAULT_MODEL, MODEL_NAMES, named_model
-from telo_jupyter.modules.local.scoring import can_score, rule_for_choices
+from telo_jupyter.modules.local.scoring import can_score
 from telo_jupyter.modules.local.serving.launcher import Launcher
 from telo_jupyter.modules.local.serving.server import EndedWhileWaiting
 from telo_jupyter.modules.local.sources import file_version

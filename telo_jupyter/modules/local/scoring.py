@@ -1,14 +1,11 @@
 """A choice, made by comparing how likely the model is to write each of the choices."""
 
 import heapq
-import json
-import re
 from collections import defaultdict
 from collections.abc import AsyncGenerator, Awaitable, Callable
-from typing import Any
 
-from telo_jupyter.modules.ai.choices.schemas import choices_in, notes_on
-from telo_jupyter.modules.hosted import grammar
+from telo_jupyter.modules.ai.choices.schemas import choices_in
+from telo_jupyter.modules.local.labels import answer_lines, as_json, messages_for_choices
 from telo_jupyter.modules.local.serving.server import Server
 from telo_jupyter.modules.local.serving.slots import Tokens, shared_length
 from telo_jupyter.plugin import Json
@@ -20,9 +17,6 @@ NextTokens = Callable[[Tokens, list[int]], Awaitable[dict[int, float]]]
 _NEGLIGIBLE = 0.001
 #: Options that mean nothing unless the model writes, or thinks first.
 _FOR_WRITING = ("grammar", "logit_bias", "logprobs", "chat_template_kwargs", "reasoning_effort")
-#: The field under which the model gives an answer that is itself a choice.
-_BARE = "answer"
-_PLAIN = re.compile(r"\w([^,\n]*[^,\s])?")
 
 
 def can_score(request: Json) -> bool:
@@ -39,9 +33,11 @@ def can_score(request: Json) -> bool:
 async def scored_answer(server: Server, request: Json) -> AsyncGenerator[Json, None]:
     """The fields are chosen in order, each with those before it in view."""
     choices = choices_in(request["schema"]) or {}
-    spellings = [await _spellings(server, *field) for field in choices.items()]
+    spellings = [
+        [await _spelling(server, line) for line in answer_lines(choices, name)] for name in choices
+    ]
     longest = sum(max(len(whole) for _, whole in field) for field in spellings)
-    messages = grammar.with_system_text(request["messages"], rule_for_choices(request["schema"]))
+    messages = messages_for_choices(request["messages"], request["schema"])
     chosen, listed = {}, []
     written: Tokens = ()
     async with server.reading(messages, longest) as reading:
@@ -54,7 +50,7 @@ async def scored_answer(server: Server, request: Json) -> AsyncGenerator[Json, N
             named = {} if name is None else {"field": name}
             for value, share in zip(values, shares, strict=True):
                 listed.append({**named, "value": value, "probability": share})
-    yield {"type": "text-delta", "delta": _json(chosen.get(None, chosen))}
+    yield {"type": "text-delta", "delta": as_json(chosen.get(None, chosen))}
     usage = reading.usage(len(written))
     yield {"type": "finish", "finishReason": "stop", "usage": usage, "probabilities": listed}
 
@@ -90,42 +86,8 @@ async def probabilities(
     return [weight / sum(weights) for weight in weights]
 
 
-async def _spellings(
-    server: Server, name: str | None, values: list[Any]
-) -> list[tuple[Tokens, Tokens]]:
-    """For each choice of a field, the tokens to score, and those of its whole line."""
-    spellings = []
-    for word in _words(values):
-        label = await server.tokens_of(f"{_key(name)}: {word}")
-        line = await server.tokens_of(f"{_key(name)}: {word}\n")
-        # A label's last character, such as `)`, may share a token with the line's end.
-        spellings.append((label if line[: len(label)] == label else line, line))
-    return spellings
-
-
-def rule_for_choices(schema: Json) -> str:
-    """Lines of plain words, in place of JSON.
-
-    Shown a JSON Schema, a small model tends to copy the first choice. And a word has fewer and
-    more familiar tokens after a space than after a quotation mark.
-    """
-    choices = choices_in(schema) or {}
-    lines = [] if None in choices else notes_on(schema, None)
-    lines.append("Answer with these fields.")
-    for name, values in choices.items():
-        lines += [f"{_key(name)}: one of {', '.join(_words(values))}", *notes_on(schema, name)]
-    return "\n".join(lines)
-
-
-def _words(values: list[Any]) -> list[str]:
-    """Texts go without quotation marks, unless that is unclear, as with "1" beside 1."""
-    words = [v if isinstance(v, str) and _PLAIN.fullmatch(v) else _json(v) for v in values]
-    return words if len(set(words)) == len(words) else [_json(value) for value in values]
-
-
-def _key(name: str | None) -> str:
-    return _BARE if name is None else name
-
-
-def _json(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False)
+async def _spelling(server: Server, text: str) -> tuple[Tokens, Tokens]:
+    """The tokens to score, and those of the whole line."""
+    label, line = await server.tokens_of(text), await server.tokens_of(f"{text}\n")
+    # A label's last character, such as `)`, may share a token with the line's end.
+    return label if line[: len(label)] == label else line, line

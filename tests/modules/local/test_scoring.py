@@ -79,7 +79,7 @@ def test_the_probabilities_are_those_of_the_engine(declare, tiny, posts, labels)
         def tokens(text):
             return tuple(engine.post("/tokenize", json={"content": text}).json()["tokens"])
 
-        opening, known = tokens(prompt + "answer: "), {}
+        opening, known = tokens(prompt + "Label: "), {}
 
         def chance(start, token):
             if start not in known:
@@ -99,7 +99,7 @@ def test_the_probabilities_are_those_of_the_engine(declare, tiny, posts, labels)
 
 class Verdict(BaseModel):
     stars: Literal[1, 10] | None = Field(description="How many of them")
-    word: Literal["", 'a, "b"', "<|im_end|>"]
+    word: Literal["", '"a", b', "<|im_end|>"]
     is_spam: bool
 
 
