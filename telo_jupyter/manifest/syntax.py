@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 from ruamel.yaml import YAML
@@ -20,11 +21,8 @@ WIDE_SPACE = (
 WIDE_SPACES = "\u00a0\u2002\u2003\u2009\u200b\u202f\u3000"
 MAX_DEPTH = 64
 
-# ruamel.yaml takes three characters for YAML 1.1's line breaks, and ends an unquoted text at a tab.
-# It is given Unicode's noncharacters in their place.
-_HIDDEN_TAB = "\ufdd3"
-_HIDE = str.maketrans("\x85\u2028\u2029", "\ufdd0\ufdd1\ufdd2")
-_RESTORE = str.maketrans("\ufdd0\ufdd1\ufdd2" + _HIDDEN_TAB, "\x85\u2028\u2029\t")
+#: ruamel.yaml ends an unquoted text at a tab, and takes the others for YAML 1.1's line breaks.
+_MISREAD = "\t\x85\u2028\u2029"
 # A tab after a dash indents too, if a mapping starts there.
 _INDENTATION_OR_TAB = re.compile(r"(?m)(^[ \t]*(?:- +)*(?:-\t[ \t]*(?=\w+:\s))?)|\t")
 _TAB_ON_AN_EMPTY_LINE = re.compile(r"(?m)^( *)\t(?=[ \t]*(#|$))")
@@ -37,11 +35,15 @@ def refusal(message: str, position: Position) -> ManifestError:
 
 
 def events(source: Source) -> Iterator[Any]:
-    text = source.text.translate(_HIDE)
+    stand_ins = _unused_characters(source.text, len(_MISREAD))
+    restore = str.maketrans(stand_ins, _MISREAD)
+    text = source.text.translate(str.maketrans(_MISREAD[1:], stand_ins[1:]))
     try:
-        for event in _parse(_with_tabs_only_in_scalars(text) if "\t" in text else text):
+        if "\t" in text:
+            text = _with_tabs_only_in_scalars(text, tab_stand_in=stand_ins[0])
+        for event in _parse(text):
             if isinstance(event, ScalarEvent):
-                event.value = event.value.translate(_RESTORE)
+                event.value = event.value.translate(restore)
             yield event
     except ReaderError as error:
         message = f"The control character U+{error.character:04X} is not allowed in YAML."
@@ -58,7 +60,15 @@ def _parse(text: str) -> Any:
     return YAML(typ="safe", pure=True).parse(text)
 
 
-def _with_tabs_only_in_scalars(text: str) -> str:
+def _unused_characters(text: str, count: int) -> str:
+    """Some that `text` holds neither as they are nor as escapes."""
+    escaped = (int(digits, 16) for digits in re.findall(r"\\U([0-9a-fA-F]{8})", text))
+    used = {*map(ord, set(text)), *escaped}
+    unused = (point for point in range(0x10000, 0x110000) if point not in used)
+    return "".join(map(chr, islice(unused, count)))
+
+
+def _with_tabs_only_in_scalars(text: str, tab_stand_in: str) -> str:
     """YAML 1.2 allows a tab wherever it is not indentation; ruamel.yaml allows it in few places.
 
     A first reading, with no such tab, finds the scalars. Every character keeps its position.
@@ -75,15 +85,15 @@ def _with_tabs_only_in_scalars(text: str) -> str:
             if before := _TAG_ANCHOR_AND_HEADER.match(spaced, start, end):
                 start = before.end()
             scalar = text[start:end]
-            characters[start:end] = scalar if event.style else _unquoted_without_tabs(scalar)
+            characters[start:end] = scalar if event.style else _without_tabs(scalar, tab_stand_in)
         if depth > MAX_DEPTH:
             break  # The second reading is refused there.
     return "".join(characters)
 
 
-def _unquoted_without_tabs(scalar: str) -> str:
+def _without_tabs(unquoted: str, stand_in: str) -> str:
     """A tab between words is part of the text. One at the end of a line is not."""
-    hidden = _BLANKS.sub(lambda blanks: blanks[0].replace("\t", _HIDDEN_TAB), scalar)
+    hidden = _BLANKS.sub(lambda blanks: blanks[0].replace("\t", stand_in), unquoted)
     return _spaced(hidden)
 
 

@@ -118,6 +118,9 @@ def test_values_and_positions_do_not_depend_on_how_a_file_was_saved(mark, newlin
         ("a:\n-\tb", ["b"]),
         ("a: !literal\tb", "b"),
         ("a: |\t\n  b\n  \tc", "b\n\tc"),
+        ("a: |\n  b\tc\t\n  \t# d\n", "b\tc\t\n\t# d\n"),
+        ("a: b\tc\t\n  d\te", "b\tc d\te"),
+        ('a: [b\tc, \U00010000, "\\U00010001"]', ["b\tc", "\U00010000", "\U00010001"]),
     ],
 )
 def test_a_tab_is_allowed_where_it_does_not_indent(text, expected):
@@ -210,7 +213,13 @@ def test_the_limit_of_nesting():
 
     assert fields("a: " + nested(MAX_DEPTH - 1))
     through_alias = f"a: &x {nested(40)}\nb: {nested(40, '*x')}"
-    for text in ["a: " + nested(MAX_DEPTH), "[" * 500_000, "- " * 500_000, through_alias]:
+    for text in [
+        "a: " + nested(MAX_DEPTH),
+        "[" * 500_000,
+        "[\t" * 400_000,
+        "- " * 500_000,
+        through_alias,
+    ]:
         assert "limit of 64 levels" in mistakes_in(text)[0]["message"]
 
 

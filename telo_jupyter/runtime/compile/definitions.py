@@ -16,7 +16,7 @@ from telo_jupyter.runtime.compile.declaration import Declaration
 from telo_jupyter.runtime.compile.kinds import DefinedKind
 from telo_jupyter.runtime.compile.scope import Scope, UnknownNameError
 from telo_jupyter.runtime.compile.unit import ABSTRACT, DEFINITION
-from telo_jupyter.runtime.compile.validation import validate_fields
+from telo_jupyter.runtime.compile.validation import referred_kind, validate_fields
 
 _TEMPLATE_FIELDS = ("resources", "invoke", "provide", "run", "mount", "inputs", "result")
 
@@ -193,8 +193,7 @@ def _base(
 def _check_reference_fields(fields: Map, scope: Scope, mistakes: Mistakes) -> None:
     for _, node in walk(fields.get("schema")):
         if isinstance(node, Map) and "x-telo-ref" in node:
-            wanted = node["x-telo-ref"]
-            wanted = str(wanted.get("kind", "") if isinstance(wanted, dict) else wanted)
+            wanted = referred_kind(node["x-telo-ref"])
             try:
                 if "#" not in wanted and wanted not in (*kinds.CAPABILITIES, "Telo.Executable"):
                     scope.kind(wanted)

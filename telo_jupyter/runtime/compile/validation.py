@@ -59,8 +59,7 @@ def validate_fields(shape: Shape, fields: Map, subject: str, mistakes: Mistakes)
     if isinstance(shape, dict):
 
         def on_reference(wanted: Any, value: Any) -> str | None:
-            kind = wanted.get("kind", "") if isinstance(wanted, dict) else wanted
-            return reference_fault(RefersTo(str(kind)), value)
+            return reference_fault(RefersTo(referred_kind(wanted)), value)
 
         # Only top-level defaults are filled in, since the written nodes must keep their identity.
         values = {**with_defaults(shape, {}), **fields}
@@ -73,6 +72,11 @@ def validate_fields(shape: Shape, fields: Map, subject: str, mistakes: Mistakes)
         mistakes.extend(_model_mistakes(errors, shape, fields, subject))
         found.unknown_keys = {locate(fields, path, key=True)[1] for path in _unknown_keys(errors)}
     return found
+
+
+def referred_kind(marker: Any) -> str:
+    """From a schema's `x-telo-ref`, which is a kind, or a mapping that has one."""
+    return str(marker.get("kind", "") if isinstance(marker, dict) else marker)
 
 
 def build(shape: Shape, values: Json, fields: Map, subject: str) -> Any:

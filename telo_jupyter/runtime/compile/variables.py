@@ -12,7 +12,7 @@ from telo_jupyter.manifest.source import Position
 from telo_jupyter.plugin.schemas import Schema, schema_fault
 from telo_jupyter.plugin.validator import has_type
 
-_TYPES = ("string", "integer", "number", "boolean", "object", "array")
+TYPES = ("string", "integer", "number", "boolean", "object", "array")
 _PLAIN_KEYS = {"env", "type", "default", "description", "title", "examples"}
 _DRAFT_7_KEYWORDS = """
     $id $schema $ref $comment readOnly multipleOf maximum exclusiveMaximum minimum exclusiveMinimum
@@ -43,9 +43,9 @@ def check_entry(entry: Any, position: Position, in_library: bool, mistakes: Mist
         if not re.fullmatch(r"[A-Za-z_]\w*", str(entry.get("env") or ""), re.ASCII):
             message = "'env' is needed: the name of an environment variable, not its value."
             mistake(message, entry.value_at.get("env", position))
-        if str(entry.get("type")) not in _TYPES:
-            hint = did_you_mean(str(entry.get("type")), _TYPES) if "type" in entry else ""
-            message = f"'type' is needed, and is one of {', '.join(_TYPES)}.{hint}"
+        if str(entry.get("type")) not in TYPES:
+            hint = did_you_mean(str(entry.get("type")), TYPES) if "type" in entry else ""
+            message = f"'type' is needed, and is one of {', '.join(TYPES)}.{hint}"
             return mistake(message, entry.value_at.get("type", position))
     if in_library or entry.keys() - _PLAIN_KEYS:
         if fault := schema_fault(entry):
@@ -81,7 +81,7 @@ def from_text(entry: Map, text: str) -> Any:
 
 def violation(entry: Map, value: Any) -> str | None:
     wanted = str(entry.get("type"))
-    if wanted in _TYPES:
+    if wanted in TYPES:
         if not has_type(value, wanted):
             spelling = {"boolean": " (true or false)", "number": " (such as 1.5)"}.get(wanted, "")
             return f"must be of type {wanted}{spelling}"

@@ -9,11 +9,13 @@ from typing import Any
 
 from telo_jupyter.api.export.schemas import declarable_kinds, kind_schema
 from telo_jupyter.plugin import Json, Kind, Module
-from telo_jupyter.runtime.compile import kinds, registry, unit
+from telo_jupyter.plugin.schemas import referred
+from telo_jupyter.runtime.compile import kinds, registry, unit, variables
 from telo_jupyter.runtime.compile.application import Target
 from telo_jupyter.runtime.compile.scope import Scope, UnknownNameError
+from telo_jupyter.runtime.compile.validation import referred_kind
 
-JSON_TYPES = ["string", "integer", "number", "boolean", "object", "array"]
+JSON_TYPES = list(variables.TYPES)
 
 _BUILT_IN = {name: kind for name, kind in declarable_kinds().items() if name in unit.BUILT_IN_KINDS}
 _ENV = {"env": {"type": "string", "description": "The name of an environment variable."}}
@@ -85,10 +87,7 @@ def forms(schema: Any, owner: Kind | None, seen: tuple[str, ...] = ()) -> Iterat
     parts = [part for key in ("anyOf", "oneOf", "allOf") for part in schema.get(key, ())]
     pointer = schema.get("$ref")
     if owner and isinstance(pointer, str) and pointer.startswith("#") and pointer not in seen:
-        target: Any = fields_of(owner)
-        for step in pointer.split("/")[1:]:
-            target = target.get(step) if isinstance(target, dict) else None
-        parts, seen = [target, *parts], (*seen, pointer)
+        parts, seen = [referred(fields_of(owner), pointer), *parts], (*seen, pointer)
     if not parts or "properties" in schema or "x-telo-ref" in schema:
         yield schema
     for part in parts:
@@ -97,8 +96,7 @@ def forms(schema: Any, owner: Kind | None, seen: tuple[str, ...] = ()) -> Iterat
 
 def wanted_by(schema: Json, owner: Kind | None) -> str | Kind:
     """What a reference field takes, as `kinds.is_a` reads it."""
-    marker = schema["x-telo-ref"]
-    wanted = str(marker.get("kind", "") if isinstance(marker, dict) else marker)
+    wanted = referred_kind(schema["x-telo-ref"])
     behind = owner and (kinds.implementation(owner) or owner)
     if isinstance(behind, kinds.DefinedKind) and "#" not in wanted:
         with suppress(UnknownNameError):
