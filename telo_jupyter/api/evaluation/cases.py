@@ -41,6 +41,9 @@ def read_cases(source: Any, column: Any) -> Cases:
         return Cases(rows, list(range(len(rows.items))))
     column = _column_named(column, rows)
     cells = [plain(_cell(item, column)) for item in rows.items]
+    if isinstance(rows.items[0], Row) and str(rows.source[column].dtype).lower() == "float32":
+        # Such a column gives 0.1 as 0.10000000149.
+        cells = [None if cell is None else float(f"{cell:.7g}") for cell in cells]
     kept = [position for position, cell in enumerate(cells) if not _is_empty(cell)]
     if not kept:
         raise InvokeError("ERR_INVALID_INPUT", f"The column {column!r} has no expected values.")

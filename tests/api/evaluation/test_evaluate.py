@@ -75,6 +75,14 @@ def test_polars_and_dicts_give_the_same_scores(telo, table):
     assert telo.evaluate("A", records, expected="label").summary.score["A"] == 0.75
 
 
+@pytest.mark.parametrize("library", [pd.DataFrame, pl.from_pandas])
+def test_a_column_of_32_bit_floats_means_the_numbers_as_typed(telo, library):
+    prompt(telo, "Rate", "${{ inputs.a }}", schema={"type": "number"})
+    rates = pd.Series([0.1, 1234.56, 0.3, None], dtype="float32")
+    table = library(pd.DataFrame({"a": ["0.1", "1234.56", "0.3001", "1"], "rate": rates}))
+    assert list(telo.evaluate("Rate", table, expected="rate").rows["score"]) == [1, 1, 0]
+
+
 def test_a_failed_row_counts_as_wrong_and_is_shown_as_failed(telo, table):
     table.loc[10, "a"] = None
     with pytest.warns(UserWarning, match="1 of 4 rows of A failed"):
