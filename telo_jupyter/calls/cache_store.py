@@ -147,6 +147,9 @@ def _open(path: Path) -> sqlite3.Connection:
         (version,) = database.execute("PRAGMA user_version").fetchone()
         if version > VERSION:
             raise sqlite3.NotSupportedError("a newer telo-jupyter wrote it")
+        # Each answer logs seven whole pages, and a batch waits whenever the log goes to disk.
+        database.execute("PRAGMA page_size = 1024")
+        database.execute("PRAGMA wal_autocheckpoint = 4000")
         _use_write_ahead_log(database)
         # With the log, this still loses nothing when a process is killed.
         database.execute("PRAGMA synchronous = NORMAL")
