@@ -202,7 +202,7 @@ class EvaluationFacts:
         else:
             caption = f"{counted(len(missed), 'row')} with a score below {self.number(top)}"
         caption += f". The candidates disagree on {len(split):,}" if split else ""
-        caption += f". {_ROWS} are shown." if len(missed) > _ROWS else "."
+        caption += f". Here are {_ROWS}." if len(missed) > _ROWS else "."
         shown = nsmallest(_ROWS, missed, key=lambda case: (case not in split, min(scores[case])))
         return caption, *self._missed_rows(shown, width)
 
