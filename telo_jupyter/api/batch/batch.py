@@ -5,16 +5,16 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from telo_jupyter.api.batch.allowance import Allowance
 from telo_jupyter.api.batch.binary import invoking_task
 from telo_jupyter.api.batch.chat import ChatTask
+from telo_jupyter.api.batch.cost_limit import CostLimit
 from telo_jupyter.api.batch.estimate.calls import estimate_calls, estimate_invocations
 from telo_jupyter.api.batch.estimate.result import BatchEstimate
 from telo_jupyter.api.batch.inputs.prompts import Blank
 from telo_jupyter.api.batch.options import BatchOptions, RowsBefore
 from telo_jupyter.api.batch.results import NOT_RUN, BatchResults
 from telo_jupyter.api.batch.resuming.earlier import EXTRAS_COLUMN
-from telo_jupyter.api.batch.resuming.resume import Originals
+from telo_jupyter.api.batch.resuming.resume import AnswerHashes
 from telo_jupyter.api.batch.rows import Columns, joined_names, read_rows
 from telo_jupyter.api.batch.runner import Plan, Runner
 from telo_jupyter.api.batch.tasks import COUNTS, Task
@@ -50,9 +50,9 @@ class Batch:
         is_main = threading.current_thread() is threading.main_thread()
         #: Otherwise the rows may be a partition of a larger table.
         self._is_whole = is_main and not self._samples.is_on_a_worker and options.partition is None
-        originals = runtime.shared(Originals)
+        answer_hashes = runtime.shared(AnswerHashes)
         self._task: Task = (
-            ChatTask(resource, self.rows, inputs, originals, self._is_whole, options.model)
+            ChatTask(resource, self.rows, inputs, answer_hashes, self._is_whole, options.model)
             if isinstance(resource, ChatResource)
             else invoking_task(resource, self.rows, inputs)
         )
@@ -71,7 +71,7 @@ class Batch:
             with Interruptible(), spending(self._options.budget):
                 if budgets.get():
                     priced = self._options.model or self._resource
-                    self._plan.allowance = Allowance(bridge.run(partial(require_prices, priced)))
+                    self._plan.cost_limit = CostLimit(bridge.run(partial(require_prices, priced)))
                 bridge.run(self._task.prepare)
                 self._plan_rows()
                 self._is_planned = True

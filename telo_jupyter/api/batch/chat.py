@@ -5,13 +5,13 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from telo_jupyter.api.batch.confidence import Remarks
 from telo_jupyter.api.batch.inputs.prompts import Blank, Prompts
 from telo_jupyter.api.batch.inputs.templates import TemplateInputs
+from telo_jupyter.api.batch.provenance import ProvenanceColumns
 from telo_jupyter.api.batch.results import SOURCES, BatchResults, Outcome
 from telo_jupyter.api.batch.resuming.earlier import COLUMNS, EXTRAS_COLUMN
 from telo_jupyter.api.batch.resuming.resume import (
-    Originals,
+    AnswerHashes,
     Resumption,
     cells_of,
     fields_of,
@@ -53,7 +53,7 @@ class ChatTask:
         resource: ChatResource,
         rows: Rows,
         given: Json,
-        originals: Originals,
+        answer_hashes: AnswerHashes,
         is_whole: bool,
         model: Model | None,
     ) -> None:
@@ -63,8 +63,8 @@ class ChatTask:
         self._rows = rows
         self._given = given
         self._reader = prompt_reader(resource)
-        self._originals = originals
-        self._hashes = originals.new_batch()
+        self._answer_hashes = answer_hashes
+        self._hashes = answer_hashes.new_batch()
         self._added_columns: Columns = {}
 
     async def prepare(self) -> None:
@@ -92,8 +92,8 @@ class ChatTask:
         typed = {name: keywords.get(name) for name in ("schema", "confidence")}
         question = self.chat.question(chat_inputs({"prompt": "", **typed}, self._reader))
         self._answer_type = answer_type = question.answer_type
-        self._remarks = Remarks(self.chat, question)
-        own = [*self._remarks.columns, *COLUMNS]
+        self._provenance = ProvenanceColumns(self.chat, question)
+        own = [*self._provenance.columns, *COLUMNS]
         if clashes := [name for name in fields_of(answer_type) if name in own]:
             raise InvokeError(
                 "ERR_INVALID_SCHEMA",
@@ -114,7 +114,7 @@ class ChatTask:
 
     def key_in_table(self, inputs: Json, key: str) -> str:
         """The same with and without a confidence, so that corrections carry over."""
-        if self._remarks.confidences:
+        if self._provenance.confidences:
             key = self.key({**inputs, "confidence": False})
         return key_of([key, self._retrieval]) if self._retrieval else key
 
@@ -124,7 +124,7 @@ class ChatTask:
         usage = outcome.usage.to_dict()
         reply: Json = {"text": outcome.text, "finishReason": outcome.finish_reason}
         reply |= {"usage": usage} if usage else {}
-        reply |= self._remarks.as_reply(outcome)
+        reply |= self._provenance.as_reply(outcome)
         if outcome.extras:
             try:
                 reply = {**json.loads(outcome.extras), **reply, "text": outcome.text or ""}
@@ -136,7 +136,7 @@ class ChatTask:
 
     def reuse(self, earlier: Any, results: BatchResults) -> set[str | None]:
         resumption = Resumption(
-            earlier, self._rows, self._answer_type, self._remarks, self._originals.all()
+            earlier, self._rows, self._answer_type, self._provenance, self._answer_hashes.all()
         )
         resumption.fill_in(results)
         self._added_columns = resumption.added
@@ -161,7 +161,7 @@ class ChatTask:
         cells = cells_of(self._answer_type, result.value)
         outcome.value = cells or None
         extras = {name: each for name, each in result.ending().items() if name in EXTRAS}
-        self._remarks.take(result, outcome)
+        self._provenance.take(result, outcome)
         if extras and self._is_whole:
             outcome.extras = compact_json(extras)
         elif extras:
@@ -173,7 +173,7 @@ class ChatTask:
     def columns(self, outcomes: list[Outcome]) -> Columns:
         # The schema's columns come first, since a wide table is cut off on the right.
         columns = field_columns(fields_of(self._answer_type), [each.value for each in outcomes])
-        columns |= self._remarks.cells(outcomes)
+        columns |= self._provenance.cells(outcomes)
         columns["text"] = [each.text for each in outcomes]
         if SOURCES in columns:
             columns[SOURCES] = columns.pop(SOURCES)  # After the answer that cites them.
@@ -185,7 +185,7 @@ class ChatTask:
         return columns | count_columns(outcomes) | {"request_key": keys} | self._added_columns
 
     def column_types(self) -> dict[str, type]:
-        return self._remarks.types
+        return self._provenance.types
 
     def first_call(self, inputs: Json) -> Call:
         question = self.chat.question(inputs)

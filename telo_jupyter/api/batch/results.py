@@ -61,7 +61,7 @@ class Outcome:
         return {"text": self.text} if self.value is None else {"value": self.value}
 
     @property
-    def remarks(self) -> dict[str, Any]:
+    def provenance(self) -> dict[str, Any]:
         """By column: what is said about the answer."""
         answerer = {ANSWERED_BY: self.answered_by} if self.answered_by else {}
         return {**(self.confidence or {}), **answerer}
@@ -89,7 +89,7 @@ class Tally:
         #: By column. `None` for one that has turned out to hold no labels.
         self.labels: dict[str, dict[str | int | None, Group] | None] = {}
         #: By column: how many rows each model answered, or each band of confidence has.
-        self.remarks: dict[str, Counter[str]] = {}
+        self.provenance: dict[str, Counter[str]] = {}
 
     def add(self, position: int, outcome: Outcome) -> None:
         self.latest.append(position)
@@ -97,8 +97,8 @@ class Tally:
             is_cut = outcome.finish_reason == "length"
             self.causes.setdefault((outcome.code, is_cut), Group(position)).add(position)
             return
-        for column, cell in outcome.remarks.items():
-            counts = self.remarks.setdefault(column, Counter())
+        for column, cell in outcome.provenance.items():
+            counts = self.provenance.setdefault(column, Counter())
             counts[cell if column == ANSWERED_BY else _band(cell)] += 1
         for column, cell in outcome.answer.items():
             if (groups := self.labels.setdefault(column, {})) is None:
@@ -191,9 +191,9 @@ class BatchResults:
             return None
         counted = ", ".join(f"{count:,} {code}" for code, count in sorted(codes.items()))
         stopped = f" The batch reached its {self.stopped_by} limit." if self.stopped_by else ""
-        # A slip such as a misspelt option fails every row, and a few rows do not stop a batch.
-        slips = (each.error for each in self.outcomes if each.code == "ERR_INVALID_INPUT")
-        cause = f"\n{next(slips)}" if "ERR_INVALID_INPUT" in codes and not self.has_answers else ""
+        # A mistake such as a misspelt option fails every row, and a few rows do not stop a batch.
+        errors = (each.error for each in self.outcomes if each.code == "ERR_INVALID_INPUT")
+        cause = f"\n{next(errors)}" if "ERR_INVALID_INPUT" in codes and not self.has_answers else ""
         return (
             f"{codes.total():,} of {len(self.outcomes):,} rows failed or have no answer "
             f"({counted}).{stopped} See the 'error' column.{cause}"

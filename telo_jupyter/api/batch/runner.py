@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 
-from telo_jupyter.api.batch.allowance import Allowance, OutOfMoney
 from telo_jupyter.api.batch.binary import EmbeddingTask
+from telo_jupyter.api.batch.cost_limit import CostLimit, OutOfMoney
 from telo_jupyter.api.batch.options import BatchOptions, RowsBefore
 from telo_jupyter.api.batch.results import NOT_RUN, BatchResults, Outcome, Pace
 from telo_jupyter.api.batch.tasks import Task
@@ -37,7 +37,7 @@ class Plan:
     places: dict[int, Sample] = field(default_factory=dict)
     #: The rows to run, in order.
     waiting: list[int] = field(default_factory=list)
-    allowance: Allowance | None = None
+    cost_limit: CostLimit | None = None
 
 
 class Runner:
@@ -81,7 +81,7 @@ class Runner:
                 # A loop's second batch may go to another worker, and is still a second sample.
                 cache.count_repeat(key_of([self._samples.run_id, list(self._plan.places.values())]))
             # Which rows were under way at the limit was chance, so all that are recorded count.
-            has_limit = self._options.max_total_tokens is not None or self._plan.allowance
+            has_limit = self._options.max_total_tokens is not None or self._plan.cost_limit
             recorded = dict.fromkeys(filter(self._is_recorded, waiting) if has_limit else ())
             await self._run_rows(recorded, lambda: results.tokens)
             await self._run_rows(
@@ -127,8 +127,8 @@ class Runner:
         """Rows set off one by one. Side by side, none is sent until all are ready, in each wave."""
         async with self._setting_off:
             await asyncio.sleep(0)
-            if self._plan.allowance:
-                await self._plan.allowance.wait_for_room()
+            if self._plan.cost_limit:
+                await self._plan.cost_limit.wait_for_room()
         return bool(self._waiting) and not self.state.stopping.is_set()
 
     async def _run_row(self, position: int) -> None:
@@ -136,7 +136,7 @@ class Runner:
         row = BatchRow(self.state, *self._plan.places[position])
         token = current_row.set(row)
         try:
-            with self._plan.allowance.running(row) if self._plan.allowance else nullcontext():
+            with self._plan.cost_limit.running(row) if self._plan.cost_limit else nullcontext():
                 await self._task.run(self._plan.inputs.pop(position), outcome, row)
         except OutOfMoney:
             # Its calls stay in the cache, so the next run goes on from them.

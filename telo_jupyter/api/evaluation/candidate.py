@@ -10,7 +10,7 @@ from statistics import fmean
 from typing import Any
 
 from telo_jupyter.api.batch.batch import Batch
-from telo_jupyter.api.batch.confidence import confidence_column
+from telo_jupyter.api.batch.provenance import confidence_column
 from telo_jupyter.api.batch.results import NOT_RUN, BatchResults, Outcome
 from telo_jupyter.api.batch.resuming.cells import plain
 from telo_jupyter.api.batch.rows import Rows
@@ -33,7 +33,7 @@ _MOST_LABELS = 50
 
 
 @dataclass(frozen=True, slots=True)
-class Mark:
+class Grade:
     """What became of one row. A failed one has an error, and scores 0."""
 
     answer: Any
@@ -67,7 +67,7 @@ class Candidate:
         #: As its schema spells them. `None` unless equality is the score.
         self.expected: list[Any] | None = None
         #: By case, in order. A row that was not run has none.
-        self.marks: dict[int, Mark] = {}
+        self.grades: dict[int, Grade] = {}
         self.seconds = 0.0
         self.pricings: list[Pricing] = []
         #: The cases that are also its examples.
@@ -129,26 +129,26 @@ class Candidate:
         answer = self._whole_answer(outcome)
         return answer.get(self.field) if self.field and isinstance(answer, dict) else answer
 
-    def mark(self, case: int, score: float, error: str | None = None) -> None:
+    def grade(self, case: int, score: float, error: str | None = None) -> None:
         outcome = self.results.outcomes[case]
         if outcome.code:
-            self.marks[case] = Mark(None, 0.0, outcome.error)
+            self.grades[case] = Grade(None, 0.0, outcome.error)
             return
         cells = {} if error else outcome.confidence or {}
         confidence = cells.get(confidence_column(self.field), next(iter(cells.values()), None))
-        self.marks[case] = Mark(self.answer_in(outcome), score, error, confidence)
+        self.grades[case] = Grade(self.answer_in(outcome), score, error, confidence)
 
     @property
     def is_complete(self) -> bool:
-        return len(self.marks) == len(self.cases)
+        return len(self.grades) == len(self.cases)
 
     @property
     def scores(self) -> list[float]:
-        return [mark.score for mark in self.marks.values()]
+        return [grade.score for grade in self.grades.values()]
 
     @property
     def score(self) -> float | None:
-        return fmean(self.scores) if self.marks else None
+        return fmean(self.scores) if self.grades else None
 
     @property
     def interval(self) -> tuple[float, float] | None:
@@ -156,7 +156,7 @@ class Candidate:
 
     @property
     def failed(self) -> int:
-        return sum(mark.error is not None for mark in self.marks.values())
+        return sum(grade.error is not None for grade in self.grades.values())
 
     @property
     def used_a_model(self) -> bool:
@@ -189,13 +189,13 @@ class Candidate:
 
     @cached_property
     def curve(self) -> Curve:
-        marks = self.marks.values()
-        return Curve((m.confidence, m.score == 1) for m in marks if m.confidence is not None)
+        grades = self.grades.values()
+        return Curve((m.confidence, m.score == 1) for m in grades if m.confidence is not None)
 
     @cached_property
     def confusion(self) -> Confusion | None:
         """`None` unless the answers are labels."""
-        if self.expected is None or not self.marks:
+        if self.expected is None or not self.grades:
             return None
         if not all(isinstance(each, str | int | float) for each in self.expected):
             return None
@@ -213,7 +213,7 @@ class Candidate:
 
         return Confusion(
             (label_of(self.expected[case]), NoLabel.FAILED if m.error else label_of(m.answer))
-            for case, m in self.marks.items()
+            for case, m in self.grades.items()
         )
 
     def _fields(self) -> list[str]:

@@ -80,7 +80,7 @@ class Evaluation:
         records = []
         for each in self.candidates:
             low, high = each.interval or (None, None)
-            record = {"candidate": each.name, "n": len(each.marks), "score": each.score}
+            record = {"candidate": each.name, "n": len(each.grades), "score": each.score}
             record |= {"low": low, "high": high, "failed": each.failed}
             record |= {"total_tokens": each.total_tokens, "cost": each.cost}
             records.append(record | {"seconds": each.seconds})
@@ -94,14 +94,14 @@ class Evaluation:
         done = [(each, *row) for each in self.candidates for row in each.finished().items()]
         order = [case for _, case, _ in done]
         # An answer that a Stop kept from being scored has none.
-        marks = [each.marks.get(case) for each, case, _ in done]
+        grades = [each.grades.get(case) for each, case, _ in done]
         answers = [None if x.code else each.answer_in(x) for each, _, x in done]
         ours: Columns = {
             "expected": [cases.expected[case] for case in order] if cases.expected else None,
             "answer": map_texts(answers, well_formed),
-            "score": [mark and mark.score for mark in marks],
-            "confidence": [m and m.confidence for m in marks] if self.has_confidence else None,
-            "error": map_texts([mark and mark.error for mark in marks], well_formed),
+            "score": [grade and grade.score for grade in grades],
+            "confidence": [m and m.confidence for m in grades] if self.has_confidence else None,
+            "error": map_texts([grade and grade.error for grade in grades], well_formed),
         }
         ours = {name: cells for name, cells in ours.items() if cells is not None}
         first: Columns = {"candidate": [each.name for each, *_ in done]}
@@ -150,13 +150,13 @@ class Evaluation:
             raise InvokeError("ERR_INVALID_INPUT", message + "or wrong.")
         chosen = self.named(candidate)
         seen = chosen.curve.seen(accuracy)
-        if cut := chosen.curve.proven(accuracy) if proven else seen:
-            return cut.threshold
+        if cutoff := chosen.curve.proven(accuracy) if proven else seen:
+            return cutoff.threshold
         wanted = f"{100 * accuracy:g}%"
         message = f"At no threshold is {chosen.name} {wanted} right on these rows."
         if seen:
             message = (
-                f"These {len(chosen.marks):,} rows do not prove any threshold for {wanted}. From "
+                f"These {len(chosen.grades):,} rows do not prove any threshold for {wanted}. From "
                 f"{seen.threshold} up, {chosen.name} has {seen.right:,} of {seen.kept:,} right, "
                 "which may be luck.\nLabel more rows, ask for less, or take that threshold with "
                 "proven=False."
@@ -187,7 +187,7 @@ class Evaluation:
     def cautions(self) -> list[str]:
         """Why a score may mislead."""
         sentences = self.flattered()
-        if left := sum(len(self.cases) - len(each.marks) for each in self.candidates):
+        if left := sum(len(self.cases) - len(each.grades) for each in self.candidates):
             is_out_of_money = any(each.stopped_by for each in self.results())
             why = "reached its cost limit" if is_out_of_money else "stopped"
             sentences.append(

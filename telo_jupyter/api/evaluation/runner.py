@@ -180,7 +180,7 @@ def evaluate(runtime: Runtime, rows: Any, setup: Setup, options: BatchOptions) -
         error.partial = evaluation if evaluation.has_answers else None  # type: ignore[attr-defined]
         raise
     failures = [
-        f"{each.failed:,} of {len(each.marks):,} rows of {each.name} failed, and score 0. "
+        f"{each.failed:,} of {len(each.grades):,} rows of {each.name} failed, and score 0. "
         "See the 'error' column of .rows."
         for each in evaluation.candidates
         if each.failed

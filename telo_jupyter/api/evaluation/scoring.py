@@ -28,7 +28,7 @@ class Scorer(Protocol):
         """Refuse, before any call, what could not be scored."""
 
     def score(self, candidate: Candidate, *, may_call: bool) -> None:
-        """Mark the rows that it has finished. After a Stop, no judge may be called for that."""
+        """Grade the rows that it has finished. After a Stop, no judge may be called for that."""
 
 
 class Equality:
@@ -42,7 +42,7 @@ class Equality:
             is_right = not outcome.code and candidate.target.is_right(
                 candidate.answer_in(outcome), candidate.expected[case]
             )
-            candidate.mark(case, float(is_right))
+            candidate.grade(case, float(is_right))
 
 
 class Fields(dict[str, Any]):
@@ -70,7 +70,7 @@ class Function:
 
     def score(self, candidate: Candidate, *, may_call: bool) -> None:
         for case, outcome in candidate.finished().items():
-            candidate.mark(case, 0.0 if outcome.code else self._score_of(candidate, case))
+            candidate.grade(case, 0.0 if outcome.code else self._score_of(candidate, case))
 
     def _score_of(self, candidate: Candidate, case: int) -> float:
         answer = candidate.answer_in(candidate.results.outcomes[case])
@@ -127,16 +127,16 @@ class Judge:
         try:
             batch.run()
         finally:
-            self._mark(candidate, dict(zip(answered, batch.results.outcomes, strict=True)))
+            self._grade(candidate, dict(zip(answered, batch.results.outcomes, strict=True)))
 
-    def _mark(self, candidate: Candidate, verdicts: dict[int, Any]) -> None:
+    def _grade(self, candidate: Candidate, verdicts: dict[int, Any]) -> None:
         for case in candidate.finished():
             if (verdict := verdicts.get(case)) is None:
-                candidate.mark(case, 0.0)
+                candidate.grade(case, 0.0)
             elif verdict.code is None:
-                candidate.mark(case, *self._read(verdict))
+                candidate.grade(case, *self._read(verdict))
             elif verdict.code != NOT_RUN:
-                candidate.mark(case, 0.0, f"The judge failed. {verdict.error}")
+                candidate.grade(case, 0.0, f"The judge failed. {verdict.error}")
 
     def _read(self, verdict: Any) -> tuple[float, str | None]:
         given = answer_reader(self.resource, self._answer_type)(verdict)

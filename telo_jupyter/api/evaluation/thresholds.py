@@ -12,7 +12,7 @@ _TESTED = 10
 
 
 @dataclass(frozen=True)
-class Cut:
+class Cutoff:
     """The rows whose confidence is at least `confidence`."""
 
     confidence: float
@@ -38,35 +38,37 @@ class Curve:
         """Each row is a confidence, and whether the answer was right."""
         ranked, right = sorted(rows, reverse=True), 0
         #: From the surest rows to all of them. No threshold can part rows that are equally sure.
-        self.cuts: list[Cut] = []
+        self.cutoffs: list[Cutoff] = []
         for kept, (confidence, is_right) in enumerate(ranked, 1):
             right += is_right
             below = ranked[kept][0] if kept < len(ranked) else None
             if below != confidence:
-                self.cuts.append(Cut(confidence, kept, right, below))
+                self.cutoffs.append(Cutoff(confidence, kept, right, below))
 
-    def spread(self, count: int) -> list[Cut]:
-        """At most `count` cuts, one at each equal step through the rows."""
-        total, steps = self.cuts[-1].kept if self.cuts else 0, dict[int, Cut]()
-        for cut in self.cuts:
-            steps.setdefault(cut.kept * count // total, cut)
-        return [cut for step, cut in steps.items() if step]
+    def spread(self, count: int) -> list[Cutoff]:
+        """At most `count` cutoffs, one at each equal step through the rows."""
+        total, steps = self.cutoffs[-1].kept if self.cutoffs else 0, dict[int, Cutoff]()
+        for cutoff in self.cutoffs:
+            steps.setdefault(cutoff.kept * count // total, cutoff)
+        return [cutoff for step, cutoff in steps.items() if step]
 
-    def seen(self, accuracy: float) -> Cut | None:
-        """The widest cut that reaches `accuracy` on these rows. It is fitted to their luck."""
-        return next((cut for cut in reversed(self.cuts) if cut.accuracy >= accuracy), None)
+    def seen(self, accuracy: float) -> Cutoff | None:
+        """The widest cutoff that reaches `accuracy` on these rows. It is fitted to their luck."""
+        return next(
+            (cutoff for cutoff in reversed(self.cutoffs) if cutoff.accuracy >= accuracy), None
+        )
 
-    def proven(self, accuracy: float) -> Cut | None:
-        """The widest cut whose accuracy on new rows is at least `accuracy`, but for `RISK`.
+    def proven(self, accuracy: float) -> Cutoff | None:
+        """The widest cutoff whose accuracy on new rows is at least `accuracy`, but for `RISK`.
 
-        Each cut gets an exact binomial test with an equal part of the risk. A cut that passes, or
+        Each cutoff gets an exact binomial test with an equal part of the risk. One that passes, or
         that has too few rows to pass at all, hands its part on to the next.
         """
-        cuts, widest, risk = self.spread(_TESTED), None, 0.0
-        for cut in cuts:
-            risk += RISK / len(cuts)
-            if chance_of_at_least(cut.right, cut.kept, accuracy) <= risk:
-                widest = cut
-            elif accuracy**cut.kept <= risk:
+        cutoffs, widest, risk = self.spread(_TESTED), None, 0.0
+        for cutoff in cutoffs:
+            risk += RISK / len(cutoffs)
+            if chance_of_at_least(cutoff.right, cutoff.kept, accuracy) <= risk:
+                widest = cutoff
+            elif accuracy**cutoff.kept <= risk:
                 risk = 0.0
         return widest

@@ -103,16 +103,18 @@ def test_the_curve_is_scikit_learns_precision_at_each_threshold():
     sureness = [round(random.uniform(0.5, 1), 2) for _ in range(500)]
     right = [random.random() < each for each in sureness]
     precision, _, thresholds = metrics.precision_recall_curve(right, sureness)
-    cuts = Curve(zip(sureness, right, strict=True)).cuts[::-1]
-    assert [cut.confidence for cut in cuts] == thresholds.tolist()
-    assert [cut.accuracy for cut in cuts] == pytest.approx(precision[:-1])
+    cutoffs = Curve(zip(sureness, right, strict=True)).cutoffs[::-1]
+    assert [cutoff.confidence for cutoff in cutoffs] == thresholds.tolist()
+    assert [cutoff.accuracy for cutoff in cutoffs] == pytest.approx(precision[:-1])
 
 
 def test_a_threshold_is_short_and_keeps_the_same_rows():
     random = Random(2)
     sureness = [1 - random.random() ** 6 for _ in range(300)]
-    cuts = Curve((each, True) for each in sureness).cuts
-    assert all(sum(each >= cut.threshold for each in sureness) == cut.kept for cut in cuts)
+    cutoffs = Curve((each, True) for each in sureness).cutoffs
+    assert all(
+        sum(each >= cutoff.threshold for each in sureness) == cutoff.kept for cutoff in cutoffs
+    )
     assert Curve([(0.98765, True), (0.91234, False)]).seen(0.9).threshold == 0.98
 
 

@@ -46,15 +46,15 @@ class Prompts:
         return inputs
 
     def _refuse_a_placeholder(self, prompt: Any) -> None:
-        if self._is_constant is False or not (slip := self._placeholder.search(text_of(prompt))):
+        if self._is_constant is False or not (found := self._placeholder.search(text_of(prompt))):
             return
         if self._is_constant is None:
             self._is_constant = _reads_nothing(self._given["prompt"])
         if self._is_constant:
-            meant = _as_expression(slip["row"] or slip["column"] or slip["bare"])
+            meant = _as_expression(found["row"] or found["column"] or found["bare"])
             raise InvokeError(
                 "ERR_INVALID_INPUT",
-                f"Every row would get the same prompt, with {slip[0]} in it as it is. "
+                f"Every row would get the same prompt, with {found[0]} in it as it is. "
                 f"In %%ai_map, write ${{{{ {meant} }}}}. "
                 f'In Python, give a function: prompt=lambda row: f"... {{{meant}}}".',
             )

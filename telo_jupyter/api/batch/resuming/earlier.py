@@ -17,18 +17,22 @@ COLUMNS = ("text", "finish_reason", "error", *COUNTS, "request_key")
 EXTRAS_COLUMN = "answer_extras"
 
 #: Columns that say something about an answer, and are no part of it.
-REMARK = re.compile(r"((?:.+_)?confidence|answered_by|sources)(?:_ai)*", re.DOTALL)
+PROVENANCE_COLUMN = re.compile(r"((?:.+_)?confidence|answered_by|sources)(?:_ai)*", re.DOTALL)
 _SAVED_INDEX = re.compile(r"(Unnamed: \d+|__index_level_\d+__)?")
 
 
 class Earlier:
-    def __init__(self, frame: Any, fields: list[str], remarks: list[str], rows: Rows) -> None:
+    def __init__(self, frame: Any, fields: list[str], provenance: list[str], rows: Rows) -> None:
         import narwhals as nw
 
         self._table: Any = nw.from_native(frame, eager_only=True, pass_through=True)
         names = self._table.columns if isinstance(self._table, nw.DataFrame) else []
         theirs = list(rows.columns())
-        found = {n: m[1] for n in names if (m := REMARK.fullmatch(str(n))) and m[1] not in fields}
+        found = {
+            n: m[1]
+            for n in names
+            if (m := PROVENANCE_COLUMN.fullmatch(str(n))) and m[1] not in fields
+        }
         ours = _our_columns([name for name in names if name not in found], fields, theirs)
         if renamed := _renamed_by_join(names, fields, theirs):
             ours = {name: each for name, each in ours.items() if each not in theirs} | renamed
@@ -39,9 +43,9 @@ class Earlier:
         self._index = frame.index if is_pandas(frame) else None
         first = min(names.index(name) for name in ours.values())
         between = names[first : names.index(ours["finish_reason"])]
-        for name, remark in found.items():
-            if remark in remarks and (name in between or name not in theirs):
-                ours[remark] = name
+        for name, plain_name in found.items():
+            if plain_name in provenance and (name in between or name not in theirs):
+                ours[plain_name] = name
         not_added = {*ours.values(), *_joined(names[:first], theirs, rows), *fields, *COLUMNS}
         #: The columns that a person added.
         self.added = [n for n in names if n not in not_added and not _SAVED_INDEX.fullmatch(str(n))]

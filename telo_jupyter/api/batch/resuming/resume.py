@@ -5,10 +5,15 @@ from array import array
 from collections import deque
 from typing import Any
 
-from telo_jupyter.api.batch.confidence import Remarks
+from telo_jupyter.api.batch.provenance import ProvenanceColumns
 from telo_jupyter.api.batch.results import ANSWERED_BY, NOT_RUN, SOURCES, BatchResults, Outcome
 from telo_jupyter.api.batch.resuming.cells import is_unchanged, restored, type_of, types_of
-from telo_jupyter.api.batch.resuming.earlier import COLUMNS, EXTRAS_COLUMN, REMARK, Earlier
+from telo_jupyter.api.batch.resuming.earlier import (
+    COLUMNS,
+    EXTRAS_COLUMN,
+    PROVENANCE_COLUMN,
+    Earlier,
+)
 from telo_jupyter.api.batch.rows import Rows
 from telo_jupyter.api.batch.tasks import COUNTS
 from telo_jupyter.errors import InvokeError, counted
@@ -27,7 +32,7 @@ _NOT_READ_AS_TEXT = (
 _EMPTY = (None, "", "nan", "<NA>")
 
 
-class Originals:
+class AnswerHashes:
     """Hashes of the answers that the latest batches gave, by which an edit is known for one.
 
     Of a table from another kernel, only a cell that disagrees with its row's text is known.
@@ -78,19 +83,19 @@ class Resumption:
         table: Any,
         rows: Rows,
         answer_type: AnswerType | None,
-        remarks: Remarks,
-        originals: set[int],
+        provenance: ProvenanceColumns,
+        answer_hashes: set[int],
     ) -> None:
-        self._confidences = remarks.confidences
+        self._confidences = provenance.confidences
         self._answer_type = answer_type
         self._fields = fields_of(answer_type)
-        self._earlier = Earlier(table, self._fields, remarks.columns, rows)
-        self._originals = originals
+        self._earlier = Earlier(table, self._fields, provenance.columns, rows)
+        self._answer_hashes = answer_hashes
         #: The keys of the rows that failed before, and are to be asked again.
         self.failed: set[str | None] = set()
         #: The columns that a person added, in the order of this batch.
         self.added: dict[str, Any] = {}
-        #: For `Originals`: those of the reused rows that were never edited.
+        #: For `AnswerHashes`: those of the reused rows that were never edited.
         self.unedited = array("q")
 
     def fill_in(self, results: BatchResults) -> None:
@@ -177,17 +182,21 @@ class Resumption:
 
     def _is_original(self, row: Json, name: str) -> bool:
         cell = compact_json(row[name])
-        return _hash(row["request_key"], row["text"], name, cell) in self._originals
+        return _hash(row["request_key"], row["text"], name, cell) in self._answer_hashes
 
     def _has_edited_text(self, row: Json) -> bool:
         key, text = row["request_key"], row["text"]
-        is_known = isinstance(text, str) and _hash(key) in self._originals
-        return is_known and _hash(key, text) not in self._originals
+        is_known = isinstance(text, str) and _hash(key) in self._answer_hashes
+        return is_known and _hash(key, text) not in self._answer_hashes
 
     def _is_edited(self, row: Json) -> bool:
         """The row may be of another schema than this batch's."""
         names = [name for name in row if name not in (*COLUMNS, EXTRAS_COLUMN)]
-        names = [name for name in names if name in self._fields or not REMARK.fullmatch(str(name))]
+        names = [
+            name
+            for name in names
+            if name in self._fields or not PROVENANCE_COLUMN.fullmatch(str(name))
+        ]
         if row["error"]:
             return any(row[name] not in _EMPTY for name in ("text", *names))
         if self._has_edited_text(row):

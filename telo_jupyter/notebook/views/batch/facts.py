@@ -18,7 +18,7 @@ from telo_jupyter.secrets.masking import REDACTED
 from telo_jupyter.secrets.plain_text import is_secret_value, without_secrets
 
 _INPUT_COLUMNS, _ANSWER_COLUMNS, _CHARTS, _BARS, _CAUSES = 3, 6, 4, 8, 5
-_REMARKS = 3
+_PROVENANCE_COLUMNS = 3
 _LONGEST_LABEL = 60
 #: Of a longer text only the start is searched for secrets, and far less is shown.
 _SEARCHED = 8000
@@ -93,7 +93,7 @@ class BatchFacts:
 
     def charts(self) -> list[Chart]:
         charts = self._label_charts()
-        for column, growing in self._remarks().items():
+        for column, growing in self._provenance().items():
             counts = dict(growing)
             order = [*BANDS.values(), *sorted(counts.keys() - BANDS.values())]
             bars = [(one_line(name, 40), counts[name]) for name in order if counts.get(name)]
@@ -101,9 +101,9 @@ class BatchFacts:
                 charts.append(Chart(one_line(column, 40), bars[:_BARS]))
         return charts
 
-    def _remarks(self) -> dict[str, Counter[str]]:
+    def _provenance(self) -> dict[str, Counter[str]]:
         """The last few, among which is the one that says who answered."""
-        return dict(list(self.results.tally.remarks.items())[-_REMARKS:])
+        return dict(list(self.results.tally.provenance.items())[-_PROVENANCE_COLUMNS:])
 
     def _label_charts(self) -> list[Chart]:
         """For the columns whose answers are short and repeat."""
@@ -155,16 +155,16 @@ class BatchFacts:
         inputs = {position: self._inputs(position) for position in positions}
         names = list(next(iter(inputs.values()), {}))
         fields = list(self.results.tally.labels)[:_ANSWER_COLUMNS]
-        remarks = list(self._remarks())
+        provenance = list(self._provenance())
         input_width, answer_width = (max(40, width // (len(each) or 1)) for each in (names, fields))
         rows = []
         for position, cells in inputs.items():
             outcome, known = self.results.outcomes[position], self._secrets_of(position)
             asked = [_shown(cells.get(n), input_width, known, n, MISSING) for n in names]
             answers = [_shown(outcome.answer.get(f), answer_width, known, f) for f in fields]
-            answers += [_remark(outcome.remarks.get(name)) for name in remarks]
+            answers += [_provenance_cell(outcome.provenance.get(name)) for name in provenance]
             rows.append(ShownRow(self._label(position, known), asked, answers, outcome.code))
-        answered = [*map(_title, fields or ["text"]), *remarks]
+        answered = [*map(_title, fields or ["text"]), *provenance]
         return Sample([one_line(str(name), 40) for name in ["", *names, *answered]], rows)
 
     def shown(self, position: int, cell: Any, limit: int, column: Any = "") -> str:
@@ -195,7 +195,7 @@ def secrets_in_row(item: Any, rows: Rows) -> list[str]:
     return [text for name, text in texts if len(text) > 3 and is_secret_value(name, text)]
 
 
-def _remark(cell: str | float | None) -> str:
+def _provenance_cell(cell: str | float | None) -> str:
     if isinstance(cell, str | None):
         return one_line(cell or "", 40)
     return probability(cell)

@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 from heapq import nsmallest
 from typing import Any
 
-from telo_jupyter.api.evaluation.candidate import Candidate, Mark
+from telo_jupyter.api.evaluation.candidate import Candidate, Grade
 from telo_jupyter.api.evaluation.classes import NoLabel
 from telo_jupyter.api.evaluation.report import Evaluation
 from telo_jupyter.api.evaluation.significance import RISK
-from telo_jupyter.api.evaluation.thresholds import Cut
+from telo_jupyter.api.evaluation.thresholds import Cutoff
 from telo_jupyter.errors import counted
 from telo_jupyter.notebook.views.batch.facts import BatchFacts, Failure
 from telo_jupyter.plugin.calls.cost import Estimate
@@ -38,7 +38,7 @@ class EvaluationFacts:
     def __init__(self, evaluation: Evaluation) -> None:
         self.evaluation = evaluation
         self.candidates = evaluation.candidates
-        scored = [each for each in self.candidates if each.marks]
+        scored = [each for each in self.candidates if each.grades]
         highest = nsmallest(_DETAILED, scored, key=lambda each: -(each.score or 0))
         #: Those that get more than their line in the summary.
         self.detailed = [each for each in scored if each in highest]
@@ -93,7 +93,7 @@ class EvaluationFacts:
             candidate.name,
             self.number(candidate.score),
             " to ".join(self.number(max(0, end)) for end in candidate.interval or ()),
-            f"{len(candidate.marks):,}",
+            f"{len(candidate.grades):,}",
             f"{candidate.failed:,}",
             "unknown" if tokens is None else f"{tokens:,}",
             "" if self.evaluation.is_recording else _cost_of(candidate),
@@ -167,18 +167,18 @@ class EvaluationFacts:
 
     @property
     def plotted(self) -> list[Candidate]:
-        return [each for each in self.detailed if self.is_right_or_wrong and each.curve.cuts]
+        return [each for each in self.detailed if self.is_right_or_wrong and each.curve.cutoffs]
 
     def thresholds(self) -> Grid:
-        def described(cut: Cut | None, total: int, otherwise: str) -> str:
-            if cut is None:
+        def described(cutoff: Cutoff | None, total: int, otherwise: str) -> str:
+            if cutoff is None:
                 return otherwise
-            return f"≥ {cut.threshold} keeps {percent(cut.kept / total)} ({cut.kept:,})"
+            return f"≥ {cutoff.threshold} keeps {percent(cutoff.kept / total)} ({cutoff.kept:,})"
 
         rows = []
         for each in self.plotted:
             for accuracy in _ACCURACIES:
-                seen, total = each.curve.seen(accuracy), len(each.marks)
+                seen, total = each.curve.seen(accuracy), len(each.grades)
                 proven = described(each.curve.proven(accuracy), total, "not proven" if seen else "")
                 name = each.name if accuracy == _ACCURACIES[0] else ""
                 rows.append([name, percent(accuracy), described(seen, total, "never"), proven])
@@ -186,11 +186,11 @@ class EvaluationFacts:
 
     def misses(self, width: int) -> tuple[str, list[str], list[Miss]]:
         """A caption, the headers and the first rows. Those that tell candidates apart lead."""
-        marks = [each.marks for each in self.detailed]
+        grades = [each.grades for each in self.detailed]
         scores = {
-            case: [each[case].score for each in marks if case in each]
+            case: [each[case].score for each in grades if case in each]
             for case in range(len(self.evaluation.cases))
-            if any(case in each for each in marks)
+            if any(case in each for each in grades)
         }
         top = 1 if self.is_right_or_wrong else max(map(max, scores.values()))
         missed = [case for case, each in scores.items() if min(each) < top]
@@ -220,16 +220,16 @@ class EvaluationFacts:
         return [*inputs, *(["expected"] if expected else []), *names], misses
 
     def _answer(self, batch: BatchFacts, case: int, who: Candidate) -> tuple[str, bool | None]:
-        mark: Mark | None = who.marks.get(case)
-        if mark is None:
+        grade: Grade | None = who.grades.get(case)
+        if grade is None:
             return "", None
-        if mark.error:
+        if grade.error:
             return NoLabel.FAILED.value, False
-        answer = batch.shown(case, mark.answer, 80, who.field or "") or "(none)"
+        answer = batch.shown(case, grade.answer, 80, who.field or "") or "(none)"
         if not self.is_right_or_wrong:
-            return f"{self.number(mark.score)}: {answer}", None
-        sureness = "" if mark.confidence is None else f" ({percent(mark.confidence)} sure)"
-        return answer + sureness, mark.score == 1
+            return f"{self.number(grade.score)}: {answer}", None
+        sureness = "" if grade.confidence is None else f" ({percent(grade.confidence)} sure)"
+        return answer + sureness, grade.score == 1
 
     def failures(self) -> list[Failure]:
         """One that is the table's fault is every candidate's, and is said once."""

@@ -30,7 +30,7 @@ Points = list[tuple[float, float]]
 
 def plot(candidates: list[Candidate]) -> str:
     lines = [
-        [(cut.kept / len(each.marks), cut.accuracy) for cut in each.curve.spread(_POINTS)]
+        [(cutoff.kept / len(each.grades), cutoff.accuracy) for cutoff in each.curve.spread(_POINTS)]
         for each in candidates
     ]
     legend = " &ensp;".join(

@@ -12,7 +12,7 @@ class OutOfMoney(Exception):
     """The row is left for another run."""
 
 
-class Allowance:
+class CostLimit:
     """Rows under way count as the dearest so far, so a batch ends about one row past its limit."""
 
     def __init__(self, is_free: bool) -> None:

@@ -14,7 +14,7 @@ def confidence_column(field: str | None) -> str:
     return "confidence" if field is None else f"{field}_confidence"
 
 
-class Remarks:
+class ProvenanceColumns:
     """They are known before any row has run, as Dask requires."""
 
     def __init__(self, chat: Chat, question: Question) -> None:
@@ -47,17 +47,19 @@ class Remarks:
 
     def cells(self, outcomes: list[Outcome]) -> Columns:
         return {
-            name: [each.sources if name == SOURCES else each.remarks.get(name) for each in outcomes]
+            name: [
+                each.sources if name == SOURCES else each.provenance.get(name) for each in outcomes
+            ]
             for name in self.columns
         }
 
     def as_reply(self, outcome: Outcome) -> Json:
-        """The members of a reply that would lead to this row's remarks, for a recording."""
+        """The members of a reply that would lead to this row's provenance, for a recording."""
         answerer = {"answeredBy": outcome.answered_by} if outcome.answered_by else {}
         return answerer | ({"probabilities": self._scores(outcome)} if self.confidences else {})
 
     def _scores(self, outcome: Outcome) -> list[Json]:
         assert self._answer_type
-        cells = outcome.remarks
+        cells = outcome.provenance
         found = {field: cells.get(confidence_column(name)) for field, name in self._choices.items()}
         return as_scores(found, outcome.text or "", self._answer_type.schema)
