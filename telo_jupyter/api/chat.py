@@ -11,6 +11,7 @@ from telo_jupyter.modules.ai.chat.inputs import chat_inputs, prompt_reader
 from telo_jupyter.modules.ai.chat.resource import ChatResource, with_error_part
 from telo_jupyter.modules.ai.prompt.kind import PromptResource
 from telo_jupyter.modules.ai.result import Result
+from telo_jupyter.modules.ai.tools.provider import ToolProvider
 from telo_jupyter.plugin import Json, Resource, Stream
 from telo_jupyter.plugin.calls import Parts
 from telo_jupyter.plugin.calls.budget import Budget, spending
@@ -92,5 +93,12 @@ def masked_request(chat: Chat, inputs: Json) -> Json:
 def as_chat_resource(resource: Resource) -> ChatResource:
     if not isinstance(resource, ChatResource):
         message = f"{resource.label} is not a model, an Ai.Text, an Ai.TextStream or an agent."
+        if isinstance(resource, ToolProvider):
+            ref = f"!ref {resource.name}"
+            message += (
+                f" Ask an Ai.Text that has context: {ref}"
+                if resource.finds_passages
+                else f" Ask an Ai.Agent that has toolProviders: [{{provider: {ref}}}]"
+            )
         raise InvokeError("ERR_INVALID_REFERENCE", message)
     return resource

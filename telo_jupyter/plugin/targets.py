@@ -47,7 +47,8 @@ def find_target(target: str, namespace: Mapping[str, Any], directory: Path) -> A
         hint = did_you_mean(first, [name for name in namespace if not name.startswith("_")])
         if home:
             raise _missing(f"{home} has no '{first}'.{hint}")
-        raise _missing(f"'{first}' is not defined.{hint or ' Run the cell that defines it.'}")
+        hint = hint or f" Run the cell that defines it, or name its file: ./file.py:{path}"
+        raise _missing(f"'{first}' is not defined.{hint}")
     found = namespace[first]
     for attribute in attributes:
         if not hasattr(found, attribute):

@@ -271,6 +271,7 @@ def test_vectors_need_no_pandas(run, server, monkeypatch):
     ("source", "text", "arguments", "told"),
     [
         ("in.csv", "reviews\na\n", ["out.csv"], "Did you mean 'reviews'?"),
+        ("in.csv", "My review\na\n", ["out.csv"], 'review=${{ row["My review"] }}'),
         ("in.csv", "t\na\n", ["out.csv", "-i", "review=t"], "the text 't' as its 'review'"),
         ("in.csv", "t\na\n", ["out.csv", "-i", "review=${{ row.u }}"], "no column 'u'"),
         ("in.csv", "t\na\n", ["out.csv", "-i", "review=${{ row.t[:9] }}"], "only name a column"),

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from telo_jupyter.api.batch.inputs.prompts import Blank, Prompts
+from telo_jupyter.api.batch.inputs.prompts import Blank, Prompts, require_a_prompt
 from telo_jupyter.api.batch.inputs.templates import TemplateInputs
 from telo_jupyter.api.batch.provenance import ProvenanceColumns
 from telo_jupyter.api.batch.results import SOURCES, BatchResults, Outcome
@@ -87,6 +87,7 @@ class ChatTask:
             self._prompts = TemplateInputs(template.inputs, self._given, self._rows)
             self._convert, keywords = template.fill, self._prompts.keywords
         else:
+            require_a_prompt(self._given, self._rows, self._resource.label)
             self._prompts = Prompts(self._given, self._rows)
             self._convert, keywords = chat_inputs, self._given
         typed = {name: keywords.get(name) for name in ("schema", "confidence")}

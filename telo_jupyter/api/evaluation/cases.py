@@ -66,6 +66,8 @@ def _column_named(wanted: Any, rows: Rows) -> Any:
     names = {str(name): name for record in records for name in record}
     if str(wanted) not in names:
         hint = did_you_mean(str(wanted), names) or f" They are {', '.join(list(names)[:20])}."
+        if all(each.strip() in names for each in str(wanted).split(",")):
+            hint = " An evaluation scores one column, so run one for each."
         message = f"The expected values' column {wanted!r} is none of the table's.{hint}"
         raise InvokeError("ERR_INVALID_INPUT", message)
     return names[str(wanted)]

@@ -20,7 +20,7 @@ from telo_jupyter.runtime.compile.scope import Scope
 
 _IN_TELO = "In Telo's own runtime"
 _NO_TARGETS = (
-    "There are no targets, so running the manifest does nothing. To give it work, "
+    "There are no targets, which 'jupyter telo map' does not need. For 'jupyter telo run', "
     "list what to run under 'targets' in a Telo.Application."
 )
 
@@ -62,7 +62,8 @@ def portability_notes(program: Program) -> list[str]:
     if not program.unit.header.get("targets"):
         found.append(_NO_TARGETS)
     return [
-        f"'{target}' lives only in the notebook. Move it to a file, and write ./file.py:{target}."
+        f"'{target}' lives only in the notebook. "
+        f"Move it to a file, and write ./file.py:{target} in place of its name."
         for target in dict.fromkeys(in_notebook)
     ] + found
 

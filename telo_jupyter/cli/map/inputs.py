@@ -45,10 +45,12 @@ def batch_inputs(resource: Resource, pairs: list[str], columns: list[str]) -> Js
         if name in columns or len(alike) == 1:
             values[name] = _cell_of(name if name in columns else alike[0], _type_of(declared[name]))
         elif name in schema.get("required", ()):
+            hint = _hint(name, columns)
+            meant = next((column for column in columns if f"'{column}'" in hint), "COLUMN")
             raise TeloError(
                 "ERR_INVALID_INPUT",
                 f"{resource.label} needs the input '{name}', and no column has that name."
-                f"{_hint(name, columns)}\n{_how_to_feed(name, 'COLUMN')}",
+                f"{hint}\n{_how_to_feed(name, meant)}",
             )
     return {INPUTS: values} if isinstance(resource, PromptResource) else values
 

@@ -72,7 +72,8 @@ _USAGE = "%%ai_map NAME EXPR [options], with the prompt below it"
 def run(text: str, cell: str | None, context: MagicContext) -> Any:
     line = read_line(text, SYNTAX)
     if len(line.positional) < 2:
-        raise usage_error(f"Write {_USAGE}.")
+        form = _USAGE if cell else "%ai_map NAME EXPR [options]"
+        raise usage_error(f"Write {form}. NAME is who answers, and EXPR is the table.")
     if cell and line.prompt:
         raise usage_error(f"Write {_USAGE}. Put an EXPR that has spaces in parentheses.")
     name, source = line.positional
@@ -97,6 +98,7 @@ def run(text: str, cell: str | None, context: MagicContext) -> Any:
         protected=lambda: runtime.environment.protected,
         is_recording=resource.instance.is_recording,
         can_resume=isinstance(resource, ChatResource),
+        is_joined=options.join,
     )
     try:
         with calling_with(approve_all=approves_all(line)):
@@ -124,13 +126,17 @@ def run(text: str, cell: str | None, context: MagicContext) -> Any:
 def _check_form(resource: Resource, line: Line, cell: str | None) -> None:
     if not has_named_inputs(resource):
         if not prompt_text(line, cell):
-            raise usage_error(f"Write {_USAGE}.")
+            raise usage_error(
+                f"{resource.label} has no template. Write {_USAGE}, "
+                "as in: Summarise ${{ row.text }}"
+            )
     elif isinstance(resource, PromptResource):
         text = prompt_text(line, cell)
         if text and "--after" not in line.options and not re.search(r"\brow\b", text):
             raise usage_error(
                 f"The text after the options would be an input of {resource.name}, and it does "
-                "not read the row. Leave it out, and put an EXPR that has spaces in parentheses."
+                "not read the row. Leave it out. Put an EXPR that has spaces in parentheses, "
+                "and an option's value that has them in quotes."
             )
     else:
         if prompt_text(line, cell):

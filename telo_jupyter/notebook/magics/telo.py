@@ -55,6 +55,12 @@ def run(text: str, cell: str | None, context: MagicContext) -> Any:
 
 def _command(line: str, context: MagicContext) -> Any:
     name, _, rest = re.sub(r"(^|\s)#\s.*", "", line).strip().partition(" ")
+    if name.startswith("["):
+        # IPython takes telo["Name"] for this magic while there is no such variable.
+        raise usage_error(
+            "The variable telo is not defined. First run:\n"
+            "from telo_jupyter import current\ntelo = current()"
+        )
     if name and name not in COMMANDS:
         hint = did_you_mean(name, COMMANDS) or f" Its commands are {', '.join(COMMANDS)}."
         raise usage_error(

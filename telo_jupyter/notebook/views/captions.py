@@ -4,6 +4,7 @@ from telo_jupyter.errors import counted
 from telo_jupyter.modules.ai.result import Result, Step
 from telo_jupyter.notebook.views.html.markup import one_line
 from telo_jupyter.plugin import Progress
+from telo_jupyter.plugin.calls.cost import Charges
 from telo_jupyter.plugin.calls.usage import Usage
 
 UNFINISHED = "unfinished"
@@ -55,7 +56,7 @@ def footer(result: Result, *, live: bool = False) -> str:
         facts += [
             confidence(result),
             summed(result, tokens(result.usage)),
-            "" if result.stable and not live else price(result),
+            "" if result.stable and not live else price(result.charges),
         ]
         facts.append((result.finish_reason or "") if result.state == "finished" else UNFINISHED)
     if result.replayed and (live or not result.stable):
@@ -93,9 +94,9 @@ def summed(result: Result, count: str) -> str:
     return f"at least {count}" if is_partial else count
 
 
-def price(result: Result) -> str:
+def price(charges: Charges) -> str:
     """Nothing where nothing is charged: for a local model, or a replay."""
-    estimate = result.charges.estimate()
+    estimate = charges.estimate()
     return str(estimate) if estimate.dollars or estimate.unpriced_calls else ""
 
 

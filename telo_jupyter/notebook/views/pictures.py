@@ -4,6 +4,7 @@ import base64
 
 from telo_jupyter.errors import counted
 from telo_jupyter.modules.ai.content.pictures import Picture, Pictures
+from telo_jupyter.notebook.views.captions import price
 from telo_jupyter.notebook.views.html import markup
 from telo_jupyter.notebook.views.html.style import standalone
 from telo_jupyter.notebook.views.result import tool_calls
@@ -42,9 +43,11 @@ def _text(result: Pictures) -> str:
 
 
 def _footer(result: Pictures) -> str:
-    facts = [counted(len(result.images), "picture")]
+    facts = [markup.one_line(result.model, 80), counted(len(result.images), "picture")]
     sized = (each for each in result.images if {"width", "height"} <= each.keys())
     facts += dict.fromkeys(f"{each['width']} × {each['height']}" for each in sized)
     if usage := result.get("usage"):
         facts.append(f"{usage['total']:,} {usage['unit']}")
-    return " · ".join(facts)
+    if result.charges:
+        facts.append(price(result.charges))
+    return " · ".join(filter(None, facts))

@@ -235,6 +235,8 @@ def _check_read(
         hint = did_you_mean(root, names) or (
             f" In scope here: {', '.join(names)}. Python variables go in a prompt, not a manifest."
         )
+        if root == "row" and "inputs" in names:
+            hint = f" Write inputs.{member or 'NAME'}, which a batch fills from that column."
         mistakes.add("CEL_UNKNOWN_FIELD", f"Unknown name '{root}'.{hint}", expression.position)
     elif root in GLOBALS[:3] and member is not None:
         resources = ChainMap[str, Any](scope.unit.resources, scope.imports)

@@ -150,6 +150,8 @@ def _hint_for_unknown(model: type[Config], path: FieldPath) -> str:
     names = list(schema.get("properties", ()))
     if path == ("name",):
         return " A resource's name goes in 'metadata: {name: ...}'."
+    if path == ("tools",) and "toolProviders" in names:
+        return " Write toolProviders: [{provider: !ref NAME}]"
     hint = did_you_mean(str(path[-1]), names)
     if not hint and "options" in names:
         return f" Its fields are {', '.join(names)}. A model's settings go under 'options'."
@@ -169,7 +171,11 @@ def _wrong_value(name: str, errors: list[ErrorDetails]) -> str:
     if value is None:
         return f"{message}, but it is empty."
     if isinstance(value, Ref):
-        return f"{message}, not a reference."
+        is_a_provider = first["loc"][-2:-1] == ("toolProviders",)
+        hint = f" Write {{provider: !ref {value.name}}}" if is_a_provider else ""
+        return f"{message}, not a reference.{hint}"
+    if first["type"] == "list_type" and isinstance(value, str):
+        return f"{message}. Put it in square brackets."
     if first["type"] == "string_type" and not isinstance(value, list):
         return f"{message}. Put it in quotes."
     if isinstance(value, str) and (expected := first.get("ctx", {}).get("expected")):

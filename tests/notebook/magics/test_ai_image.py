@@ -26,7 +26,7 @@ def test_a_picture_is_shown_once_saved_and_bound(kernel, painter):
     [shown] = [each for each in cell.shown if "<img" in each.get("text/html", "")]
     assert all(base64.b64encode(each).decode() in shown["text/html"] for each in (RED, BLUE))
     assert "<b>" not in shown["text/html"]
-    assert "2 pictures · 8 × 8" in shown["text/html"]
+    assert "m · 2 pictures · 8 × 8" in shown["text/html"]
     assert shown["text/plain"].count("<Picture image/png, 8 × 8") == 2
     assert cell.stdout == "Saved art.png, art-2.png\n"
     assert painter.requests[0].body == {"model": "m", "prompt": "2 squares", "n": 2, "size": "8x8"}
@@ -65,3 +65,24 @@ def test_a_refusal_says_why(kernel, painter):
 
 def test_a_chat_model_draws_nothing(kernel):
     assert "draws no pictures" in kernel.run("%ai_image Bot A square").error
+
+
+def test_the_footer_has_the_cost_except_while_recording(kernel, painter):
+    kernel.ok(
+        "%%telo\nkind: AiOpenai.OpenaiImageModel\nmetadata: {name: Painter}\n"
+        f"model: m\nbaseUrl: {painter.url}\nprice: {{input: 0, output: 1000}}"
+    )
+
+    def drawn():
+        painter.reply(
+            item(RED), usage={"input_tokens": 5, "output_tokens": 250, "total_tokens": 255}
+        )
+        return kernel.ok("%ai_image Painter A square").shown[-1]["text/html"]
+
+    paid = drawn()
+    assert "m · 1 picture · 255 tokens · about " in paid
+    assert "0.25<" in paid
+    kernel.ok("%telo record pictures.jsonl")
+    recorded = drawn()
+    kernel.ok("%telo record off")
+    assert "m · 1 picture · 255 tokens<" in recorded

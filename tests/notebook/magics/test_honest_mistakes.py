@@ -45,7 +45,11 @@ def test_a_prompt_in_a_nested_function_reads_the_enclosing_functions_variable(ke
         (f"%telo\n{TEXT}", "two percent signs"),
         (f"%%telo\n{TEXT}\n%ai_text Slip hi", "line 6: A magic needs a cell of its own"),
         ("%%telo\n  model: !ref M\n  ---\n  kind: Ai.Text", "line 3: '---' must not be indented"),
+        ("%ai_map Bot", "Write %ai_map NAME EXPR [options]. NAME is"),
+        ("%ai_map Bot ['a']", "has no template. Write %%ai_map"),
+        ("telo['Bot']", "telo = current()"),
         ("%ai_text Bot -into r hi", "Write --into with two hyphens"),
+        ("%%ai_eval Bot [{'a': 1, 'b': 2}] --expected a,b\nHi", "run one for each"),
         ("%ai_text Bot -otemperature=0 hi", "space after -o"),
         ("%ai_text Bot -o temperature=0,maxTokens=5 hi", "its own -o"),
         ("%ai_text Bot -o temperature=0, maxTokens=5 hi", "its own -o"),
@@ -136,3 +140,15 @@ def test_recording_is_confirmed_alike_in_each_mode(kernel):
     assert first == "Recording is on, with told.jsonl.\n"
     assert kernel.ok("%telo record told.jsonl --mode replay").stdout == first
     assert kernel.ok("%telo record off").stdout == "Recording is off.\n"
+
+
+@pytest.mark.parametrize(
+    ("fields", "hint"),
+    [
+        ("kind: Docs.Index\nsources: [notes]", "Ai.Text that has context: !ref Mine"),
+        ("kind: Data.Tables\ntables: [sales]", "toolProviders: [{provider: !ref Mine}]"),
+    ],
+)
+def test_a_question_to_the_data_itself_says_whom_to_ask(kernel, fields, hint):
+    kernel.ok(f"%%telo\n{fields}\nmetadata: {{name: Mine}}")
+    assert hint in kernel.run("%ai_text Mine How many?").error

@@ -24,6 +24,7 @@ metadata: { name: Summarizer }
 model: !ref Gpt4o
 system: "Summarize concisely."
 """
+AGENT = "kind: Ai.Agent\nmetadata: {name: A}\nmodel: !ref M\n"
 TEXT = "kind: Ai.Text\nmetadata: {name: T}\n"
 HEADER = "kind: Telo.Application\nmetadata: {name: app}\n"
 
@@ -103,6 +104,14 @@ def test_all_mistakes_of_a_cell_come_together_with_line_and_caret(telo):
         (TEXT + "model: !ref m", "UNRESOLVED_REFERENCE", "Did you mean 'M'"),
         (TEXT + "model: !ref M\nsystem: 5", "SCHEMA_VIOLATION", "Put it in quotes"),
         (TEXT + "model: !ref M\nsystem: !ref M", "SCHEMA_VIOLATION", "not a reference"),
+        (AGENT + "tools: [!ref T]", "SCHEMA_VIOLATION", "Write toolProviders: [{provider:"),
+        (AGENT + "toolProviders: [!ref T]", "SCHEMA_VIOLATION", "Write {provider: !ref T}"),
+        ("kind: Docs.Index\nmetadata: {name: I}\nsources: a", "SCHEMA_VIOLATION", "brackets"),
+        (
+            "kind: Ai.Prompt\nmetadata: {name: P}\nmodel: !ref M\ntemplate: ${{ row.review }}",
+            "CEL_UNKNOWN_FIELD",
+            "Write inputs.review",
+        ),
         (TEXT + "model: !ref M\noptions: {a: !ref M}", "INVALID_REFERENCE_FORM", "options.a"),
         (TEXT + "model: !ref M\ntemperature: 1", "SCHEMA_VIOLATION", "under 'options'"),
         (TEXT + "model: !ref M\nsystem: ${{ df }}", "CEL_UNKNOWN_FIELD", "Python variables"),

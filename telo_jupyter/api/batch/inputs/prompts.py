@@ -4,7 +4,7 @@ import re
 from typing import Any, NoReturn
 
 from telo_jupyter.api.batch.inputs.gaps import MISSING, fill, text_of
-from telo_jupyter.api.batch.rows import Rows
+from telo_jupyter.api.batch.rows import Row, Rows
 from telo_jupyter.errors import InvokeError
 from telo_jupyter.modules.ai.content.files import is_file
 from telo_jupyter.modules.ai.content.frames import is_missing
@@ -51,7 +51,8 @@ class Prompts:
         if self._is_constant is None:
             self._is_constant = _reads_nothing(self._given["prompt"])
         if self._is_constant:
-            meant = _as_expression(found["row"] or found["column"] or found["bare"])
+            name = found["row"] or found["column"] or found["bare"] or found["alone"]
+            meant = _as_expression(name)
             raise InvokeError(
                 "ERR_INVALID_INPUT",
                 f"Every row would get the same prompt, with {found[0]} in it as it is. "
@@ -60,8 +61,20 @@ class Prompts:
             )
 
 
+def require_a_prompt(given: Json, rows: Rows, label: str) -> None:
+    """Only an `Ai.Prompt` knows by itself what to ask about a row."""
+    if rows.items and all(given.get(name) is None for name in ("prompt", "messages", "after")):
+        has_columns = rows.names and isinstance(rows.items[0], Row | dict)
+        cell = f"row[{rows.names[0]!r}]" if has_columns else "row"
+        raise InvokeError(
+            "ERR_INVALID_INPUT",
+            f"{label} has no template, so say what to ask for each row, "
+            f'as in prompt=lambda row: f"Summarise: {{{cell}}}".',
+        )
+
+
 def _placeholder(columns: list[str]) -> re.Pattern[str]:
-    """How other template languages would name the row, or one of its columns."""
+    """How other template languages would name the row or a column, or a column's name alone."""
     column = "|".join(re.escape(name) for name in columns if name) or "(?!)"
     row = r"row(?:\.\w+|\[[^\]\n]{1,200}\])*"
     # Not after what makes it LaTeX, as in \bar{x} and a^{n}.
@@ -71,7 +84,7 @@ def _placeholder(columns: list[str]) -> re.Pattern[str]:
         r"(?:[.\[(!|:][^\s{}][^{}\n]{0,200}| *\|[^{}\n]{1,200})? *\}{1,2}"
     )
     dollar = rf"\$(?P<bare>{row}|{column})(?![\w$])"
-    return re.compile(f"{braces}|{dollar}")
+    return re.compile(rf"{braces}|{dollar}|\A(?P<alone>{column})\Z")
 
 
 def _as_expression(name: str) -> str:

@@ -160,7 +160,8 @@ def _of_json(text: str) -> AnswerType:
         raise InvokeError("ERR_INVALID_SCHEMA", f"Not a valid JSON Schema: {fault}")
     # Unknown keywords are valid, so {"city": "string"} would pass and then check nothing.
     if schema and not schema.keys() & {"type", "properties", "enum", "const", "$ref", *_COMBINERS}:
-        message = 'A JSON Schema has a "type", as in {"type": "object", "properties": {...}}.'
+        example = '{"type": "object", "properties": {"size": {"enum": ["small", "large"]}}}'
+        message = f'A JSON Schema has a "type", as in {example}.'
         raise InvokeError("ERR_INVALID_SCHEMA", message)
     return AnswerType(schema, Schema(schema))
 

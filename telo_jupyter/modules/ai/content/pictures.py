@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from telo_jupyter.errors import InvokeError, missing_extra
+from telo_jupyter.plugin.calls.cost import Charges
 
 #: By media type, with the usual one first.
 SUFFIXES = {
@@ -62,6 +63,10 @@ class Picture(dict[str, Any]):
 
 class Pictures(dict[str, Any]):
     """`{images, finishReason, usage?, text?}`. After a refusal, `text` gives the reason."""
+
+    #: For the footer. They are no members, since Telo's form has none such.
+    model = ""
+    charges: Charges | None = None
 
     @property
     def images(self) -> list[Picture]:

@@ -23,7 +23,11 @@ class ImageModel(ImageResource):
         call = ImageCall(self.instance, await self.instance.settings(), request)
         async with aclosing(self.instance.send(call)) as parts:
             [reply] = [part async for part in parts]
-        return Pictures(reply, images=[Picture(image) for image in reply["images"]])
+        result = Pictures(reply, images=[Picture(image) for image in reply["images"]])
+        result.model = call.model
+        # A replay is free, and must save the same output as the run that recorded it.
+        result.charges = None if self.instance.is_recording else call.totals.charges
+        return result
 
 
 class ImageConfig(Config):

@@ -9,7 +9,7 @@ from typing import Any
 
 from telo_jupyter.api.batch.inputs.gaps import MISSING
 from telo_jupyter.api.batch.results import BANDS, NOT_RUN, BatchResults
-from telo_jupyter.api.batch.rows import Row, Rows
+from telo_jupyter.api.batch.rows import Row, Rows, joined_names
 from telo_jupyter.errors import counted
 from telo_jupyter.modules.ai.content.frames import is_missing
 from telo_jupyter.notebook.views.captions import probability
@@ -80,6 +80,13 @@ class BatchFacts:
     label_of: Callable[[int], Any] | None = None
     #: False for a function or a sequence.
     can_resume: bool = True
+    is_joined: bool = False
+
+    def renamed_answers(self) -> list[str]:
+        """What the table calls those of the answers shown whose names the input has taken."""
+        fields = list(self.results.tally.labels)[:_ANSWER_COLUMNS] if self.is_joined else []
+        names = joined_names(fields, list(self.rows.names))
+        return [one_line(new, 40) for old, new in names.items() if new != old]
 
     def spending(self, *, live: bool) -> list[str]:
         results = self.results

@@ -68,6 +68,10 @@ def _footer(facts: BatchFacts, into: str | None) -> str:
         sentences.append(f"{_ROWS} rows are shown.")
     if into:
         sentences.append(f"The whole table is in {into}.")
+    if renamed := facts.renamed_answers():
+        sentences.append(
+            f"The input's columns keep their names, so the answers are in {', '.join(renamed)}."
+        )
     if results.failed:
         sentences.append("Its 'error' column has each cause." if into else "")
     is_whole = results.answered + results.reused == len(results.outcomes)

@@ -52,7 +52,7 @@ class Trace:
             facts.append(counted(failed, "failed call"))
         total = result.usage.total_tokens
         facts.append(captions.summed(result, "" if total is None else counted(total, "token")))
-        facts.append(captions.price(result) if self._timed else "")
+        facts.append(captions.price(result.charges) if self._timed else "")
         line += markup.span("facts", markup.text(" · ".join(filter(None, facts))))
         if self._timed and ended:
             times = _times(sum(s.model_seconds for s in ended), sum(map(_tool_seconds, ended)))

@@ -37,3 +37,19 @@ def test_a_placeholder_in_the_data_or_beside_it_is_sent(telo):
     assert list(telo["M"].map(["{row.review}"], prompt=str).text) == ["{row.review}"]
     out = telo["M"].map(REVIEWS, prompt=lambda row: f"{{review}} is {row.review}")
     assert out.text[0] == "{review} is Good"
+
+
+@pytest.mark.parametrize(("rows", "cell"), [(["a"], "{row}"), (REVIEWS, "{row['review']}")])
+def test_a_batch_with_no_prompt_is_shown_one(telo, rows, cell):
+    scripted(telo)
+    with pytest.raises(InvokeError, match="no template") as raised:
+        telo["M"].map(rows)
+    assert f'prompt=lambda row: f"Summarise: {cell}"' in raised.value.message
+
+
+def test_a_prompt_that_is_only_a_columns_name_is_refused(telo):
+    scripted(telo)
+    with pytest.raises(InvokeError, match=r"same prompt.*row\.review"):
+        telo["M"].map(REVIEWS, prompt="review")
+    assert telo["M"].map(REVIEWS, prompt="Write a review").text[0] == "Write a review"
+    assert telo["M"].map([{"x": "x"}], prompt=lambda row: row["x"]).text[0] == "x"

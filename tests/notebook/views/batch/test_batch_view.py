@@ -126,3 +126,12 @@ def test_rows_and_answers_stay_text(kernel):
     html = cell.shown[0]["text/html"]
     assert "<img" not in html
     assert html.count("&lt;img src=x&gt; <span>$</span>5") == 2
+
+
+def test_a_joined_table_says_where_an_answer_went_whose_name_was_taken(kernel, server):
+    kernel.ok(f"{MOODS}\ndf = df.head(1).assign(mood='bad')")
+    for options, is_told in (("--into out", False), ("--into out --join", True)):
+        server.reply('{"mood": "good"}')
+        cell = kernel.ok(CELL.replace("--into out", options))
+        assert ("the answers are in mood_ai." in cell.text) is is_told
+    assert kernel.value("[*out.mood, *out.mood_ai]") == ["bad", "good"]
