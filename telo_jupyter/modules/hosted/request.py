@@ -167,7 +167,7 @@ class Request(ABC):
     def state_of(self, carrier: Json) -> Mapping[str, Any]:
         """The `providerData` of a call or a message, if this model made it and it is unedited."""
         state = as_map(carrier.get("providerData"))
-        if not (self._sends_state and self.tag().items() <= state.items()):
+        if not (state and self._sends_state and self.tag().items() <= state.items()):
             return {}
         if "role" not in carrier:
             return state
