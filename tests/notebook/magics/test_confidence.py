@@ -34,8 +34,9 @@ def _declared(kernel, server):
 
 @pytest.mark.parametrize("magic", ["ai_text", "ai_stream"])
 def test_the_footer_says_who_answered_and_how_surely(kernel, magic):
-    assert "[Large · confidence 0.62 · " in kernel.ok(f"%{magic} Mood --confidence bad 0.625").text
-    assert "[M · 6 tokens in" in kernel.ok(f"%{magic} Mood bad 0.9").text
+    shown = kernel.ok(f"%{magic} Mood --confidence bad 0.625").text
+    assert "[answered by Large · confidence 0.62 · " in shown
+    assert "[answered by M · 6 tokens in" in kernel.ok(f"%{magic} Mood bad 0.9").text
 
 
 def test_a_batch_shows_both_beside_each_answer_and_counts_them(kernel):
