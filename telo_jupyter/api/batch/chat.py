@@ -115,9 +115,11 @@ class ChatTask:
 
     def key_in_table(self, inputs: Json, key: str) -> str:
         """The same with and without a confidence, so that corrections carry over."""
-        if self._provenance.confidences:
-            key = self.key({**inputs, "confidence": False})
+        key = self._key_without_confidence(inputs, key)
         return key_of([key, self._retrieval]) if self._retrieval else key
+
+    def _key_without_confidence(self, inputs: Json, key: str) -> str:
+        return self.key({**inputs, "confidence": False}) if self._provenance.confidences else key
 
     def answer_of(self, inputs: Json, outcome: Outcome) -> tuple[Call, list[Json]] | None:
         if self.chat.retriever:
@@ -147,7 +149,7 @@ class ChatTask:
     async def run(self, inputs: Json, outcome: Outcome, row: BatchRow) -> None:
         if isinstance(inputs, Blank):
             raise missing_value()
-        row.plainer_key = self.key_in_table(inputs, row.key)
+        row.plainer_key = self._key_without_confidence(inputs, row.key)
         result = await self._resource.new_result()
         try:
             await drain(self.chat.converse(inputs, result, streaming=False))

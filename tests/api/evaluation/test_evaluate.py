@@ -332,6 +332,21 @@ def test_a_batch_of_the_winner_reuses_answers_that_had_a_confidence(telo, cache)
     assert len(server.requests) == 4
 
 
+def test_answers_from_passages_that_had_a_confidence_are_reused_too(telo, cache):
+    retriever(telo)
+    telo.declare(
+        "kind: Ai.Prompt\nmetadata: {name: Asked}\nmodel: !ref M\ncontext: !ref Handbook\n"
+        f"template: ${{{{ inputs.a }}}}\nschema: {json.dumps(MOOD)}"
+    )
+    with SureServer() as server:
+        declare(telo, server)
+        for confidence in (True, False):
+            server.tokens(token('"'), token("good", 0.9, bad=0.1), token('"'))
+            answers = telo["Asked"].map([{"a": "Is the leave good?"}], confidence=confidence)
+            assert list(answers.value) == ["good"]
+    assert len(server.requests) == 1
+
+
 @pytest.mark.parametrize("library", [pd.DataFrame, pl.DataFrame])
 @pytest.mark.parametrize(
     "scoring",
